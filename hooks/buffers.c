@@ -157,12 +157,8 @@ void _pthread_cleanup_push(struct _pthread_cleanup_buffer *cleanup, void (*handl
 void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *cleanup, int run);
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
-long buffers_call(struct caller caller, buffers_lister *list, libc_function *function, word *words)
+long buffers_call(struct caller caller, buffers_lister *list, struct callee callee, word *words)
 {
-    if (!function) {
-        errno = ENOSYS;
-        return -1;
-    }
     struct buffers buffers = {.caller = caller, .words = words, .use.by_kernel = true};
     struct _pthread_cleanup_buffer cleanup;
     _pthread_cleanup_push(&cleanup, end, &buffers);
@@ -172,9 +168,9 @@ long buffers_call(struct caller caller, buffers_lister *list, libc_function *fun
         list(&buffers, words);
         if (!buffers.use.guarded && !buffers.use.borrowing && !buffers.use.opaque) {
             _pthread_cleanup_pop(&cleanup, false);
-            return words_call(function, words);
+            return callee_call(callee, words);
         }
-        result = buffers.use.by_driver ? staging_call(&buffers, function) : words_call(function, words);
+        result = buffers.use.by_driver ? staging_call(&buffers, callee) : callee_call(callee, words);
         bool failed = (int)result == -1 && errno == EFAULT;
         if (attempt > 1 && !failed)
             TELL_ACT(ACT_UNKNOWN); // no observer has heard what memory it used

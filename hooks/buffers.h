@@ -5,13 +5,22 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "shim/guard/touch.h"
 
-// libc's calls take integers and pointers, which both ABIs pass as a row of words.
-enum { MOST_WORDS = 7 };
+// libc's calls take integers and pointers, and both ABIs pass the first six in registers. A hook must never declare a
+// seventh that the real function lacks: on x86-64 that would be a variable of its caller's, which the hook may store
+// to.
+enum { MOST_WORDS = 6 };
 typedef uintptr_t word;
-typedef long libc_function(word, word, word, word, word, word, word);
+typedef long libc_function(word, word, word, word, word, word);
+
+// What a hook calls in the end: a function of libc's, or with none, syscall() with this number.
+struct callee {
+    libc_function *function;
+    long number;
+};
 
 // Where among the arguments a call has the bytes that it moves.
 struct payload {
@@ -63,9 +72,10 @@ void buffers_hide_mask(struct buffers *buffers, word *mask);
 typedef void buffers_lister(struct buffers *buffers, word *a);
 
 // Lists the memory and makes the call.
-long buffers_call(struct caller caller, buffers_lister *list, libc_function *function, word *words);
+long buffers_call(struct caller caller, buffers_lister *list, struct callee callee, word *words);
 
-static inline long words_call(libc_function *function, const word *a)
+static inline long callee_call(struct callee callee, const word *a)
 {
-    return function(a[0], a[1], a[2], a[3], a[4], a[5], a[6]);
+    return callee.function ? callee.function(a[0], a[1], a[2], a[3], a[4], a[5])
+                           : NEXT(syscall)(callee.number, a[0], a[1], a[2], a[3], a[4], a[5]);
 }

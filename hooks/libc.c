@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <poll.h>
+#include <stdarg.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
@@ -67,13 +68,17 @@
 #undef KEEPS
 #undef MASK
 #undef CLOCK
-#define WORDS(type) type a0, type a1, type a2, type a3, type a4, type a5, type a6
+#define WORDS(type) type a0, type a1, type a2, type a3, type a4, type a5
 
 // By value, so that a hook has no variable in memory and can end in a jump. Sanitizers judge a call by its caller.
 __attribute__((noinline)) static long call_checked(WORDS(word), struct caller caller, buffers_lister *list,
                                                    libc_function *next)
 {
-    return buffers_call(caller, list, next, (word[]){WORDS()});
+    if (!next) {
+        errno = ENOSYS;
+        return -1;
+    }
+    return buffers_call(caller, list, (struct callee){.function = next}, (word[]){WORDS()});
 }
 
 __attribute__((noinline)) static void tell_clock(uintptr_t caller)
@@ -111,6 +116,20 @@ __attribute__((noinline)) static void tell_clock(uintptr_t caller)
 #define CLOCK || (UNLIKELY(act_observer) && (tell_clock(CALLER), false))
 #include "hooks/libc.def"
 
+// The one transfer with seven parameters. It is recvfrom, once the buffer is known to have room.
+_Noreturn void __chk_fail(void);
+EXPORT ssize_t __recvfrom_chk(int file, void *buffer, size_t size, size_t room, int flags, struct sockaddr *address,
+                              socklen_t *length);
+ssize_t __recvfrom_chk(int file, void *buffer, size_t size, size_t room, int flags, struct sockaddr *address,
+                       socklen_t *length)
+{
+    if (size > room)
+        __chk_fail();
+    return call_checked((word)file, (word)buffer, size, (word)flags, (word)address, (word)length,
+                        (struct caller){"recvfrom", CALLER}, memory_of_recvfrom,
+                        (libc_function *)(void *)NEXT(recvfrom));
+}
+
 // syscall(). What is not in the table is served, and not judged.
 
 static void memory_of_futex(struct buffers *buffers, word *a)
@@ -144,12 +163,6 @@ static void memory_of_pselect6(struct buffers *buffers, word *a)
     a[5] = (word)buffers->mask_and_size;
 }
 #define memory_of_io_pgetevents memory_of_pselect6
-
-// The number comes last, so that the other words are where the table has them.
-static long call_numbered(WORDS(word))
-{
-    return NEXT(syscall)((long)a6, a0, a1, a2, a3, a4, a5);
-}
 
 #undef ALIAS
 #undef SYSTEM
@@ -185,16 +198,24 @@ static const struct {
     // clang-format on
 };
 
-EXPORT long hook_syscall(long number, word a0, word a1, word a2, word a3, word a4, word a5) __asm__("syscall");
-long hook_syscall(long number, word a0, word a1, word a2, word a3, word a4, word a5)
+// Like libc's, it reads six arguments however many it was given.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+EXPORT long syscall(long number, ...)
 {
+    word words[MOST_WORDS];
+    va_list arguments;
+    va_start(arguments, number);
+    for (size_t i = 0; i < MOST_WORDS; i++)
+        words[i] = va_arg(arguments, word);
+    va_end(arguments);
+
+    const struct callee callee = {.number = number};
     bool listed = (size_t)number < COUNT(numbered) && numbered[number].list;
     // A child would keep the keys that its parent has borrowed.
     if ((!listed && !filter_in_use()) || number == SYS_clone || number == CALL_CLONE3)
-        return NEXT(syscall)(number, a0, a1, a2, a3, a4, a5);
+        return callee_call(callee, words);
     return buffers_call((struct caller){listed ? numbered[number].name : "syscall", CALLER},
-                        listed ? numbered[number].list : memory_of_other, call_numbered,
-                        (word[]){a0, a1, a2, a3, a4, a5, (word)number});
+                        listed ? numbered[number].list : memory_of_other, callee, words);
 }
 
 // NOLINTEND(bugprone-macro-parentheses,bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

@@ -3,8 +3,6 @@
 #include "shim/cuda/call.h"
 #include "shim/gate/filter.h"
 
-#define WORDS(type) type buffer, type b, type c, type d, type e, type f, type g, type h, type i, type j, type k, type l
-
 int PMPI_Type_size(uintptr_t type, int *size);
 int PMPI_Type_get_extent(uintptr_t type, intptr_t *start, intptr_t *extent);
 
@@ -53,30 +51,36 @@ static bool begin_collective(const struct caller *caller, const uintptr_t *words
     return guarded;
 }
 
-typedef int mpi_function(WORDS(uintptr_t));
-
-static int call_mpi(struct caller caller, mpi_function *next, int at, bool collective, WORDS(uintptr_t))
+// Returns whether guard_end_collective must follow the call.
+static bool before_call(const struct caller *caller, int at, bool collective, const uintptr_t *words)
 {
-    const uintptr_t words[] = {WORDS()};
-    bool in_place = at == 2 && buffer + 1 <= 2; // MPICH's MPI_IN_PLACE is -1, and Open MPI's is 1
+    bool in_place = at == 2 && words[0] + 1 <= 2; // MPICH's MPI_IN_PLACE is -1, and Open MPI's is 1
     if (at)
-        check(&caller, words[in_place], (int)words[at], words[at + 1]);
-    collective = collective && begin_collective(&caller, words);
-    int result = next(WORDS());
-    if (collective)
-        guard_end_collective();
-    return result;
+        check(caller, words[in_place], (int)words[at], words[at + 1]);
+    return collective && begin_collective(caller, words);
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define HOOK(symbol, name, at, collective)                                                      \
-    EXPORT int symbol(WORDS(uintptr_t));                                                        \
-    int symbol(WORDS(uintptr_t))                                                                \
-    {                                                                                           \
-        return call_mpi((struct caller){#name, CALLER}, NEXT(symbol), at, collective, WORDS()); \
+#define WORDS_5(type) type a, type b, type c, type d, type e
+#define WORDS_6(type) WORDS_5(type), type f
+#define WORDS_7(type) WORDS_6(type), type g
+#define WORDS_8(type) WORDS_7(type), type h
+#define WORDS_9(type) WORDS_8(type), type i
+#define WORDS_10(type) WORDS_9(type), type j
+#define WORDS_12(type) WORDS_10(type), type k, type l
+
+#define HOOK(symbol, name, words, at, collective)                                                          \
+    EXPORT int symbol(words(uintptr_t));                                                                   \
+    int symbol(words(uintptr_t))                                                                           \
+    {                                                                                                      \
+        bool began = before_call(&(struct caller){#name, CALLER}, at, collective, (uintptr_t[]){words()}); \
+        int result = NEXT(symbol)(words());                                                                \
+        if (began)                                                                                         \
+            guard_end_collective();                                                                        \
+        return result;                                                                                     \
     }
 // Fortran's bindings call the second name.
-#define SEND(name) HOOK(name, name, 1, false) HOOK(P##name, name, 1, false)
-#define COLLECTIVE(name, at) HOOK(name, name, at, true) HOOK(P##name, name, at, true)
+#define BOTH_NAMES(name, count, at, collective) \
+    HOOK(name, name, WORDS_##count, at, collective) HOOK(P##name, name, WORDS_##count, at, collective)
+#define SEND(name, count) BOTH_NAMES(name, count, 1, false)
+#define COLLECTIVE(name, count, at) BOTH_NAMES(name, count, at, true)
 #include "hooks/mpi.def"
-// NOLINTEND(bugprone-macro-parentheses)

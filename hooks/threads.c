@@ -10,16 +10,16 @@ static void tell(enum act_kind kind, uintptr_t caller)
     TELL_ACT(kind, &(struct caller){NULL, caller});
 }
 
-#define MAKES_THREAD(symbol)                                                                 \
-    EXPORT long hook_##symbol(word a, word b, word c, word d) __asm__(#symbol);              \
-    long hook_##symbol(word a, word b, word c, word d)                                       \
-    {                                                                                        \
-        static _Atomic(void *) cache;                                                        \
-        tell(ACT_THREAD_START, CALLER);                                                      \
-        touch_withhold_keys(true);                                                           \
-        long result = ((libc_function *)symbols_next(&cache, #symbol))(a, b, c, d, 0, 0, 0); \
-        touch_withhold_keys(false);                                                          \
-        return result;                                                                       \
+#define MAKES_THREAD(symbol)                                                              \
+    EXPORT long hook_##symbol(word a, word b, word c, word d) __asm__(#symbol);           \
+    long hook_##symbol(word a, word b, word c, word d)                                    \
+    {                                                                                     \
+        static _Atomic(void *) cache;                                                     \
+        tell(ACT_THREAD_START, CALLER);                                                   \
+        touch_withhold_keys(true);                                                        \
+        long result = ((libc_function *)symbols_next(&cache, #symbol))(a, b, c, d, 0, 0); \
+        touch_withhold_keys(false);                                                       \
+        return result;                                                                    \
     }
 
 MAKES_THREAD(pthread_create)

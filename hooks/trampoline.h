@@ -1,49 +1,73 @@
-// Exports for functions that depend on who calls them, as dlsym does, or that may return twice. No frame of umguard's
-// may lie between the program and such a function, so the export asks which function should answer, and jumps to it.
+// Stand-ins for functions that depend on who calls them, as dlsym does, that may return twice, or whose parameters are
+// not known. No frame of umguard's may lie between the program and such a function. So the stand-in asks which function
+// should answer, and jumps to it with the stack and every argument register as the program left them.
 #pragma once
 
-// Exports `symbol`, which has at most three integers or pointers as parameters. `route` is given three such words and
-// the caller's address, and returns the function to jump to.
+// Defines `symbol` and exports it. `route` is given the first three integer arguments and the caller's address, and
+// returns the function to jump to.
 #define TRAMPOLINE(symbol, route)                                                                        \
     __asm__(".pushsection .text\n.p2align 4\n.globl " #symbol "\n.type " #symbol ", %function\n" #symbol \
             ":\n.cfi_startproc\n" TRAMPOLINE_CODE(#route) ".cfi_endproc\n.size " #symbol ", .-" #symbol  \
                                                           "\n.popsection\n")
 
+// The same with no export. C knows `symbol` as a function of no parameters.
+#define HIDDEN_TRAMPOLINE(symbol, route)                     \
+    __attribute__((visibility("hidden"))) void symbol(void); \
+    __asm__(".hidden " #symbol);                             \
+    TRAMPOLINE(symbol, route)
+
 #define ROUTE __attribute__((used)) static
 
 // clang-format off
 #if defined(__x86_64__)
+// A variadic function is told in rax how many vector registers hold arguments.
 #define TRAMPOLINE_CODE(route) \
     ".byte 0xf3, 0x0f, 0x1e, 0xfa\n" /* endbr64 */ \
-    "mov (%rsp), %rcx\n" \
-    "sub $24, %rsp\n" \
-    ".cfi_adjust_cfa_offset 24\n" \
-    "mov %rdi, (%rsp)\n" \
-    "mov %rsi, 8(%rsp)\n" \
-    "mov %rdx, 16(%rsp)\n" \
+    ".irp name, rdi, rsi, rdx, rcx, r8, r9, rax\n" \
+    "push %\\name\n" \
+    ".cfi_adjust_cfa_offset 8\n" \
+    ".endr\n" \
+    "mov 56(%rsp), %rcx\n" \
+    "sub $128, %rsp\n" \
+    ".cfi_adjust_cfa_offset 128\n" \
+    ".irp n, 0, 1, 2, 3, 4, 5, 6, 7\n" \
+    "movups %xmm\\n, 16*\\n(%rsp)\n" \
+    ".endr\n" \
     "call " route "\n" \
-    "mov (%rsp), %rdi\n" \
-    "mov 8(%rsp), %rsi\n" \
-    "mov 16(%rsp), %rdx\n" \
-    "add $24, %rsp\n" \
-    ".cfi_adjust_cfa_offset -24\n" \
-    "jmp *%rax\n"
+    "mov %rax, %r11\n" \
+    ".irp n, 0, 1, 2, 3, 4, 5, 6, 7\n" \
+    "movups 16*\\n(%rsp), %xmm\\n\n" \
+    ".endr\n" \
+    "add $128, %rsp\n" \
+    ".cfi_adjust_cfa_offset -128\n" \
+    ".irp name, rax, r9, r8, rcx, rdx, rsi, rdi\n" \
+    "pop %\\name\n" \
+    ".cfi_adjust_cfa_offset -8\n" \
+    ".endr\n" \
+    "jmp *%r11\n"
 #elif defined(__aarch64__)
+#define TRAMPOLINE_ARGUMENTS(move) \
+    move " x0, x1, [sp, #16]\n" \
+    move " x2, x3, [sp, #32]\n" \
+    move " x4, x5, [sp, #48]\n" \
+    move " x6, x7, [sp, #64]\n" \
+    move " q0, q1, [sp, #80]\n" \
+    move " q2, q3, [sp, #112]\n" \
+    move " q4, q5, [sp, #144]\n" \
+    move " q6, q7, [sp, #176]\n"
 #define TRAMPOLINE_CODE(route) \
     "hint 34\n" /* bti c */ \
-    "stp x29, x30, [sp, #-48]!\n" \
-    ".cfi_adjust_cfa_offset 48\n" \
+    "stp x29, x30, [sp, #-208]!\n" \
+    ".cfi_adjust_cfa_offset 208\n" \
     ".cfi_rel_offset x29, 0\n" \
     ".cfi_rel_offset x30, 8\n" \
-    "stp x0, x1, [sp, #16]\n" \
-    "str x2, [sp, #32]\n" \
+    TRAMPOLINE_ARGUMENTS("stp") \
     "mov x3, x30\n" \
     "bl " route "\n" \
     "mov x16, x0\n" \
-    "ldp x0, x1, [sp, #16]\n" \
-    "ldr x2, [sp, #32]\n" \
-    "ldp x29, x30, [sp], #48\n" \
-    ".cfi_adjust_cfa_offset -48\n" \
+    TRAMPOLINE_ARGUMENTS("ldp") \
+    "ldp x29, x30, [sp], #208\n" \
+    ".cfi_adjust_cfa_offset -208\n" \
     ".cfi_restore x29\n" \
     ".cfi_restore x30\n" \
     "br x16\n"

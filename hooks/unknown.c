@@ -3,18 +3,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "hooks/trampoline.h"
 #include "shim/cuda/call.h"
 
-// The driver's functions take integers, pointers and small structures of them, which both ABIs pass as a row of
-// words. So a function that hands sixteen words on can stand in for any of them.
-#define WORDS(type)                                                                                                 \
-    type a, type b, type c, type d, type e, type f, type g, type h, type i, type j, type k, type l, type m, type n, \
-        type o, type p
-
-typedef cu_result any_function(WORDS(uintptr_t));
-
 struct unknown {
-    any_function *_Atomic function;
+    void *_Atomic function;
     char label[96];
     atomic_flag told;
 };
@@ -28,15 +21,16 @@ struct unknown {
 static struct unknown unknowns[32];
 
 #define DEFINE(index)                                               \
-    static cu_result stand_in_##index(WORDS(uintptr_t))             \
+    ROUTE void *route_unknown_##index(void)                         \
     {                                                               \
         call_unknown(unknowns[index].label, &unknowns[index].told); \
-        return unknowns[index].function(WORDS());                   \
-    }
+        return unknowns[index].function;                            \
+    }                                                               \
+    HIDDEN_TRAMPOLINE(unknown_stand_in_##index, route_unknown_##index);
 STAND_INS(DEFINE)
 
-#define LIST(index) stand_in_##index,
-static any_function *const stand_ins[COUNT(unknowns)] = {STAND_INS(LIST)};
+#define LIST(index) (void *)unknown_stand_in_##index,
+static void *const stand_ins[COUNT(unknowns)] = {STAND_INS(LIST)};
 
 bool unknown_matters(const char *name)
 {
@@ -52,15 +46,15 @@ void *unknown_wrap(const char *name, int version, void *function)
     struct unknown overflow = {0};
     struct unknown *unknown = &overflow;
     for (size_t i = 0; i < COUNT(unknowns) && unknown == &overflow; i++) {
-        any_function *taken = NULL;
-        if (atomic_compare_exchange_strong(&unknowns[i].function, &taken, (any_function *)function))
+        void *taken = NULL;
+        if (atomic_compare_exchange_strong(&unknowns[i].function, &taken, function))
             unknown = &unknowns[i];
-        else if (taken == (any_function *)function)
-            return (void *)stand_ins[i];
+        else if (taken == function)
+            return stand_ins[i];
     }
     (void)snprintf(unknown->label, sizeof unknown->label, version ? "%s at version %d" : "%s", name, version);
     if (unknown != &overflow)
-        return (void *)stand_ins[unknown - unknowns];
+        return stand_ins[unknown - unknowns];
     call_unknown(unknown->label, &unknown->told);
     return function;
 }

@@ -17,10 +17,10 @@ static const char expected[] = " "
 #define ALIAS(symbol, name, what) #symbol " "
 #define SYSTEM LIBC
 #include "hooks/libc.def"
-#define SEND(name) #name " P" #name " "
-#define COLLECTIVE(name, at) SEND(name)
+#define SEND(name, count) #name " P" #name " "
+#define COLLECTIVE(name, count, at) SEND(name, count)
 #include "hooks/mpi.def"
-    "syscall pthread_create pthread_join thrd_create mq_notify "
+    "__recvfrom_chk syscall pthread_create pthread_join thrd_create mq_notify "
     "printf fprintf vprintf vfprintf __printf_chk __fprintf_chk __vfprintf_chk puts fputs fputs_unlocked "
 
     "sigaction signal bsd_signal ssignal sysv_signal __sysv_signal sigset sigignore "

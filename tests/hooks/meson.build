@@ -29,6 +29,11 @@ needs += executable('symbols', 'programs/symbols.c', link_with: layers,
   link_args: [keep, layers[0].full_path(), layers[1].full_path()], dependencies: program_support, kwargs: plain)
 needs += executable('addresses', 'programs/addresses.c', dependencies: program_support, kwargs: plain)
 
+mock_callees = shared_library('mock_callees', 'programs/mock_callees.c', '../../shim/base/symbols.c',
+  include_directories: top, dependencies: libdl, kwargs: plain)
+needs += executable('conventions', 'programs/conventions.c', link_with: mock_callees, dependencies: program_support,
+  kwargs: plain)
+
 early = shared_library('early', 'programs/early.c', dependencies: threads, kwargs: plain)
 needs += executable('early_host', '../command/programs/nothing.c', link_with: early,
   link_args: [keep, early.full_path()], kwargs: plain)
@@ -52,6 +57,6 @@ needs += executable('loops_without_tables', 'programs/loops.c', dependencies: pr
 
 test('hooks',
   executable('hooks', 'library_test.c', 'lookup_test.c', 'early_test.c', 'threads_test.c', 'orders_test.c',
-    'real_pages_test.c', 'later_test.c', 'loading_test.c', 'masks_test.c', 'tables_test.c',
+    'real_pages_test.c', 'later_test.c', 'loading_test.c', 'masks_test.c', 'tables_test.c', 'conventions_test.c',
     '../production/trial.c', c_args: '-DLEFT_OUT=""', dependencies: test_support),
   depends: needs, timeout: 600)

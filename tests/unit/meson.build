@@ -7,6 +7,12 @@ if cuda_headers.found()
   endif
 endif
 
+mpich = dependency('mpich', required: false, include_type: 'system')
+if mpich.found() and add_languages('cpp', native: false, required: false)
+  static_library('mpi_signatures', 'mpi_signatures.cpp', include_directories: top, cpp_args: '-DMPICH_SKIP_MPICXX',
+    dependencies: mpich.partial_dependency(compile_args: true), override_options: 'cpp_std=c++17')
+endif
+
 test('pool',
   executable('pool', base_sources, 'pool_test.c', dependencies: test_support, override_options: 'b_sanitize=none'))
 

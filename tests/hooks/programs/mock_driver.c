@@ -2,6 +2,7 @@
 
 #include <cuda.h>
 #include <dlfcn.h>
+#include <string.h>
 
 #undef cuGetProcAddress
 
@@ -25,12 +26,24 @@ static int per_thread_form(void)
     return MOCK_PER_THREAD;
 }
 
+// Has arguments in both kinds of register, and on the stack. Each is one digit of the result.
+static int wide(double a, long b, long c, long d, long e, long f, long g, long h, long i, float j)
+{
+    const long digits[] = {(long)a, b, c, d, e, f, g, h, i, (long)j};
+    long number = 0;
+    for (size_t at = 0; at < sizeof digits / sizeof *digits; at++)
+        number = number * 10 + digits[at];
+    return (int)number;
+}
+
 CUresult cuGetProcAddress_v2(const char *name, void **function, int version, cuuint64_t flags,
                              CUdriverProcAddressQueryResult *status)
 {
     if (!name || !function || version == MOCK_VERSION_REFUSED)
         return CUDA_ERROR_INVALID_VALUE;
     *function = flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM ? (void *)per_thread_form : (void *)legacy_form;
+    if (strcmp(name, "cuLaunchWide") == 0)
+        *function = (void *)wide;
     if (version == MOCK_VERSION_ABSENT)
         *function = NULL;
     if (status)

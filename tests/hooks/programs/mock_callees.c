@@ -1,0 +1,45 @@
+#include "mock_callees.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "hooks/trampoline.h"
+#include "shim/base/symbols.h"
+
+__thread struct mock_call *mock_expected;
+
+static long answer(uintptr_t first, ...)
+{
+    va_list rest;
+    va_start(rest, first);
+    for (size_t i = 0; i < mock_expected->count; i++)
+        mock_expected->arguments[i] = i ? va_arg(rest, uintptr_t) : first;
+    va_end(rest);
+    mock_expected->error = errno;
+    errno = MOCK_ERRNO;
+    return MOCK_RESULT;
+}
+
+#define MOCK(symbol)                                                                                     \
+    ROUTE void *route_##symbol(uintptr_t first)                                                          \
+    {                                                                                                    \
+        static _Atomic(void *) next;                                                                     \
+        if (mock_expected && mock_expected->first == first && strcmp(mock_expected->name, #symbol) == 0) \
+            return (void *)answer;                                                                       \
+        return symbols_next(&next, #symbol);                                                             \
+    }                                                                                                    \
+    TRAMPOLINE(symbol, route_##symbol);
+
+#define LIBC(symbol, what) MOCK(symbol)
+#define ALIAS(symbol, name, what) MOCK(symbol)
+#define SYSTEM LIBC
+#include "hooks/libc.def"
+
+#define SEND(name, count) MOCK(name) MOCK(P##name)
+#define COLLECTIVE(name, count, at) SEND(name, count)
+#include "hooks/mpi.def"
+
+MOCK(syscall)
+MOCK(pthread_create)
+MOCK(thrd_create)
+MOCK(mq_notify)
