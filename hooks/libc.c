@@ -1,5 +1,4 @@
-// Expands libc.def into the exported hooks. Ordinary memory pays for the filter and one jump.
-#include <errno.h>
+// Expands libc.def into hooks. Ordinary memory pays for the filter and one jump.
 #include <linux/futex.h>
 #include <poll.h>
 #include <stdarg.h>
@@ -10,6 +9,7 @@
 #include <unistd.h>
 
 #include "hooks/buffers.h"
+#include "hooks/optional.h"
 #include "shim/gate/filter.h"
 #include "shim/guard/observe.h"
 
@@ -17,6 +17,7 @@
 
 #define LIBC(symbol, what) ALIAS(symbol, #symbol, what)
 #define SYSTEM LIBC
+#define OPTIONAL ALIAS
 #define GUARDED(address) filter_hits(address, 1)
 
 // First, for each row, a function that lists its memory.
@@ -54,6 +55,7 @@
 
 // Then its hook, in which the same words make up a test for whether there may be anything to list.
 #undef ALIAS
+#undef OPTIONAL
 #undef PAYLOAD
 #undef READS
 #undef WRITES
@@ -74,10 +76,6 @@
 __attribute__((noinline)) static long call_checked(WORDS(word), struct caller caller, buffers_lister *list,
                                                    libc_function *next)
 {
-    if (!next) {
-        errno = ENOSYS;
-        return -1;
-    }
     return buffers_call(caller, list, (struct callee){.function = next}, (word[]){WORDS()});
 }
 
@@ -86,18 +84,24 @@ __attribute__((noinline)) static void tell_clock(uintptr_t caller)
     TELL_ACT(ACT_CLOCK, &(struct caller){NULL, caller});
 }
 
-#define ALIAS(symbol, name, what)                                                              \
-    EXPORT long hook_##symbol(WORDS(word)) __asm__(#symbol);                                   \
+#define HOOK(symbol, name, what, real)                                                         \
     long hook_##symbol(WORDS(word))                                                            \
     {                                                                                          \
-        static _Atomic(void *) cache;                                                          \
-        libc_function *next = (libc_function *)symbols_next(&cache, #symbol);                  \
+        libc_function *next = (libc_function *)(real);                                         \
         const word a[] = {WORDS()};                                                            \
         (void)a;                                                                               \
-        if (LIKELY(next && !(0 what)))                                                         \
+        if (LIKELY(!(0 what)))                                                                 \
             return next(WORDS());                                                              \
         return call_checked(WORDS(), (struct caller){name, CALLER}, memory_of_##symbol, next); \
     }
+#define ALIAS(symbol, name, what)                            \
+    static _Atomic(void *) next_##symbol;                    \
+    EXPORT long hook_##symbol(WORDS(word)) __asm__(#symbol); \
+    HOOK(symbol, name, what, symbols_next(&next_##symbol, #symbol))
+#define OPTIONAL(symbol, name, what)      \
+    static libc_function hook_##symbol;   \
+    OPTIONAL_HOOK(symbol, hook_##symbol); \
+    static HOOK(symbol, name, what, OPTIONAL_REAL(symbol))
 #define READS(i, size) || filter_hits(a[i], size)
 #define WRITES READS
 #define PAYLOAD(form, access, at, size_at, offset_at) \
@@ -165,8 +169,10 @@ static void memory_of_pselect6(struct buffers *buffers, word *a)
 #define memory_of_io_pgetevents memory_of_pselect6
 
 #undef ALIAS
+#undef OPTIONAL
 #undef SYSTEM
 #define ALIAS(symbol, name, what)
+#define OPTIONAL ALIAS
 #define ROW(number, symbol) [number] = {#symbol, memory_of_##symbol},
 #define SYSTEM(symbol, what) ROW(SYS_##symbol, symbol)
 // Old headers lack these.
@@ -189,6 +195,8 @@ static const struct {
     ROW(CALL_PREADV2, preadv2)
     ROW(CALL_PWRITEV2, pwritev2)
     ROW(CALL_GETRANDOM, getrandom)
+    ROW(SYS_getdents64, getdents64)
+    ROW(SYS_io_setup, io_setup)
     ROW(SYS_futex, futex)
     ROW(CALL_IO_URING_SETUP, io_uring_queue_init)
     ROW(SYS_rt_sigsuspend, sigsuspend)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "hooks/entries.h"
+#include "hooks/optional.h"
 #include "hooks/plugins.h"
 #include "hooks/trampoline.h"
 #include "hooks/unknown.h"
@@ -164,8 +165,10 @@ static void *look_from_umguard(void *handle, const char *symbol)
 ROUTE dlsym_function *route_dlsym(void *handle, const char *symbol, uintptr_t unused, uintptr_t caller)
 {
     (void)unused;
-    if (!symbol || symbol[0] != 'c' || symbol[1] != 'u' || symbol[2] < 'A' || symbol[2] > 'Z')
-        return symbols_dlsym();
+    if (!symbol || symbol[0] != 'c' || symbol[1] != 'u' || symbol[2] < 'A' || symbol[2] > 'Z') {
+        dlsym_function *optional = symbol ? optional_route(handle, symbol, caller) : NULL;
+        return optional ? optional : symbols_dlsym();
+    }
     if (handle == RTLD_DEFAULT || handle == RTLD_NEXT) {
         bool named = false;
         const struct entry *entry = entry_for_symbol(symbol, &named);

@@ -1,16 +1,17 @@
 // MPI's sends. On one machine the receiving rank reads the sender's memory through the kernel, and the sender makes no
 // touch at all. So the send counts as one. Handles differ between MPI libraries, but each is passed as one word.
+#include "hooks/optional.h"
 #include "shim/cuda/call.h"
 #include "shim/gate/filter.h"
 
-int PMPI_Type_size(uintptr_t type, int *size);
-int PMPI_Type_get_extent(uintptr_t type, intptr_t *start, intptr_t *extent);
-
-// Of a message with gaps, only the first byte is known to be part.
-static size_t size_of(int count, uintptr_t type)
+// Of a message with gaps, only the first byte is known to be part. `real` is a function of the MPI library to ask.
+static size_t size_of(const void *real, int count, uintptr_t type)
 {
-    __typeof__(&PMPI_Type_size) get_size = NEXT(PMPI_Type_size);
-    __typeof__(&PMPI_Type_get_extent) get_extent = NEXT(PMPI_Type_get_extent);
+    struct dl_phdr_info library;
+    struct link_map mpi =
+        code_find_library((uintptr_t)real, &library) ? symbols_map_of(&library) : (struct link_map){0};
+    int (*get_size)(uintptr_t, int *) = symbols_defined_in(&mpi, "PMPI_Type_size");
+    int (*get_extent)(uintptr_t, intptr_t *, intptr_t *) = symbols_defined_in(&mpi, "PMPI_Type_get_extent");
     int size = 0;
     intptr_t start = 0, extent = 0;
     // The stubs that programs link in the place of MPI lack these.
@@ -19,14 +20,14 @@ static size_t size_of(int count, uintptr_t type)
     return whole ? (size_t)count * (size_t)size : 1;
 }
 
-static void check(const struct caller *caller, uintptr_t buffer, int count, uintptr_t type)
+static void check(const struct caller *caller, const void *real, uintptr_t buffer, int count, uintptr_t type)
 {
     if (UNLIKELY(act_observer) && call_is_guarded(caller->address) && count > 0 &&
         driver_pointer_attribute(buffer, DRV_POINTER_MEMORY_TYPE) == DRV_MEMORY_DEVICE && !filter_hits(buffer, 1))
         TELL_ACT(ACT_SHARE, caller);
     if (count <= 0 || !filter_hits(buffer, 1) || !guard_running())
         return;
-    size_t size = size_of(count, type);
+    size_t size = size_of(real, count, type);
     touch_range(&(struct touch){buffer, size, ACCESS_READ, .call = caller->name, .pc = caller->address}, NULL);
     guard_send((struct extent){buffer, buffer + size});
 }
@@ -52,11 +53,11 @@ static bool begin_collective(const struct caller *caller, const uintptr_t *words
 }
 
 // Returns whether guard_end_collective must follow the call.
-static bool before_call(const struct caller *caller, int at, bool collective, const uintptr_t *words)
+static bool before_call(const struct caller *caller, const void *real, int at, bool collective, const uintptr_t *words)
 {
     bool in_place = at == 2 && words[0] + 1 <= 2; // MPICH's MPI_IN_PLACE is -1, and Open MPI's is 1
     if (at)
-        check(caller, words[in_place], (int)words[at], words[at + 1]);
+        check(caller, real, words[in_place], (int)words[at], words[at + 1]);
     return collective && begin_collective(caller, words);
 }
 
@@ -68,15 +69,17 @@ static bool before_call(const struct caller *caller, int at, bool collective, co
 #define WORDS_10(type) WORDS_9(type), type j
 #define WORDS_12(type) WORDS_10(type), type k, type l
 
-#define HOOK(symbol, name, words, at, collective)                                                          \
-    EXPORT int symbol(words(uintptr_t));                                                                   \
-    int symbol(words(uintptr_t))                                                                           \
-    {                                                                                                      \
-        bool began = before_call(&(struct caller){#name, CALLER}, at, collective, (uintptr_t[]){words()}); \
-        int result = NEXT(symbol)(words());                                                                \
-        if (began)                                                                                         \
-            guard_end_collective();                                                                        \
-        return result;                                                                                     \
+#define HOOK(symbol, name, words, at, collective)                                                                \
+    static int hook_##symbol(words(uintptr_t));                                                                  \
+    OPTIONAL_HOOK(symbol, hook_##symbol);                                                                        \
+    static int hook_##symbol(words(uintptr_t))                                                                   \
+    {                                                                                                            \
+        __typeof__(&hook_##symbol) real = OPTIONAL_REAL(symbol);                                                 \
+        bool began = before_call(&(struct caller){#name, CALLER}, real, at, collective, (uintptr_t[]){words()}); \
+        int result = real(words());                                                                              \
+        if (began)                                                                                               \
+            guard_end_collective();                                                                              \
+        return result;                                                                                           \
     }
 // Fortran's bindings call the second name.
 #define BOTH_NAMES(name, count, at, collective) \

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "hooks/plugins.h"
 #include "shim/base/symbols.h"
 #include "shim/guard/guard.h"
 #include "shim/observers/profile.h"
@@ -31,6 +32,7 @@ static void at_exit(int status, void *unused)
 __attribute__((constructor)) static void at_load(void)
 {
     guard_load();
+    plugins_load();
     profile_load();
     syncs_load();
     masks_adopt();

@@ -3,8 +3,6 @@
 #include "shim/base/symbols.h"
 
 #include <dlfcn.h>
-#include <link.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -14,12 +12,28 @@ dlsym_function *symbols_dlsym(void)
     return (dlsym_function *)symbols_next(&cache, "dlsym");
 }
 
-const void *symbols_table(const struct link_map *library, long tag)
+struct link_map symbols_map_of(const struct dl_phdr_info *library)
+{
+    struct link_map map = {.l_addr = library->dlpi_addr};
+    for (const ElfW(Phdr) *part = library->dlpi_phdr; part < library->dlpi_phdr + library->dlpi_phnum; part++)
+        if (part->p_type == PT_DYNAMIC)
+            map.l_ld = (ElfW(Dyn) *)(library->dlpi_addr + part->p_vaddr);
+    return map;
+}
+
+size_t symbols_number(const struct link_map *library, long tag)
 {
     for (const ElfW(Dyn) *entry = library->l_ld; entry && entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == tag) // the loader leaves the address relative where the section is read-only
-            return (const void *)(entry->d_un.d_ptr + (entry->d_un.d_ptr < library->l_addr ? library->l_addr : 0));
-    return NULL;
+        if (entry->d_tag == tag)
+            return entry->d_un.d_val;
+    return 0;
+}
+
+const void *symbols_table(const struct link_map *library, long tag)
+{
+    uintptr_t address = symbols_number(library, tag);
+    // The loader leaves the address relative where the section is read-only.
+    return (const void *)(address && address < library->l_addr ? library->l_addr + address : address);
 }
 
 // Not strcmp, which a sanitizer may be about to set up.
@@ -30,29 +44,64 @@ static bool same(const char *a, const char *b)
     return *a == *b;
 }
 
-static const ElfW(Sym) * definition_in(const struct link_map *library, const char *name)
+struct symbol_table {
+    const ElfW(Sym) * symbols;
+    const char *names;
+    const ElfW(Half) * versions;
+};
+
+static bool defines(const struct symbol_table *table, uint32_t index, const char *name)
 {
     enum { OLD_VERSION = 0x8000 };
-    const struct {
-        uint32_t buckets, first_symbol, bloom_words, bloom_shift;
-        uintptr_t bloom[];
-    } *table = symbols_table(library, DT_GNU_HASH);
-    if (!table || !table->buckets)
-        return NULL;
-    const ElfW(Sym) *symbols = symbols_table(library, DT_SYMTAB);
-    const char *names = symbols_table(library, DT_STRTAB);
-    const ElfW(Half) *versions = symbols_table(library, DT_VERSYM);
-    const uint32_t *buckets = (const uint32_t *)(table->bloom + table->bloom_words);
-    const uint32_t *chain = buckets + table->buckets - table->first_symbol;
+    return table->symbols[index].st_shndx != SHN_UNDEF && !(table->versions && table->versions[index] & OLD_VERSION) &&
+           same(table->names + table->symbols[index].st_name, name);
+}
 
+struct gnu_hash {
+    uint32_t buckets, first_symbol, bloom_words, bloom_shift;
+    uintptr_t bloom[];
+};
+
+// Both searches return the symbol's index, or 0.
+static uint32_t search_gnu(const struct gnu_hash *hashes, const struct symbol_table *table, const char *name)
+{
+    const uint32_t *buckets = (const uint32_t *)(hashes->bloom + hashes->bloom_words);
+    const uint32_t *chain = buckets + hashes->buckets - hashes->first_symbol;
     uint32_t hash = 5381;
     for (const char *letter = name; *letter; letter++)
         hash = hash * 33 + (unsigned char)*letter;
-    for (uint32_t i = buckets[hash % table->buckets]; i; i = chain[i] & 1 ? 0 : i + 1)
-        if (symbols[i].st_shndx != SHN_UNDEF && !(versions && versions[i] & OLD_VERSION) &&
-            same(names + symbols[i].st_name, name))
-            return &symbols[i];
-    return NULL;
+    uint32_t index = hashes->buckets ? buckets[hash % hashes->buckets] : 0;
+    while (index && !defines(table, index, name))
+        index = chain[index] & 1 ? 0 : index + 1;
+    return index;
+}
+
+struct system_v_hash {
+    uint32_t buckets, symbols;
+    uint32_t firsts[]; // of each bucket, and then each symbol's successor
+};
+
+static uint32_t search_system_v(const struct system_v_hash *hashes, const struct symbol_table *table, const char *name)
+{
+    uint32_t hash = 0;
+    for (const char *letter = name; *letter; letter++) {
+        hash = (hash << 4) + (unsigned char)*letter;
+        hash = (hash ^ (hash >> 24 & 0xf0)) & 0x0fffffff;
+    }
+    uint32_t index = hashes->buckets ? hashes->firsts[hash % hashes->buckets] : 0;
+    while (index && !defines(table, index, name))
+        index = hashes->firsts[hashes->buckets + index];
+    return index;
+}
+
+static const ElfW(Sym) * definition_in(const struct link_map *library, const char *name)
+{
+    const struct symbol_table table = {symbols_table(library, DT_SYMTAB), symbols_table(library, DT_STRTAB),
+                                       symbols_table(library, DT_VERSYM)};
+    const struct gnu_hash *gnu = symbols_table(library, DT_GNU_HASH);
+    const struct system_v_hash *system_v = gnu ? NULL : symbols_table(library, DT_HASH);
+    uint32_t index = gnu ? search_gnu(gnu, &table, name) : system_v ? search_system_v(system_v, &table, name) : 0;
+    return index ? &table.symbols[index] : NULL;
 }
 
 void *symbols_defined_in(const struct link_map *library, const char *name)
@@ -61,12 +110,18 @@ void *symbols_defined_in(const struct link_map *library, const char *name)
     return symbol ? (void *)(library->l_addr + symbol->st_value) : NULL;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): dlsym itself is an ordinary function
-void *symbols_find_next(_Atomic(void *) *cache, const char *name)
+const struct link_map *symbols_own_library(void)
 {
     const struct link_map *library = _r_debug.r_map;
     while (library && library->l_ld != _DYNAMIC)
         library = library->l_next;
+    return library;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): dlsym itself is an ordinary function
+void *symbols_find_next(_Atomic(void *) *cache, const char *name)
+{
+    const struct link_map *library = symbols_own_library();
     const ElfW(Sym) *symbol = NULL;
     while (library && !symbol && (library = library->l_next))
         symbol = definition_in(library, name);

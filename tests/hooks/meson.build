@@ -29,10 +29,22 @@ needs += executable('symbols', 'programs/symbols.c', link_with: layers,
   link_args: [keep, layers[0].full_path(), layers[1].full_path()], dependencies: program_support, kwargs: plain)
 needs += executable('addresses', 'programs/addresses.c', dependencies: program_support, kwargs: plain)
 
-mock_callees = shared_library('mock_callees', 'programs/mock_callees.c', '../../shim/base/symbols.c',
+# umguard hooks io_setup and its kin only in a library whose name starts like libaio's or liburing's.
+mock_callees = shared_library('aio_mock_callees', 'programs/mock_callees.c', '../../shim/base/symbols.c',
   include_directories: top, dependencies: libdl, kwargs: plain)
 needs += executable('conventions', 'programs/conventions.c', link_with: mock_callees, dependencies: program_support,
   kwargs: plain)
+
+needs += executable('probes', 'programs/probes.c', include_directories: top, dependencies: libdl, pie: true,
+  kwargs: plain)
+needs += executable('optional', 'programs/optional.c', dependencies: program_support)
+needs += shared_module('mpi_user_alone', 'programs/mpi_user.c', dependencies: libdl, kwargs: plain)
+foreach number, linking : {'100': [], '200': ['-Wl,--hash-style=sysv', '-Wl,-z,now', '-Wl,-z,relro']}
+  mock_mpi = shared_library('mock_mpi_' + number, 'programs/mock_mpi.c', c_args: '-DMOCK_NUMBER=' + number,
+    link_args: linking)
+  needs += shared_module('mpi_user_' + number, 'programs/mpi_user.c', link_with: mock_mpi, link_args: linking,
+    dependencies: libdl, kwargs: plain)
+endforeach
 
 early = shared_library('early', 'programs/early.c', dependencies: threads, kwargs: plain)
 needs += executable('early_host', '../command/programs/nothing.c', link_with: early,
@@ -58,5 +70,6 @@ needs += executable('loops_without_tables', 'programs/loops.c', dependencies: pr
 test('hooks',
   executable('hooks', 'library_test.c', 'lookup_test.c', 'early_test.c', 'threads_test.c', 'orders_test.c',
     'real_pages_test.c', 'later_test.c', 'loading_test.c', 'masks_test.c', 'tables_test.c', 'conventions_test.c',
+    'optional_test.c',
     '../production/trial.c', c_args: '-DLEFT_OUT=""', dependencies: test_support),
   depends: needs, timeout: 600)

@@ -69,7 +69,7 @@ if get_option('b_sanitize') == 'none' and cc.has_multi_link_arguments('-fsanitiz
   too_early = []
   instrumented = []
   foreach source : library_sources
-    if fs.name(source) in ['libc.c', 'lookup.c', 'symbols.c'] and source not in report_sources
+    if fs.name(source) in ['libc.c', 'lookup.c', 'optional.c', 'symbols.c'] and source not in report_sources
       too_early += source
     else
       instrumented += source

@@ -94,11 +94,12 @@ static const struct row {
 #define LIBC(symbol, what) {#symbol, IN_REGISTERS, #what},
 #define ALIAS(symbol, name, what) LIBC(symbol, what)
 #define SYSTEM LIBC
+#define OPTIONAL ALIAS
 #include "hooks/libc.def"
 #define SEND(name, count) {#name, count, ""}, {"P" #name, count, ""},
 #define COLLECTIVE(name, count, at) SEND(name, count)
 #include "hooks/mpi.def"
-    {"pthread_create", 4, ""}, {"thrd_create", 3, ""}, {"mq_notify", 2, ""},
+    {"pthread_create", 4, ""}, {"thrd_create", 3, ""},
 };
 // clang-format on
 
@@ -112,6 +113,9 @@ static void call_all_with(const volatile void *zeros)
     for (const struct row *row = rows; row < rows + COUNT(rows); row++)
         if (!strstr(row->name, "sigsuspend"))
             call_mock(row->name, arguments, row->count, strstr(row->what, "MASK"), PROT_NONE);
+
+    arguments[0] = STDIN_FILENO;
+    call_mock("mq_notify", arguments, 2, false, PROT_NONE);
 
     // syscall() always reads a seventh word, which belongs to a caller that has passed fewer.
     for (long *number = (long[]){SYS_read, SYS_futex, SYS_getpid, SYS_clone, -1}; *number >= 0; number++) {

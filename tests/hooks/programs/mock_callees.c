@@ -33,6 +33,7 @@ static long answer(uintptr_t first, ...)
 #define LIBC(symbol, what) MOCK(symbol)
 #define ALIAS(symbol, name, what) MOCK(symbol)
 #define SYSTEM LIBC
+#define OPTIONAL ALIAS
 #include "hooks/libc.def"
 
 #define SEND(name, count) MOCK(name) MOCK(P##name)

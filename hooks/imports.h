@@ -1,0 +1,19 @@
+// A loaded library's imports: the slots in which the loader stores the address of each function that it takes from
+// another library. The caller must keep the library from being unloaded, and two threads from rebinding it at once.
+#pragma once
+
+#include <link.h>
+#include <stdbool.h>
+
+struct import {
+    const char *name;
+    void *target; // where it leads; NULL if that is nowhere, or if it is lazy
+    bool lazy;    // the loader will look for the function when it is first called
+    bool weak;    // the library can do without the function
+};
+
+// Returns what the import should lead to. Its `target` leaves it as it is.
+typedef void *import_chooser(const struct import *import);
+
+// False if the slots are read-only and cannot be made writable.
+bool imports_rebind(const struct dl_phdr_info *library, import_chooser *choose);

@@ -1,0 +1,49 @@
+// Functions that a process may lack: absent with umguard where they are absent without it, and hooked where they are
+// loaded. The cases are in programs/probes.c and programs/optional.c.
+#include "tests/production/trial.h"
+
+#define TRIAL(name) (&(struct trial){.argv = ARGS(build_path("tests/hooks/optional"), name, build_path("tests/hooks"))})
+
+// tools/ports runs the same program on glibc 2.17.
+Test(optional, probes_find_what_they_find_without_umguard)
+{
+    const char *const *argv = ARGS(build_path("tests/hooks/probes"));
+    struct outcome bare = process_run(&(struct process){.argv = argv});
+    cr_assert(contains(bare.out, "\nMPI_Send: weakly 0, by dlsym 0") && contains(bare.out, "\nwrite: weakly 1"), "%s",
+              bare.out);
+    struct outcome guarded = process_run(&(struct process){.argv = argv, .options = ""});
+    cr_expect(guarded.status == 0 && strcmp(guarded.out, bare.out) == 0, "signal %d after:\n%s", guarded.signal,
+              guarded.out);
+}
+
+static void expect_both_sends_reported(const char *name)
+{
+    const struct trial *trial = TRIAL(name);
+    struct run run = expect_cured_on(trial, setup_first(trial));
+    EXPECT(run, errors_in(run) == 2 && count_of(run.err, "by MPI_Send") == 2);
+}
+
+#define HOOKED(name)                       \
+    Test(optional, name)                   \
+    {                                      \
+        expect_both_sends_reported(#name); \
+    }
+
+HOOKED(lazy)
+HOOKED(at_once)
+HOOKED(deep)
+HOOKED(system_v_hash_and_read_only_imports)
+HOOKED(reloaded)
+HOOKED(replaced_under_a_plugin)
+
+Test(optional, each_plugin_keeps_its_own_mpi)
+{
+    const struct trial *trial = TRIAL("two_libraries");
+    struct run run = expect_cured_on(trial, setup_first(trial));
+    EXPECT(run, count_of(run.out, "returned 201\n") == 2 && count_of(run.out, "returned 101\n") == 2);
+}
+
+Test(optional, a_function_that_only_shares_a_name_is_left_alone)
+{
+    expect_silent(expect_output(TRIAL("namesake"), test_setups(), "report", "called 28.5\nlooked up 28.5\n"));
+}
