@@ -15,7 +15,7 @@ enum gate_kind {
     GATE_PINNED,
     GATE_NONE, // no option: nothing can close the pages, so only hooked calls are checked
 };
-enum present { PRESENT_LIMITED, PRESENT_REAL, PRESENT_FULL };
+enum present { PRESENT_LIMITED, PRESENT_REAL, PRESENT_FULL, PRESENT_AUTO };
 
 struct options {
     enum mode mode;
@@ -39,6 +39,15 @@ struct options {
 static inline bool mode_reports(enum mode mode)
 {
     return mode == MODE_REPORT || mode == MODE_ABORT;
+}
+
+// A mode that reports calls a full device limited, so that portable code takes the path that needs checking. A mode
+// that only cures must not change a correct program.
+static inline enum present options_present(const struct options *settings)
+{
+    if (settings->present != PRESENT_AUTO)
+        return settings->present;
+    return mode_reports(settings->mode) ? PRESENT_LIMITED : PRESENT_REAL;
 }
 
 // The longest UMGUARD_OPTIONS, in bytes.

@@ -1,19 +1,39 @@
-// What the program is told about devices and pointers: a guarded device is limited, and a served allocation is managed
-// memory with its own base and size.
+// What the program is told about devices and pointers: the device is as `present` says, and a served allocation is
+// managed memory with its own base and size.
 #include "shim/cuda/calls.h"
 #include "shim/gate/filter.h"
+
+// The CUDA runtime reads all of a device's attributes as it starts, each one once, whatever the program goes on to use.
+static bool reads_every_attribute(int attribute)
+{
+    enum { MOST_OF_INTEREST = 32 };
+    static THREAD_LOCAL struct {
+        uint64_t asked[2]; // a bit for each
+        unsigned count;
+    } run;
+    size_t word = (size_t)attribute / 64;
+    uint64_t bit = UINT64_C(1) << (size_t)attribute % 64;
+    if (word >= COUNT(run.asked))
+        return false;
+    if (run.asked[word] & bit)
+        run = (__typeof__(run)){0};
+    run.asked[word] |= bit;
+    return ++run.count > MOST_OF_INTEREST;
+}
 
 cu_result ask_device(const struct driver_call *call, int *value, int attribute)
 {
     cu_result result = call_make(call);
     if (result != DRV_SUCCESS || options.watch == WATCH_PINNED)
         return result;
-    if (options.present == PRESENT_FULL && attribute == DRV_ATTRIBUTE_CONCURRENT_ACCESS)
+    if (options_present(&options) == PRESENT_FULL && attribute == DRV_ATTRIBUTE_CONCURRENT_ACCESS)
         *value = 1;
-    if (options.present == PRESENT_LIMITED && guard_status.gate != GATE_NATIVE &&
+    if (options_present(&options) == PRESENT_LIMITED && guard_status.gate != GATE_NATIVE &&
         (attribute == DRV_ATTRIBUTE_CONCURRENT_ACCESS || attribute == DRV_ATTRIBUTE_PAGEABLE_ACCESS ||
          attribute == DRV_ATTRIBUTE_HOST_PAGE_TABLES || attribute == DRV_ATTRIBUTE_DIRECT_HOST_ACCESS))
         *value = 0;
+    if (!reads_every_attribute(attribute) && attribute == DRV_ATTRIBUTE_CONCURRENT_ACCESS && *value)
+        guard_status.counts_on_full_device = !guard_status.machine.limited;
     return result;
 }
 

@@ -55,10 +55,11 @@ extern struct guard_status {
     _Atomic key_set locked_keys;
     atomic_bool open_until_call; // see guard_after_call
     atomic_bool observed;
-    atomic_bool has_attachments;    // some managed memory is, or was, not Global
-    atomic_bool has_callbacks;      // the program has queued one, or made a graph that has a host node
-    _Atomic uint64_t capture_start; // just past the clock when the stream captures under way began; 0 with none
-    enum gate_kind gate;            // for managed memory; this and the rest are fixed once it runs
+    atomic_bool has_attachments;       // some managed memory is, or was, not Global
+    atomic_bool has_callbacks;         // the program has queued one, or made a graph that has a host node
+    atomic_bool counts_on_full_device; // the program has asked whether its device is full, and was truly told so
+    _Atomic uint64_t capture_start;    // just past the clock when the stream captures under way began; 0 with none
+    enum gate_kind gate;               // for managed memory; this and the rest are fixed once it runs
     struct machine machine;
     pid_t process;
 } guard_status;

@@ -142,10 +142,13 @@ static struct question question_about(const struct stream *stream, uint64_t want
                              wanted};
 }
 
-// Past wait_limit. A cure does not, unless the program may be a correct one.
+// Whether the touch goes ahead at wait_limit. In sync mode it does only if the program may be a correct one: it may
+// have seen the copy finish, or it knows that its device lets it use managed memory beside a kernel, which may be
+// waiting for it.
 static bool may_go_on(const struct wait *wait)
 {
-    return options_report() || wait->maybe_known;
+    return options_report() || wait->maybe_known ||
+           (guard_status.counts_on_full_device && !wait->finding.allocation.pinned);
 }
 
 // Says what to ask the driver next. If `overdue`, that is about the very work that is in the way, which goes into the

@@ -44,7 +44,7 @@ bool fuzz_options(const uint8_t *data, size_t size)
     bool accepted = options_parse(&options, text, error, sizeof error);
     REQUIRE(accepted == !*error);
     if (accepted) {
-        REQUIRE(options.mode <= MODE_ABORT && options.gate <= GATE_PINNED && options.present <= PRESENT_REAL);
+        REQUIRE(options.mode <= MODE_ABORT && options.gate <= GATE_PINNED && options.present <= PRESENT_AUTO);
         REQUIRE(options.exitcode >= 0 && options.exitcode <= 255 && options.wait_limit > 0);
         if (path_pattern_start(&path, "log_path", options.log_path, error, sizeof error))
             REQUIRE(path.path[0] == '/');

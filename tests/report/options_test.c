@@ -25,7 +25,7 @@ Test(options, defaults)
 {
     memset(&options, 1, sizeof options);
     expect_accepted(NULL);
-    cr_assert(options.mode == MODE_REPORT && options.gate == GATE_AUTO && options.present == PRESENT_LIMITED);
+    cr_assert(options.mode == MODE_REPORT && options.gate == GATE_AUTO && options_present(&options) == PRESENT_LIMITED);
     cr_assert(options.exitcode == 66 && options.verbosity == 0 && options.wait_limit == 10);
     cr_assert(!options.strict && !options.eager && !options.help);
     cr_assert(!*options.log_path && !*options.json_path && !*options.suppressions && !*options.pin);
