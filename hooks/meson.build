@@ -1,3 +1,3 @@
 hook_sources = files(
   'buffers.c', 'driver.c', 'imports.c', 'libc.c', 'lookup.c', 'masks.c', 'memory.c', 'mpi.c', 'optional.c', 'plugins.c',
-  'print.c', 'process.c', 'signals.c', 'staging.c', 'threads.c', 'timers.c', 'unknown.c', 'where.c')
+  'print.c', 'process.c', 'redirects.c', 'signals.c', 'staging.c', 'threads.c', 'timers.c', 'unknown.c', 'where.c')

@@ -13,6 +13,7 @@
 
 #include "shim/base/shield.h"
 #include "shim/base/system.h"
+#include "shim/base/table.h"
 #include "shim/report/path_pattern.h"
 
 enum { PATIENCE_MS = 5000 };
@@ -29,9 +30,30 @@ struct sink {
 static struct sink console = {.standard = STDERR_FILENO};
 static struct sink log_sink = {.option = "log_path"};
 static struct sink json_sink = {.option = "json_path"};
-static bool closed_at_start[STDERR_FILENO + 1];
 static bool colour_allowed;
 static atomic_uint lost;
+
+// The files that stdout and stderr may be: the one that the process was given, and the last that it has put there.
+static struct {
+    uint64_t given;
+    _Atomic uint64_t chosen;
+} destinations[STDERR_FILENO + 1];
+static pid_t process; // a vfork child shares this memory, but not the descriptors
+
+// 0 if it is closed.
+static uint64_t identity_of(int file)
+{
+    struct stat status;
+    return fstat(file, &status) == 0 ? hash_number(hash_number(1, status.st_dev), status.st_ino) : 0;
+}
+
+void output_follow(int file)
+{
+    int error = errno;
+    if ((file == STDOUT_FILENO || file == STDERR_FILENO) && process == getpid())
+        destinations[file].chosen = identity_of(file);
+    errno = error;
+}
 
 static bool sink_is_set(const struct sink *sink)
 {
@@ -57,7 +79,8 @@ bool output_start(const struct options *options, char *error, size_t error_size)
     const char *terminal = getenv("TERM");
     colour_allowed = !(no_colour && *no_colour) && !(terminal && strcmp(terminal, "dumb") == 0);
     for (int file = STDOUT_FILENO; file <= STDERR_FILENO; file++)
-        closed_at_start[file] = fcntl(file, F_GETFD) < 0;
+        destinations[file].given = identity_of(file);
+    process = getpid();
     return sink_start(&log_sink, &log_file, options->log_path, error, error_size) &&
            sink_start(&json_sink, &json_file, options->json_path, error, error_size);
 }
@@ -68,6 +91,7 @@ void output_after_fork(void)
         path_pattern_apply(log_sink.file);
     if (json_sink.file)
         path_pattern_apply(json_sink.file);
+    process = getpid();
     lost = 0;
 }
 
@@ -152,11 +176,10 @@ static int file_write(struct sink *sink, const struct text *text)
     return cause;
 }
 
-// Once stderr is closed, its number goes to the next file that the program opens, and a report would corrupt that. A
-// deliberate dup2 onto it never leaves close-on-exec set.
 static int standard_write(struct sink *sink, const struct text *text)
 {
-    if (closed_at_start[sink->standard] || fcntl(sink->standard, F_GETFD) != 0)
+    uint64_t file = identity_of(sink->standard);
+    if (!file || (file != destinations[sink->standard].given && file != destinations[sink->standard].chosen))
         return EBADF;
     return bytes_write(sink, sink->standard, text->bytes, text->length);
 }

@@ -8,6 +8,11 @@
 bool output_start(const struct options *options, char *error, size_t error_size);
 void output_after_fork(void);
 
+// Once stderr is closed, its number goes to the next file or socket that the program opens, and a report would corrupt
+// that. So stdout and stderr are written to only while they are the files that the process started with, or files that
+// the program has redirected them to. Call this after each redirection; other descriptors are ignored.
+void output_follow(int file);
+
 bool output_has_colour(void);
 bool output_has_json(void);
 

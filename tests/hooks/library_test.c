@@ -18,7 +18,7 @@ static const char expected[] = " "
 #define OPTIONAL(symbol, name, what)
 #define SYSTEM LIBC
 #include "hooks/libc.def"
-    "__recvfrom_chk syscall pthread_create pthread_join mq_notify "
+    "dup2 dup3 freopen freopen64 __recvfrom_chk syscall pthread_create pthread_join mq_notify "
     "printf fprintf vprintf vfprintf __printf_chk __fprintf_chk __vfprintf_chk puts fputs fputs_unlocked "
 
     "sigaction signal bsd_signal ssignal sysv_signal __sysv_signal sigset sigignore "

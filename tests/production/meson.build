@@ -8,7 +8,7 @@ gpu_library = static_library('gpu', gpu_sources, include_directories: top, depen
 gpu = declare_dependency(include_directories: top, link_with: gpu_library, dependencies: gpu_needs)
 
 programs = [shared_module('gpu', link_whole: gpu_library, dependencies: gpu_needs)]
-foreach name : ['progress', 'handlers', 'masks', 'crashes', 'io', 'waiting', 'lifecycle', 'shortage', 'soak']
+foreach name : ['progress', 'handlers', 'masks', 'crashes', 'io', 'waiting', 'lifecycle', 'shortage', 'soak', 'daemon']
   programs += executable(name, 'programs' / name + '.c', dependencies: gpu)
 endforeach
 foreach name : ['pinned', 'share', 'service', 'unseen', 'harmless', 'portable']
@@ -87,7 +87,7 @@ endif
 
 suites = {
   'production': ['test_progress.c', 'test_signals.c', 'test_io.c', 'test_waiting.c', 'test_lifecycle.c',
-    'test_shortage.c', 'test_hosts.c', 'test_harmless.c', 'test_portable.c'],
+    'test_shortage.c', 'test_hosts.c', 'test_harmless.c', 'test_portable.c', 'test_daemon.c'],
   'pinned': ['test_pinned.c'],
   'service': ['test_share.c', 'test_service.c'],
   'unseen': ['test_unseen.c'],

@@ -8,7 +8,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "shim/report/output.h"
 #include "tests/report/findings.h"
+
+// As the library's hook on dup2 does.
+static int redirect(int file)
+{
+    int result = dup2(file, STDERR_FILENO);
+    output_follow(result);
+    return result;
+}
 
 static void touch(const struct stack *stack)
 {
@@ -61,7 +70,7 @@ Test(output, a_broken_pipe_raises_no_signal_and_hides_none)
     start("");
     int ends[2];
     cr_assert(signal(SIGPIPE, SIG_DFL) != SIG_ERR && pipe(ends) == 0 && close(ends[0]) == 0);
-    cr_assert_geq(dup2(ends[1], STDERR_FILENO), 0);
+    cr_assert_geq(redirect(ends[1]), 0);
     touch(here());
 
     sigset_t set;
@@ -77,7 +86,7 @@ Test(output, a_file_that_takes_the_number_of_stderr_is_left_alone)
     start("");
     const char *data = scratch_path("data");
     close(STDERR_FILENO);
-    cr_assert_eq(open(data, O_WRONLY | O_CREAT | O_CLOEXEC, 0600), STDERR_FILENO);
+    cr_assert_eq(open(data, O_WRONLY | O_CREAT, 0600), STDERR_FILENO);
     touch(here());
     cr_assert_eq(report_finish(0), 66);
     cr_assert_str_empty(read_file(data));
@@ -88,13 +97,13 @@ Test(output, a_pipe_that_nobody_empties_loses_reports_and_the_summary_says_so)
     start("");
     int ends[2];
     int file = dup(STDERR_FILENO);
-    cr_assert(pipe2(ends, O_NONBLOCK) == 0 && dup2(ends[1], STDERR_FILENO) >= 0);
+    cr_assert(pipe2(ends, O_NONBLOCK) == 0 && redirect(ends[1]) >= 0);
     while (write(ends[1], ends, sizeof ends) > 0)
         continue;
     cr_assert_eq(fcntl(ends[1], F_SETFL, 0), 0);
     touch(here());
     touch(here());
-    cr_assert_geq(dup2(file, STDERR_FILENO), 0);
+    cr_assert_geq(redirect(file), 0);
     report_finish(0);
     expect_has(printed(), "2 messages could not be written");
 }
@@ -108,7 +117,7 @@ Test(output, long_reports_from_many_processes_do_not_interleave_in_a_pipe)
     for (int i = 0; i < PROCESSES; i++) {
         if (fork() != 0)
             continue;
-        dup2(ends[1], STDERR_FILENO);
+        redirect(ends[1]);
         static char name[LENGTH + 1];
         memset(name, 'A' + i, LENGTH);
         for (int report = 0; report < REPORTS; report++)
@@ -131,7 +140,7 @@ static const char *on_a_terminal(const char *no_colour)
     int terminal = posix_openpt(O_RDWR | O_NOCTTY);
     if (terminal < 0)
         cr_skip_test("this machine has no pseudo-terminals");
-    cr_assert(unlockpt(terminal) == 0 && dup2(open(ptsname(terminal), O_WRONLY | O_NOCTTY), STDERR_FILENO) >= 0);
+    cr_assert(unlockpt(terminal) == 0 && redirect(open(ptsname(terminal), O_WRONLY | O_NOCTTY)) >= 0);
     touch(NULL);
     static char text[4096];
     for (ssize_t length = 0; !strstr(text, SUMMARY);)
