@@ -41,10 +41,12 @@ nvcc_path = run_command('realpath', nvcc.full_path(), check: true).stdout().stri
 cuda_root = fs.parent(fs.parent(nvcc_path))
 cuda_libdir = cuda_root / (fs.is_dir(cuda_root / 'lib64') ? 'lib64' : 'lib')
 
-cuda_headers = declare_dependency(compile_args: ['-isystem', cuda_root / 'include'])
+interop_header = meson.current_source_dir() / 'interop/interop.h'
+cuda_includes = ['-isystem', cuda_root / 'include', '-isystem', fs.parent(interop_header)]
+cuda_headers = declare_dependency(compile_args: cuda_includes)
 
 stubs = meson.current_build_dir() / 'stubs'
-run_command(files('driver-stub'), stubs / 'libcuda.so', cuda_root / 'include', cc.cmd_array(), check: true)
+run_command(files('driver-stub'), stubs / 'libcuda.so', interop_header, cc.cmd_array(), cuda_includes, check: true)
 cuda_driver = declare_dependency(dependencies: cuda_headers, link_args: ['-L' + stubs, '-lcuda'])
 
 # A RUNPATH yields to LD_LIBRARY_PATH, which is how the simulated runtime takes this one's place.

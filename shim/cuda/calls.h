@@ -56,6 +56,8 @@ cu_result wait_in_stream(const struct driver_call *call, cu_stream handle, cu_ev
 cu_result wait_in_context(const struct driver_call *call, cu_context handle, cu_event event);
 cu_result end_event(const struct driver_call *call, cu_event event);
 cu_result take_place(const struct driver_call *call, cu_stream handle); // an operation that is no work
+// Such an operation that waits for or signals someone whom umguard cannot see. The host may rely on its end.
+cu_result meet_other_party(const struct driver_call *call, cu_stream handle);
 
 // callbacks.c. Both replace the call's function and data.
 cu_result add_callback(const struct driver_call *call, cu_stream handle, cu_stream_callback *function, void **data);

@@ -102,5 +102,5 @@ cu_result signal_host(const struct driver_call *call, cu_stream handle)
     struct stream_ref stream = stream_find(call, handle);
     if (options.watch != WATCH_MANAGED && stream_runs(&stream) && guard_signal(stream.id))
         stream_mark(stream.id);
-    return take_place(call, handle);
+    return meet_other_party(call, handle);
 }

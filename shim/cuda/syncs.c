@@ -107,18 +107,23 @@ cu_result end_event(const struct driver_call *call, cu_event event)
     return result;
 }
 
-static bool only_manages_memory(const struct driver_call *call)
-{
-    return strstr(call->caller.name, "cuMem") || strstr(call->caller.name, "Upload");
-}
-
-cu_result take_place(const struct driver_call *call, cu_stream handle)
+static cu_result operate(const struct driver_call *call, cu_stream handle, enum act_kind kind)
 {
     struct stream_ref stream = stream_find(call, handle);
     cu_result result = call_make(call);
     if (result == DRV_SUCCESS && stream_runs(&stream)) {
         guard_order(stream.id);
-        TELL_ACT(only_manages_memory(call) ? ACT_OPERATION : ACT_SIGNAL, &call->caller, stream.id);
+        TELL_ACT(kind, &call->caller, stream.id);
     }
     return result;
+}
+
+cu_result take_place(const struct driver_call *call, cu_stream handle)
+{
+    return operate(call, handle, ACT_OPERATION);
+}
+
+cu_result meet_other_party(const struct driver_call *call, cu_stream handle)
+{
+    return operate(call, handle, ACT_SIGNAL);
 }

@@ -116,6 +116,12 @@ struct cu_ipc_handle {
     char bytes[64];
 };
 
+// It is passed by value, and umguard reads none of it.
+struct cu_egl_frame {
+    void *planes[3];
+    unsigned format[9];
+};
+
 struct cu_location {
     int type;
     int id;

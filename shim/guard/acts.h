@@ -25,7 +25,7 @@ enum act_kind {
     ACT_CALLBACK_END,
 
     ACT_FREE,    // of anything that work may use
-    ACT_SHARE,   // memory or an event is handed to or from another process or device
+    ACT_SHARE,   // memory or an event is handed to or from another process, API or device
     ACT_UNKNOWN, // work or order that no other act describes
 
     // These may come before the guard starts, and the last in a signal handler.

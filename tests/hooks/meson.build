@@ -4,7 +4,8 @@ endif
 
 # Every form of every driver function, one on each line: PFN_NAME_vVERSION, and _ptds or _ptsz for a per-thread one.
 needs = [custom_target('forms.txt', output: 'forms.txt', capture: true, build_by_default: true,
-  command: ['grep', '-oE', 'PFN_cu[A-Za-z0-9]+_v[0-9]+(_pt[dsz]+)?', cuda_root / 'include/cudaTypedefs.h'])]
+  command: ['grep', '-ohE', 'PFN_cu[A-Za-z0-9]+_v[0-9]+(_pt[dsz]+)?', cuda_root / 'include/cudaTypedefs.h',
+    cuda_root / 'include/cudaEGLTypedefs.h', cuda_root / 'include/cudaGLTypedefs.h'])]
 
 program_needs = [cuda_headers, threads, libdl]
 program_support = declare_dependency(include_directories: top, dependencies: program_needs,

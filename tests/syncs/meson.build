@@ -7,6 +7,7 @@ syncs_program = {'c_args': ['-g', '-O0'], 'include_directories': top,
   'dependencies': [cuda_driver, threads, libdl, fast_reports]}
 syncs_programs = [
   executable('scenes', 'scenes.c', 'gpu.c', kwargs: syncs_program),
+  executable('handovers', 'handovers.c', 'gpu.c', kwargs: syncs_program),
   executable('performer', 'performer.c', 'plot.c', 'gpu.c', kwargs: syncs_program),
 ]
 

@@ -1,4 +1,4 @@
-// Holds the verdicts on each scene equal to the comments in scenes.c, on every device and gate.
+// Holds the verdicts on each scene equal to the comments in scenes.c and handovers.c, on every device and gate.
 #include <stdlib.h>
 
 #include "tests/syncs/examine.h"
@@ -28,12 +28,13 @@ static const char *comment_for(json_t *sites, int line)
     return "not listed";
 }
 
-static void expect_comments(const char *scene, const struct setup *setup, int status)
+static void expect_comments(const char *program, const char *scene, const struct setup *setup, int status)
 {
-    struct examined examined = examine((struct process){.argv = ARGS(SCENES, scene), .device = setup->device},
+    const char *path = format("tests/syncs/%s", program);
+    struct examined examined = examine((struct process){.argv = ARGS(build_path(path), scene), .device = setup->device},
                                        setup->limited ? NULL : setup->gate);
     EXPECT_STATUS(examined.outcome, status);
-    char *source = read_file(source_path("tests/syncs/scenes.c"));
+    char *source = read_file(source_path(format("%s.c", path)));
     char *body = strstr(source, format("static void %s(void)\n", scene));
     cr_assert(body, "there is no scene %s", scene);
     *body++ = '\0';
@@ -44,22 +45,29 @@ static void expect_comments(const char *scene, const struct setup *setup, int st
         syncs += comment != NULL;
         if (comment)
             cr_expect_str_eq(comment_for(examined.sites, line), comment + strlen("// "),
-                             "scenes.c:%d on %s with gate=%s is '%s':\n%s", line, setup->device, setup->gate,
+                             "%s.c:%d on %s with gate=%s is '%s':\n%s", program, line, setup->device, setup->gate,
                              comment_for(examined.sites, line), examined.outcome.err);
     }
     cr_expect(syncs && json_array_size(examined.sites) == syncs, "%s", examined.outcome.err);
 }
 
-static void expect_everywhere(const char *scene, int status)
+static void expect_everywhere(const char *program, const char *scene, int status)
 {
     for (const struct setup *setup = test_setups(); setup->device; setup++)
-        expect_comments(scene, setup, status);
+        expect_comments(program, scene, setup, status);
 }
 
-#define SCENE(name)                  \
-    Test(scenes, name)               \
-    {                                \
-        expect_everywhere(#name, 0); \
+#define SCENE(name)                            \
+    Test(scenes, name)                         \
+    {                                          \
+        expect_everywhere("scenes", #name, 0); \
+    }
+
+#define HANDOVER(name)                            \
+    Test(handovers, name)                         \
+    {                                             \
+        need_simulator();                         \
+        expect_everywhere("handovers", #name, 0); \
     }
 
 // clang-format off
@@ -86,15 +94,27 @@ SCENE(shared_mapping)
 SCENE(timing)
 SCENE(polling)
 SCENE(graph)
+
+HANDOVER(image_for_each_frame)
+HANDOVER(image_registered_once)
+HANDOVER(image_through_the_runtime)
+HANDOVER(event_from_egl)
+HANDOVER(buffer_in_one_stream)
+HANDOVER(buffer_in_two_streams)
+HANDOVER(buffer_in_the_per_thread_stream)
+HANDOVER(consumer_in_one_stream)
+HANDOVER(consumer_in_two_streams)
+HANDOVER(producer)
+HANDOVER(ends_of_foreign_objects)
 // clang-format on
 
 Test(scenes, failing_kernel)
 {
     need_simulator();
-    expect_everywhere("failing_kernel", 0);
+    expect_everywhere("scenes", "failing_kernel", 0);
 }
 
 Test(scenes, race)
 {
-    expect_everywhere("race", 66);
+    expect_everywhere("scenes", "race", 66);
 }

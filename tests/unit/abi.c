@@ -1,5 +1,6 @@
 // Holds shim/driver/abi.h equal to cuda.h. There is nothing to run: a difference stops the build.
 #include <cuda.h>
+#include <cudaEGL.h>
 
 #include "shim/driver/abi.h"
 
@@ -13,6 +14,7 @@
 
 SAME_SIZE(cu_result, CUresult);
 SAME_SIZE(cu_pointer, CUdeviceptr);
+SAME_SIZE(struct cu_egl_frame, CUeglFrame);
 SAME_TYPE(cu_device, CUdevice);
 SAME_TYPE(cu_array, CUarray);
 SAME_TYPE(cu_context, CUcontext);

@@ -1,7 +1,7 @@
 // Holds each row of hooks/calls.def and shim/driver/driver.h to the toolkit's declarations. There is nothing to run: a
 // difference stops the build. It is C++ because C cannot take a function's type apart.
 #define __CUDA_API_VERSION_INTERNAL // declares every form of a function under its own symbol
-#include <cudaTypedefs.h>
+#include <interop.h>
 #include <type_traits>
 
 #include "shim/driver/driver.h"
@@ -17,8 +17,8 @@ template <class Type> constexpr size_t target_size()
 template <class Ours, class Theirs> constexpr bool passed_alike()
 {
     constexpr size_t ours = target_size<Ours>(), theirs = target_size<Theirs>();
-    return sizeof(Ours) == sizeof(Theirs) && std::is_floating_point_v<Ours> == std::is_floating_point_v<Theirs> &&
-           (!ours || !theirs || ours == theirs);
+    return sizeof(Ours) == sizeof(Theirs) && alignof(Ours) == alignof(Theirs) &&
+           std::is_floating_point_v<Ours> == std::is_floating_point_v<Theirs> && (!ours || !theirs || ours == theirs);
 }
 
 template <class Ours, class Theirs> constexpr bool alike = false;

@@ -18,7 +18,7 @@ static const struct {
     [CAUSE_CALLBACK] = {"callback", "cannot tell what depends on the callback queued", ""},
     [CAUSE_THREAD] = {"thread", "another thread may rely on it", ""},
     [CAUSE_OTHERS_WORK] = {"thread", "cannot tell when another thread queues its work", ""},
-    [CAUSE_SHARED] = {"shared", "cannot tell what another process does with the memory or event shared", ""},
+    [CAUSE_SHARED] = {"shared", "cannot tell what another process or API does with the memory or event shared", ""},
     [CAUSE_SIGNAL] = {"signal", "cannot tell who is on the other side of the stream operation", ""},
     [CAUSE_UNWATCHED_WORK] = {"unwatched", "cannot tell when the host relies on the work",
                               ", which uses pageable memory or signals the host"},

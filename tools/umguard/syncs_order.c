@@ -118,7 +118,7 @@ void order_end_event(struct process *process, uint64_t event)
     pool_give(process->pool, recorded, sizeof *recorded);
 }
 
-// An event that this process never recorded is empty, unless another process has it too.
+// An event that this process never recorded is empty, unless another process or API has it too.
 static bool join_event(const struct process *process, struct clock *clock, uint64_t event)
 {
     const struct recorded *recorded = map_get(&process->events, event);

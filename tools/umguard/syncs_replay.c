@@ -256,6 +256,12 @@ static void attach(struct replay *replay, struct lane *lane)
 
 // ---- Syncs ----
 
+// Why it is not known what a sync or a stream waits for.
+static enum cause why_unknown(const struct replay *replay)
+{
+    return replay->process.shared.count ? CAUSE_SHARED : CAUSE_UNKNOWN;
+}
+
 static bool take_view(struct replay *replay)
 {
     const struct journal_entry *entry = replay->event->entry;
@@ -275,11 +281,9 @@ static void begin_sync(struct replay *replay)
     site->count++;
     replay->thread->site = site;
     replay->thread->began = event->entry->time;
-    const struct standing_cause *shared = &replay->process.shared;
     if (!take_view(replay))
-        choice_force(
-            &replay->choice, site,
-            (struct dependence){.cause = shared->count ? CAUSE_SHARED : CAUSE_UNKNOWN, .access = shared->stack});
+        choice_force(&replay->choice, site,
+                     (struct dependence){.cause = why_unknown(replay), .access = replay->process.shared.stack});
 }
 
 static void end_sync(struct replay *replay)
@@ -316,7 +320,7 @@ static void act_in_stream(struct replay *replay, enum act_kind kind, struct lane
     const struct journal_event *event = replay->event;
     if (kind == ACT_WAIT) {
         if (!order_wait(&replay->process, lane, event->entry->address))
-            hide(lane, CAUSE_UNKNOWN, NULL);
+            hide(lane, why_unknown(replay), replay->process.shared.stack);
     } else if (kind == ACT_ATTACH) {
         attach(replay, lane);
     } else {

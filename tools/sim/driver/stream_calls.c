@@ -1,5 +1,6 @@
 // The entry points that take a stream, other than copies and fills. Compiled twice: see stream_or_default.
 #include "tools/sim/driver/capture.h"
+#include "tools/sim/driver/graphics.h"
 #include "tools/sim/driver/hint.h"
 #include "tools/sim/driver/later.h"
 #include "tools/sim/driver/pause.h"
@@ -276,6 +277,25 @@ CUresult cuGraphUpload(CUgraphExec graph, CUstream handle)
     TRY(capture_refuse(stream));
     schedule_add(stream, &empty, &executable->last_launch);
     return CUDA_SUCCESS;
+}
+
+static CUresult set_mapped(unsigned count, const CUgraphicsResource *resources, CUstream handle, bool mapped)
+{
+    ENTER_STREAM(stream, handle);
+    TRY(capture_refuse(stream));
+    TRY(graphics_set_mapped(count, resources, mapped));
+    schedule_add(stream, &empty, NULL);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphicsMapResources(unsigned count, CUgraphicsResource *resources, CUstream stream)
+{
+    return set_mapped(count, resources, stream, true);
+}
+
+CUresult cuGraphicsUnmapResources(unsigned count, CUgraphicsResource *resources, CUstream stream)
+{
+    return set_mapped(count, resources, stream, false);
 }
 
 CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemoryPool pool, CUstream handle)

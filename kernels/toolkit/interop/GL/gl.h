@@ -1,0 +1,4 @@
+// A stand-in: see interop.h.
+#pragma once
+
+typedef unsigned GLenum, GLuint;
