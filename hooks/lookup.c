@@ -11,6 +11,7 @@
 #include "shim/base/symbols.h"
 #include "shim/base/system.h"
 #include "shim/driver/driver.h"
+#include "shim/guard/guard.h"
 #include "shim/report/report.h"
 
 EXPORT cu_result cuGetProcAddress(const char *name, void **function, int version, uint64_t flags);
@@ -83,7 +84,7 @@ static bool unchanged(const struct entry *entry, const void *function, int versi
 static cu_result looked_up(cu_result result, const char *name, void **function, int version, uint64_t flags)
 {
     // An unknown name gives success and no function.
-    if (result != DRV_SUCCESS || !name || !function || !*function)
+    if (result != DRV_SUCCESS || !name || !function || !*function || guard_status.phase == PHASE_OFF)
         return result;
     bool named = false;
     const struct entry *entry = entry_for_name(name, version, flags & DRV_LOOKUP_PER_THREAD, &named);

@@ -82,7 +82,7 @@ void __gmon_start__(void)
 {
     int error = errno;
     struct dl_phdr_info library;
-    if (code_find_library(CALLER, &library))
+    if (guard_status.phase != PHASE_OFF && code_find_library(CALLER, &library))
         bind_library(&library, sizeof library, NULL);
     errno = error;
 }

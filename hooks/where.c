@@ -48,7 +48,7 @@ static enum umguard_kind ask_driver(uintptr_t address)
 // A debugger may have stopped this thread anywhere, with a lock held too.
 static void look_up(struct answer *answer)
 {
-    if (self.locks || guard_status.phase == PHASE_FORKED)
+    if (self.locks || guard_status.phase == PHASE_OFF)
         return;
     residence_start();
     if (!guard_running() && (self.in_driver || !driver_symbol("cuInit") || !cuda_start()))

@@ -118,13 +118,28 @@ const struct link_map *symbols_own_library(void)
     return library;
 }
 
+// Searches from `*library` on, and leaves it at the one that has the name.
+static const ElfW(Sym) * definition_from(const struct link_map **library, const char *name)
+{
+    for (; *library; *library = (*library)->l_next) {
+        const ElfW(Sym) *symbol = (*library)->l_ld == _DYNAMIC ? NULL : definition_in(*library, name);
+        if (symbol)
+            return symbol;
+    }
+    return NULL;
+}
+
+bool symbols_precede_libc(void)
+{
+    const struct link_map *library = symbols_own_library();
+    return definition_from(&library, "gnu_get_libc_version");
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): dlsym itself is an ordinary function
 void *symbols_find_next(_Atomic(void *) *cache, const char *name)
 {
-    const struct link_map *library = symbols_own_library();
-    const ElfW(Sym) *symbol = NULL;
-    while (library && !symbol && (library = library->l_next))
-        symbol = definition_in(library, name);
+    const struct link_map *library = symbols_precede_libc() ? symbols_own_library() : _r_debug.r_map;
+    const ElfW(Sym) *symbol = definition_from(&library, name);
     if (!symbol)
         return NULL;
     void *found = ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? symbols_dlsym()(RTLD_NEXT, name)

@@ -24,6 +24,10 @@ const void *symbols_table(const struct link_map *library, long tag);
 // NULL if the library does not export `name`. For a function that is picked for the CPU, this is the picker.
 void *symbols_defined_in(const struct link_map *library, const char *name);
 
+// Whether the loader finds umguard's exports before libc's, as it does when umguard is preloaded. If not, umguard's own
+// calls still come through its hooks, and the "next" definition below is the first in the process.
+bool symbols_precede_libc(void);
+
 // The next definition of `name` after umguard's, remembered in `cache`. It must be a function that every glibc has:
 // the search takes no lock, which is safe only as long as it ends before the libraries that dlclose can remove.
 // May run in a signal handler and inside malloc, unless the function is one that libc picks for the CPU, as memcpy is.

@@ -32,6 +32,13 @@ static void set_manner(void)
 
 static void load(void)
 {
+    if (!symbols_precede_libc()) {
+        guard_status.phase = PHASE_OFF;
+        dprintf(STDERR_FILENO,
+                "umguard: libumguard.so must be preloaded, so it does nothing in this process. Start the "
+                "program with 'umguard run -- PROGRAM', or with LD_PRELOAD=libumguard.so\n");
+        return;
+    }
     char error[1024];
     if (!options_parse(&options, getenv("UMGUARD_OPTIONS"), error, sizeof error) ||
         !report_start(&options, error, sizeof error)) {
@@ -64,7 +71,7 @@ void guard_load(void)
 // can be trusted only if it was free. The child has no work, and nothing in it is guarded.
 static void stop_in_child(void)
 {
-    guard_status.phase = PHASE_FORKED;
+    guard_status.phase = PHASE_OFF;
     self.id = 0;
     keys_borrow(&guard.gate.keys, guard.gate.keys.all);
     if (pthread_mutex_trylock(&guard.lock) != 0)
@@ -261,7 +268,7 @@ void guard_close_after_call(void)
 void guard_become_eager(void)
 {
     guard_load();
-    if (self.locks || guard_status.phase == PHASE_FORKED)
+    if (self.locks || guard_status.phase == PHASE_OFF)
         return;
     guard_lock();
     options.eager = true;
@@ -272,7 +279,7 @@ void guard_become_eager(void)
 void guard_observe(observer *function, enum attention attention)
 {
     guard_load();
-    if (guard_status.phase == PHASE_FORKED)
+    if (guard_status.phase == PHASE_OFF)
         return;
     guard_lock();
     size_t slot = 0;

@@ -44,7 +44,8 @@ struct machine {
     poller *poll;
 };
 
-enum phase { PHASE_IDLE, PHASE_STARTING, PHASE_RUNNING, PHASE_FORKED };
+// The guard is off for good in a forked child, and in a process that has loaded umguard too late for its hooks to work.
+enum phase { PHASE_IDLE, PHASE_STARTING, PHASE_RUNNING, PHASE_OFF };
 
 // What may be read with no lock.
 extern struct guard_status {

@@ -29,7 +29,7 @@ static THREAD_LOCAL bool just_synced;
 // A forked child must keep out of its parent's journal.
 static bool can_write(void)
 {
-    return journaling && guard_status.phase != PHASE_FORKED && !(self.locks & LOCK_OBSERVER);
+    return journaling && guard_status.phase != PHASE_OFF && !(self.locks & LOCK_OBSERVER);
 }
 
 static void add_doubt(enum doubt doubt, bool holds)
@@ -199,7 +199,7 @@ static bool by_program(const struct act *act)
 static void count_thread(const struct act *act)
 {
     code_find(NULL);
-    if (!by_program(act) || guard_status.phase == PHASE_FORKED)
+    if (!by_program(act) || guard_status.phase == PHASE_OFF)
         return;
     observers_lock();
     if (journaling)

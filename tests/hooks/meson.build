@@ -51,7 +51,7 @@ early = shared_library('early', 'programs/early.c', dependencies: threads, kwarg
 needs += executable('early_host', '../command/programs/nothing.c', link_with: early,
   link_args: [keep, early.full_path()], kwargs: plain)
 
-foreach name : ['interruptions', 'races', 'orders', 'real_pages', 'later', 'delays', 'leases', 'masks']
+foreach name : ['interruptions', 'races', 'orders', 'real_pages', 'late', 'later', 'delays', 'leases', 'masks']
   needs += executable(name, 'programs' / name + '.c',
     dependencies: [program_support, cc.find_library('rt', required: false)])
 endforeach
@@ -71,6 +71,6 @@ needs += executable('loops_without_tables', 'programs/loops.c', dependencies: pr
 test('hooks',
   executable('hooks', 'library_test.c', 'lookup_test.c', 'early_test.c', 'threads_test.c', 'orders_test.c',
     'real_pages_test.c', 'later_test.c', 'loading_test.c', 'masks_test.c', 'tables_test.c', 'conventions_test.c',
-    'optional_test.c',
+    'optional_test.c', 'late_test.c',
     '../production/trial.c', c_args: '-DLEFT_OUT=""', dependencies: test_support),
   depends: needs, timeout: 600)
