@@ -26,11 +26,12 @@ subdir('hooks')
 
 # The hooks define functions that _FORTIFY_SOURCE would rename. Binding is immediate because the loader's resolver
 # must not run in a signal handler, and symbolic because a hook's address must be umguard's own.
+# hooks/exports.c counts the symbols by the older hash table.
 library_sources = shim_sources + hook_sources
 library_args = strict + ['-U_FORTIFY_SOURCE', '-fno-plt']
 library_deps = report_deps + cc.find_library('rt', required: false)
 library_link_args = report_link_args + ['-Wl,-z,now', '-Wl,-z,nodelete', '-Wl,-z,noseparate-code',
-  '-Wl,-Bsymbolic-functions', '-Wl,--version-script=' + meson.current_source_dir() / 'hooks/exports.map']
+  '-Wl,-Bsymbolic-functions', '-Wl,--hash-style=both']
 libumguard = shared_library('umguard', library_sources, c_args: library_args, include_directories: top,
   dependencies: library_deps, link_args: library_link_args, gnu_symbol_visibility: 'hidden', install: true)
 

@@ -2,7 +2,6 @@
 
 #include <sys/mman.h>
 
-#include "shim/base/code.h"
 #include "shim/base/symbols.h"
 #include "shim/base/system.h"
 #include "shim/base/terms.h"
@@ -13,6 +12,22 @@ enum { FOR_CALL = R_X86_64_JUMP_SLOT, FOR_ADDRESS = R_X86_64_GLOB_DAT, FOR_DATA 
 #elif defined(__aarch64__)
 enum { FOR_CALL = R_AARCH64_JUMP_SLOT, FOR_ADDRESS = R_AARCH64_GLOB_DAT, FOR_DATA = R_AARCH64_ABS64 };
 #endif
+
+const struct link_map *imports_map_of(const struct dl_phdr_info *library)
+{
+    const struct link_map *map = _r_debug.r_map;
+    while (map && map->l_name != library->dlpi_name)
+        map = map->l_next;
+    return map;
+}
+
+bool imports_library_holds(const struct dl_phdr_info *library, uintptr_t address)
+{
+    for (const ElfW(Phdr) *part = library->dlpi_phdr; part < library->dlpi_phdr + library->dlpi_phnum; part++)
+        if (part->p_type == PT_LOAD && address - (library->dlpi_addr + part->p_vaddr) < part->p_memsz)
+            return true;
+    return false;
+}
 
 struct rebinding {
     const struct dl_phdr_info *library;
@@ -68,9 +83,13 @@ static bool rebind_table(struct rebinding *rebinding, const struct link_map *lib
             symbol->st_shndx != SHN_UNDEF || slot < rebinding->writable.start || slot >= rebinding->writable.end)
             continue;
         // Until its first call, a lazy import leads to code of the library's own that asks the loader.
-        bool lazy = type == FOR_CALL && code_in_library(rebinding->library, *(uintptr_t *)slot);
-        const struct import import = {names + symbol->st_name, lazy ? NULL : *(void **)slot, lazy,
-                                      ELF64_ST_BIND(symbol->st_info) == STB_WEAK};
+        bool lazy = type == FOR_CALL && imports_library_holds(rebinding->library, *(uintptr_t *)slot);
+        const struct import import = {library,
+                                      names + symbol->st_name,
+                                      lazy ? NULL : *(void **)slot,
+                                      lazy,
+                                      ELF64_ST_BIND(symbol->st_info) == STB_WEAK,
+                                      type == FOR_DATA};
         void *chosen = rebinding->choose(&import);
         if (chosen != import.target && !store(rebinding, slot, chosen))
             return false;
@@ -81,11 +100,11 @@ static bool rebind_table(struct rebinding *rebinding, const struct link_map *lib
 bool imports_rebind(const struct dl_phdr_info *library, import_chooser *choose)
 {
     struct rebinding rebinding = {.library = library, .choose = choose};
-    struct link_map map = symbols_map_of(library);
+    const struct link_map *map = imports_map_of(library);
     find_segments(&rebinding);
     // The relocations that name no symbol come first. A large library has hundreds of thousands.
-    bool done = rebind_table(&rebinding, &map, DT_RELA, DT_RELASZ, symbols_number(&map, DT_RELACOUNT)) &&
-                rebind_table(&rebinding, &map, DT_JMPREL, DT_PLTRELSZ, 0);
+    bool done = rebind_table(&rebinding, map, DT_RELA, DT_RELASZ, symbols_number(map, DT_RELACOUNT)) &&
+                rebind_table(&rebinding, map, DT_JMPREL, DT_PLTRELSZ, 0);
     if (rebinding.unsealed)
         protect(rebinding.sealed, PROT_READ);
     return done;

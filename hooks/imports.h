@@ -4,16 +4,23 @@
 
 #include <link.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 struct import {
+    const struct link_map *library;
     const char *name;
-    void *target; // where it leads; NULL if that is nowhere, or if it is lazy
-    bool lazy;    // the loader will look for the function when it is first called
-    bool weak;    // the library can do without the function
+    void *target;     // where it leads; NULL if that is nowhere, or if it is lazy
+    bool lazy;        // the loader will look for the function when it is first called
+    bool weak;        // the library can do without the function
+    bool in_variable; // the slot is a variable of the library's, which starts as a pointer to the function
 };
 
 // Returns what the import should lead to. Its `target` leaves it as it is.
 typedef void *import_chooser(const struct import *import);
+
+const struct link_map *imports_map_of(const struct dl_phdr_info *library);
+
+bool imports_library_holds(const struct dl_phdr_info *library, uintptr_t address);
 
 // False if the slots are read-only and cannot be made writable.
 bool imports_rebind(const struct dl_phdr_info *library, import_chooser *choose);

@@ -1,4 +1,4 @@
-// Expands libc.def into hooks. Ordinary memory pays for the filter and one jump.
+// Expands libc.def into the exported hooks. Ordinary memory pays for the filter and one jump.
 #include <linux/futex.h>
 #include <poll.h>
 #include <stdarg.h>
@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "hooks/buffers.h"
-#include "hooks/optional.h"
 #include "shim/gate/filter.h"
 #include "shim/guard/observe.h"
 
@@ -17,7 +16,6 @@
 
 #define LIBC(symbol, what) ALIAS(symbol, #symbol, what)
 #define SYSTEM LIBC
-#define OPTIONAL ALIAS
 #define GUARDED(address) filter_hits(address, 1)
 
 // First, for each row, a function that lists its memory.
@@ -55,7 +53,6 @@
 
 // Then its hook, in which the same words make up a test for whether there may be anything to list.
 #undef ALIAS
-#undef OPTIONAL
 #undef PAYLOAD
 #undef READS
 #undef WRITES
@@ -84,24 +81,18 @@ __attribute__((noinline)) static void tell_clock(uintptr_t caller)
     TELL_ACT(ACT_CLOCK, &(struct caller){NULL, caller});
 }
 
-#define HOOK(symbol, name, what, real)                                                         \
+#define ALIAS(symbol, name, what)                                                              \
+    EXPORT long hook_##symbol(WORDS(word)) __asm__(#symbol);                                   \
     long hook_##symbol(WORDS(word))                                                            \
     {                                                                                          \
-        libc_function *next = (libc_function *)(real);                                         \
+        static _Atomic(void *) cache;                                                          \
+        libc_function *next = (libc_function *)symbols_next(&cache, #symbol);                  \
         const word a[] = {WORDS()};                                                            \
         (void)a;                                                                               \
         if (LIKELY(!(0 what)))                                                                 \
             return next(WORDS());                                                              \
         return call_checked(WORDS(), (struct caller){name, CALLER}, memory_of_##symbol, next); \
     }
-#define ALIAS(symbol, name, what)                            \
-    static _Atomic(void *) next_##symbol;                    \
-    EXPORT long hook_##symbol(WORDS(word)) __asm__(#symbol); \
-    HOOK(symbol, name, what, symbols_next(&next_##symbol, #symbol))
-#define OPTIONAL(symbol, name, what)      \
-    static libc_function hook_##symbol;   \
-    OPTIONAL_HOOK(symbol, hook_##symbol); \
-    static HOOK(symbol, name, what, OPTIONAL_REAL(symbol))
 #define READS(i, size) || filter_hits(a[i], size)
 #define WRITES READS
 #define PAYLOAD(form, access, at, size_at, offset_at) \
@@ -153,6 +144,14 @@ static void memory_of_other(struct buffers *buffers, word *a)
     buffers->use.opaque &= buffers->use.guarded;
 }
 
+// As in async_io.c.
+static void memory_of_io_setup(struct buffers *buffers, word *a)
+{
+    (void)buffers, (void)a;
+    guard_become_eager();
+}
+#define memory_of_io_uring_setup memory_of_io_setup
+
 // These two have their mask behind a second pointer.
 static void memory_of_pselect6(struct buffers *buffers, word *a)
 {
@@ -169,10 +168,8 @@ static void memory_of_pselect6(struct buffers *buffers, word *a)
 #define memory_of_io_pgetevents memory_of_pselect6
 
 #undef ALIAS
-#undef OPTIONAL
 #undef SYSTEM
 #define ALIAS(symbol, name, what)
-#define OPTIONAL ALIAS
 #define ROW(number, symbol) [number] = {#symbol, memory_of_##symbol},
 #define SYSTEM(symbol, what) ROW(SYS_##symbol, symbol)
 // Old headers lack these.
@@ -195,10 +192,9 @@ static const struct {
     ROW(CALL_PREADV2, preadv2)
     ROW(CALL_PWRITEV2, pwritev2)
     ROW(CALL_GETRANDOM, getrandom)
-    ROW(SYS_getdents64, getdents64)
-    ROW(SYS_io_setup, io_setup)
     ROW(SYS_futex, futex)
-    ROW(CALL_IO_URING_SETUP, io_uring_queue_init)
+    ROW(SYS_io_setup, io_setup)
+    ROW(CALL_IO_URING_SETUP, io_uring_setup)
     ROW(SYS_rt_sigsuspend, sigsuspend)
     ROW(CALL_EPOLL_PWAIT2, epoll_pwait2)
     ROW(SYS_pselect6, pselect6)

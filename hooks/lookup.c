@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "hooks/entries.h"
+#include "hooks/exports.h"
 #include "hooks/optional.h"
 #include "hooks/plugins.h"
 #include "hooks/trampoline.h"
@@ -11,7 +12,6 @@
 #include "shim/base/symbols.h"
 #include "shim/base/system.h"
 #include "shim/driver/driver.h"
-#include "shim/guard/guard.h"
 #include "shim/report/report.h"
 
 EXPORT cu_result cuGetProcAddress(const char *name, void **function, int version, uint64_t flags);
@@ -84,7 +84,7 @@ static bool unchanged(const struct entry *entry, const void *function, int versi
 static cu_result looked_up(cu_result result, const char *name, void **function, int version, uint64_t flags)
 {
     // An unknown name gives success and no function.
-    if (result != DRV_SUCCESS || !name || !function || !*function || guard_status.phase == PHASE_OFF)
+    if (result != DRV_SUCCESS || !name || !function || !*function)
         return result;
     bool named = false;
     const struct entry *entry = entry_for_name(name, version, flags & DRV_LOOKUP_PER_THREAD, &named);
@@ -166,7 +166,7 @@ static void *look_from_umguard(void *handle, const char *symbol)
 ROUTE dlsym_function *route_dlsym(void *handle, const char *symbol, uintptr_t unused, uintptr_t caller)
 {
     (void)unused;
-    if (!symbol || symbol[0] != 'c' || symbol[1] != 'u' || symbol[2] < 'A' || symbol[2] > 'Z') {
+    if (!symbol || !is_driver_name(symbol)) {
         dlsym_function *optional = symbol ? optional_route(handle, symbol, caller) : NULL;
         return optional ? optional : symbols_dlsym();
     }

@@ -4,30 +4,28 @@
 #include "shim/cuda/call.h"
 #include "shim/gate/filter.h"
 
-// Of a message with gaps, only the first byte is known to be part. `real` is a function of the MPI library to ask.
-static size_t size_of(const void *real, int count, uintptr_t type)
+static _Atomic(void *) real_type_size, real_type_extent;
+
+// Of a message with gaps, only the first byte is known to be part.
+static size_t size_of(int count, uintptr_t type)
 {
-    struct dl_phdr_info library;
-    struct link_map mpi =
-        code_find_library((uintptr_t)real, &library) ? symbols_map_of(&library) : (struct link_map){0};
-    int (*get_size)(uintptr_t, int *) = symbols_defined_in(&mpi, "PMPI_Type_size");
-    int (*get_extent)(uintptr_t, intptr_t *, intptr_t *) = symbols_defined_in(&mpi, "PMPI_Type_get_extent");
+    int (*get_size)(uintptr_t, int *) = real_type_size;
+    int (*get_extent)(uintptr_t, intptr_t *, intptr_t *) = real_type_extent;
     int size = 0;
     intptr_t start = 0, extent = 0;
-    // The stubs that programs link in the place of MPI lack these.
     bool whole = get_size && get_extent && get_size(type, &size) == 0 && get_extent(type, &start, &extent) == 0 &&
                  start == 0 && extent == size;
     return whole ? (size_t)count * (size_t)size : 1;
 }
 
-static void check(const struct caller *caller, const void *real, uintptr_t buffer, int count, uintptr_t type)
+static void check(const struct caller *caller, uintptr_t buffer, int count, uintptr_t type)
 {
     if (UNLIKELY(act_observer) && call_is_guarded(caller->address) && count > 0 &&
         driver_pointer_attribute(buffer, DRV_POINTER_MEMORY_TYPE) == DRV_MEMORY_DEVICE && !filter_hits(buffer, 1))
         TELL_ACT(ACT_SHARE, caller);
     if (count <= 0 || !filter_hits(buffer, 1) || !guard_running())
         return;
-    size_t size = size_of(real, count, type);
+    size_t size = size_of(count, type);
     touch_range(&(struct touch){buffer, size, ACCESS_READ, .call = caller->name, .pc = caller->address}, NULL);
     guard_send((struct extent){buffer, buffer + size});
 }
@@ -53,11 +51,11 @@ static bool begin_collective(const struct caller *caller, const uintptr_t *words
 }
 
 // Returns whether guard_end_collective must follow the call.
-static bool before_call(const struct caller *caller, const void *real, int at, bool collective, const uintptr_t *words)
+static bool before_call(const struct caller *caller, int at, bool collective, const uintptr_t *words)
 {
     bool in_place = at == 2 && words[0] + 1 <= 2; // MPICH's MPI_IN_PLACE is -1, and Open MPI's is 1
     if (at)
-        check(caller, real, words[in_place], (int)words[at], words[at + 1]);
+        check(caller, words[in_place], (int)words[at], words[at + 1]);
     return collective && begin_collective(caller, words);
 }
 
@@ -69,17 +67,15 @@ static bool before_call(const struct caller *caller, const void *real, int at, b
 #define WORDS_10(type) WORDS_9(type), type j
 #define WORDS_12(type) WORDS_10(type), type k, type l
 
-#define HOOK(symbol, name, words, at, collective)                                                                \
-    static int hook_##symbol(words(uintptr_t));                                                                  \
-    OPTIONAL_HOOK(symbol, hook_##symbol);                                                                        \
-    static int hook_##symbol(words(uintptr_t))                                                                   \
-    {                                                                                                            \
-        __typeof__(&hook_##symbol) real = OPTIONAL_REAL(symbol);                                                 \
-        bool began = before_call(&(struct caller){#name, CALLER}, real, at, collective, (uintptr_t[]){words()}); \
-        int result = real(words());                                                                              \
-        if (began)                                                                                               \
-            guard_end_collective();                                                                              \
-        return result;                                                                                           \
+#define HOOK(symbol, name, words, at, collective)                                                          \
+    static _Atomic(void *) real_##symbol;                                                                  \
+    static int hook_##symbol(words(uintptr_t))                                                             \
+    {                                                                                                      \
+        bool began = before_call(&(struct caller){#name, CALLER}, at, collective, (uintptr_t[]){words()}); \
+        int result = ((__typeof__(&hook_##symbol))real_##symbol)(words());                                 \
+        if (began)                                                                                         \
+            guard_end_collective();                                                                        \
+        return result;                                                                                     \
     }
 // Fortran's bindings call the second name.
 #define BOTH_NAMES(name, count, at, collective) \
@@ -87,3 +83,13 @@ static bool before_call(const struct caller *caller, const void *real, int at, b
 #define SEND(name, count) BOTH_NAMES(name, count, 1, false)
 #define COLLECTIVE(name, count, at) BOTH_NAMES(name, count, at, true)
 #include "hooks/mpi.def"
+
+#undef HOOK
+#define HOOK(symbol, ...) {#symbol, (void *)hook_##symbol, &real_##symbol},
+static const struct optional_function functions[] = {
+    {"PMPI_Type_size", NULL, &real_type_size},
+    {"PMPI_Type_get_extent", NULL, &real_type_extent},
+#include "hooks/mpi.def"
+};
+
+struct optional_library optional_mpi = {.mark = "PMPI_Type_size", .functions = functions, .count = COUNT(functions)};

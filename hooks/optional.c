@@ -3,174 +3,126 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#include "hooks/plugins.h"
-#include "shim/base/code.h"
+#include "shim/base/system.h"
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-extern struct optional_hook __start_optional_hooks[] __attribute__((visibility("hidden")));
-extern struct optional_hook __stop_optional_hooks[] __attribute__((visibility("hidden")));
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+static struct optional_library *const libraries[] = {&optional_mpi, &optional_aio, &optional_uring};
 
-#define EACH_HOOK(hook) for (struct optional_hook *hook = __start_optional_hooks; hook < __stop_optional_hooks; hook++)
-
-// Every import of every library is looked up among the hooks, so they are listed by their first two letters.
-static struct optional_hook **hooks_starting_like(const char *name)
-{
-    static struct optional_hook *firsts[256];
-    return &firsts[(unsigned char)(name[0] ? name[0] * 31 + name[1] : 0)];
-}
-
-static void list_hooks(void)
-{
-    static bool listed;
-    if (listed)
-        return;
-    listed = true;
-    EACH_HOOK(hook) {
-        hook->other = *hooks_starting_like(hook->name);
-        *hooks_starting_like(hook->name) = hook;
-    }
-}
-
-// NULL too before the first library is bound, which is when a sanitizer makes its look-ups.
-static struct optional_hook *hook_named(const char *name)
-{
-    struct optional_hook *hook = *hooks_starting_like(name);
-    while (hook && strcmp(hook->name, name) != 0)
-        hook = hook->other;
-    return hook;
-}
-
-// Whether the library's function of that name is the one that the hook was written for. Any library may have an
-// io_setup of its own, but MPI reserves its names.
-static bool owns(const char *path, const char *name)
-{
-    return strstr(name, "MPI_") || code_is_libc_file(path) || code_is_named(path, "libaio") ||
-           code_is_named(path, "liburing");
-}
-
-// What the loaded libraries define under a name.
-struct survey {
-    const char *name;
-    const void *sought;
-    bool has_sought, sought_is_owned; // it is one of the definitions; and its library owns the name
-    bool has_owner;
-    unsigned count;
-    void *first;
-    bool first_is_global; // its library comes no later than libc, so every ordinary look-up finds it first
-    bool past_libc;
+struct match {
+    const struct optional_library *library;
+    void *hook, *real; // NULL for a name that is not hooked
 };
 
-static int survey_library(struct dl_phdr_info *library, size_t size, void *argument)
+static struct match match_of(const char *name)
 {
-    (void)size;
-    struct survey *survey = argument;
-    struct link_map map = symbols_map_of(library);
-    void *definition = symbols_defined_in(&map, survey->name);
-    bool owned = definition && owns(library->dlpi_name, survey->name);
-    if (definition && survey->count++ == 0) {
-        survey->first = definition;
-        survey->first_is_global = !survey->past_libc;
+    for (size_t i = 0; i < COUNT(libraries); i++) {
+        const struct optional_function *functions = libraries[i]->functions;
+        for (size_t at = 0, count = libraries[i]->map ? libraries[i]->count : 0; at < count; at++)
+            if (*functions[at].name == *name && strcmp(functions[at].name, name) == 0 && functions[at].hook)
+                return (struct match){libraries[i], functions[at].hook, *functions[at].real};
     }
-    if (definition && definition == survey->sought) {
-        survey->has_sought = true;
-        survey->sought_is_owned = owned;
+    return (struct match){0};
+}
+
+static bool still_loaded(const struct optional_library *optional)
+{
+    const struct link_map *library = _r_debug.r_map;
+    while (library && library != optional->map)
+        library = library->l_next;
+    return library && symbols_defined_in(library, optional->mark);
+}
+
+void optional_notice(const struct link_map *library, bool at_start)
+{
+    const struct symbol_index index = symbols_index(library);
+    for (size_t i = 0; i < COUNT(libraries); i++) {
+        struct optional_library *optional = libraries[i];
+        // The link map of a library that was unloaded may have gone to this one.
+        if (optional->at_start || !symbols_find(&index, optional->mark) ||
+            (optional->map != library && still_loaded(optional)))
+            continue;
+        for (size_t at = 0; at < optional->count; at++) {
+            const ElfW(Sym) *symbol = symbols_find(&index, optional->functions[at].name);
+            bool plain = symbol && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC;
+            *optional->functions[at].real = plain ? (void *)(library->l_addr + symbol->st_value) : NULL;
+        }
+        optional->map = library;
+        optional->at_start = at_start;
     }
-    survey->has_owner |= owned;
-    survey->past_libc |= code_is_named(library->dlpi_name, "libc.so");
-    return 0;
 }
 
-static struct survey survey_of(const char *name, const void *sought)
+static bool links_to(const struct link_map *library, const struct link_map *other)
 {
-    struct survey survey = {.name = name, .sought = sought};
-    dl_iterate_phdr(survey_library, &survey);
-    return survey;
+    const char *names = symbols_table(library, DT_STRTAB);
+    const char *wanted = (const char *)symbols_table(other, DT_STRTAB) + symbols_number(other, DT_SONAME);
+    for (const ElfW(Dyn) *entry = library->l_ld; entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_NEEDED && strcmp(names + entry->d_un.d_val, wanted) == 0)
+            return true;
+    return false;
 }
 
-// Returns whether the hook now stands for the function. It can stand for the owner's, or for one that takes the place
-// of the owner's in the whole process, as a sanitizer's does. It keeps to one until that one's library is unloaded.
-static bool adopt(struct optional_hook *hook, void *function)
+// A lazy import is bound here in the loader's place. So there must be only one function to find, in a library that the
+// importer can see, and that cannot be unloaded before it.
+static bool will_find(const struct import *import, const struct optional_library *optional)
 {
-    void *real = hook->real;
-    if (real == function)
-        return true;
-    struct survey survey = survey_of(hook->name, function);
-    bool suits = survey.sought_is_owned || (function == survey.first && survey.first_is_global && survey.has_owner);
-    if (suits && (!real || !survey_of(hook->name, real).has_sought))
-        atomic_compare_exchange_strong(&hook->real, &real, function);
-    return hook->real == function;
+    return (optional->at_start || (still_loaded(optional) && links_to(import->library, optional->map))) &&
+           symbols_count_definitions(import->name) == 1;
 }
 
-// What the loader will find for a lazy import. NULL where that depends on which library asks.
-static void *certain_definition(const char *name)
+void *optional_choose(const struct import *import)
 {
-    struct survey survey = survey_of(name, NULL);
-    return survey.count == 1 || (survey.first_is_global && !plugins_bind_deeply()) ? survey.first : NULL;
+    // A pointer among the program's variables is left alone: by now it may be compared, copied or read-only.
+    struct match match = import->in_variable ? (struct match){0} : match_of(import->name);
+    bool leads_there = match.real && (import->lazy ? will_find(import, match.library) : import->target == match.real);
+    return leads_there ? match.hook : import->target;
 }
 
-// The driver's hooks are exported, since programs link to them. Whether this weak import has found one with no driver
-// behind it, or with a driver that is too old for the function.
-static bool finds_only_a_driver_hook(const struct import *import)
-{
-    if (!import->weak || strncmp(import->name, "cu", 2) != 0 || !import->target)
-        return false;
-    struct survey survey = survey_of(import->name, NULL);
-    return survey.count == 1 && import->target == symbols_defined_in(symbols_own_library(), import->name);
-}
+// From here on, nothing may call dl_iterate_phdr: its lock stays taken in a forked child, where dlsym must work.
 
-static void *choose_hook(const struct import *import)
+// Searches a library and those that it needs; with "", the program and all that is global.
+static void *look_in(const char *path, const char *name)
 {
-    if (finds_only_a_driver_hook(import))
-        return NULL;
-    struct optional_hook *hook = hook_named(import->name);
-    if (!hook || import->target == hook->hook)
-        return import->target;
-    void *function = import->lazy ? certain_definition(import->name) : import->target;
-    return function && adopt(hook, function) ? hook->hook : import->target;
-}
-
-void optional_bind(const struct dl_phdr_info *library)
-{
-    list_hooks();
-    // An import may have outlived the library that it was bound for, and this may be that library loaded again.
-    struct link_map map = symbols_map_of(library);
-    EACH_HOOK(hook) {
-        void *definition = hook->real ? symbols_defined_in(&map, hook->name) : NULL;
-        if (definition)
-            adopt(hook, definition);
-    }
-    imports_rebind(library, choose_hook);
-}
-
-// Searches the library that holds `caller`, and those that it needs.
-static void *look_from(uintptr_t caller, const char *name)
-{
-    struct dl_phdr_info library;
-    void *handle =
-        code_find_library(caller, &library) ? NEXT(dlopen)(library.dlpi_name, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    void *handle = NEXT(dlopen)(path, RTLD_LAZY | RTLD_NOLOAD);
     void *found = handle ? symbols_dlsym()(handle, name) : NULL;
     if (handle)
         dlclose(handle);
     return found;
 }
 
+// The caller's own libraries come after the global ones, or with RTLD_DEEPBIND before them.
+static bool found_by_default(const struct link_map *caller, const char *name, struct match match)
+{
+    void *global = look_in("", name), *own = look_in(caller->l_name, name);
+    return own ? own == match.real && (!global || global == own) : global == match.real && match.library->at_start;
+}
+
+// As a profiling layer finds the function that it stands in front of. The libraries of the start never move.
+static bool found_next(const struct link_map *caller, const char *name, struct match match)
+{
+    const struct link_map *library = match.library->at_start ? match.library->map->l_prev : NULL;
+    while (library && library != caller && !symbols_defined_in(library, name))
+        library = library->l_prev;
+    return library == caller;
+}
+
 static void *give_hook(void *handle, const char *name)
 {
     (void)handle;
-    return hook_named(name)->hook;
+    dlerror(); // a dlsym that succeeds leaves no error
+    return match_of(name).hook;
 }
 
-// The look-up that finds the function leaves dlerror empty, as the program's own would have.
 dlsym_function *optional_route(void *handle, const char *name, uintptr_t caller)
 {
-    // RTLD_NEXT is for a layer that has the same function, so the call has been through the hook already.
-    struct optional_hook *hook = handle == RTLD_NEXT ? NULL : hook_named(name);
-    if (!hook || (handle == RTLD_DEFAULT && !certain_definition(name)))
+    struct match match = match_of(name);
+    if (!match.real)
         return NULL;
-    void *found = symbols_dlsym()(handle, name);
-    // RTLD_DEFAULT also covers a plugin's own libraries, but not when umguard is the one that asks.
-    if (!found && handle == RTLD_DEFAULT)
-        found = look_from(caller, name);
-    return found && adopt(hook, found) ? give_hook : NULL;
+    if (handle != RTLD_DEFAULT && handle != RTLD_NEXT)
+        return symbols_dlsym()(handle, name) == match.real ? give_hook : NULL;
+
+    // What these two find depends on who asks, so umguard cannot simply ask in the caller's place.
+    Dl_info unused;
+    struct link_map *library = NULL;
+    bool found = dladdr1((void *)caller, &unused, (void **)&library, RTLD_DL_LINKMAP) &&
+                 (handle == RTLD_NEXT ? found_next : found_by_default)(library, name, match);
+    return found ? give_hook : NULL;
 }

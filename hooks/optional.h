@@ -1,34 +1,38 @@
-// Hooks on functions that a process may lack: those of MPI, liburing and libaio, and those that glibc gained
-// after 2.17. Programs probe for such a function with a weak symbol or dlsym, and would take an export of umguard's for
-// the real thing. So these hooks are not exported. Instead, an import or a dlsym that has found the real function is
-// pointed at its hook. Where umguard cannot be sure which function an import means, it leaves that import unhooked.
+// Hooks on libraries that a process may load at any time, or never: MPI, libaio and liburing. Programs probe for those
+// with a weak symbol or dlsym, and would take an export of umguard's for the real thing. So these hooks are not
+// exported. Once such a library is loaded, each import and each dlsym that leads to one of its functions is given the
+// hook instead. Where umguard cannot be sure which function the loader would find, the call goes unhooked.
 //
-// The functions here take the loader's lock, and must not run in a signal handler. The hooks themselves may.
+// Changes are made inside dl_iterate_phdr, under the loader's lock. Only the hooks may run in a signal handler.
 #pragma once
-
-#include <stdatomic.h>
 
 #include "hooks/imports.h"
 #include "shim/base/symbols.h"
 
-struct optional_hook {
+struct optional_function {
     const char *name;
-    void *hook;
-    _Atomic(void *) real;        // set before anything can call the hook
-    struct optional_hook *other; // whose name starts with the same two letters
+    void *hook;            // NULL for a function that the hooks only call
+    _Atomic(void *) *real; // set before anything can call the hook
 };
 
-// Enters a function, which must be declared already, as the hook on `symbol`. The linker gathers the entries in a
-// table.
-#define OPTIONAL_HOOK(symbol, function)                                                        \
-    __attribute__((used, section("optional_hooks"),                                            \
-                   aligned(sizeof(void *)))) static struct optional_hook optional_##symbol = { \
-        .name = #symbol, .hook = (void *)(function)}
+// Of two such libraries in one process, only the first is hooked.
+struct optional_library {
+    const char *mark; // a function that tells it from a stub, a profiling layer, or a library with a namesake
+    const struct optional_function *functions;
+    size_t count;
 
-#define OPTIONAL_REAL(symbol) atomic_load_explicit(&optional_##symbol.real, memory_order_relaxed)
+    // The rest is optional.c's.
+    _Atomic(const struct link_map *) map; // NULL until it is loaded
+    atomic_bool at_start;                 // the program started with it, so every library sees it, and it stays
+};
 
-// For a library that has just been loaded: binds its imports to the hooks.
-void optional_bind(const struct dl_phdr_info *library);
+extern struct optional_library optional_mpi, optional_aio, optional_uring;
 
-// What should answer a program's dlsym of a hooked function. NULL if libc's dlsym should.
+// For each library that is loaded, before any import can lead to it.
+void optional_notice(const struct link_map *library, bool at_start);
+
+// The hook for an import, or its own target.
+void *optional_choose(const struct import *import);
+
+// What should answer a program's dlsym. NULL if libc's dlsym should.
 dlsym_function *optional_route(void *handle, const char *name, uintptr_t caller);

@@ -2,7 +2,9 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <string.h>
 
+#include "hooks/exports.h"
 #include "hooks/optional.h"
 #include "hooks/trampoline.h"
 #include "shim/base/code.h"
@@ -38,52 +40,77 @@ ROUTE void *route_dlmopen(Lmid_t namespace, const char *path, int flags)
 }
 TRAMPOLINE(dlmopen, route_dlmopen);
 
-// umguard's export of that name, unless some library but libc and the driver has one: that may be what the plugin was
-// bound deeply for.
+// umguard's export of that name, unless some library but libc, the kernel's and the driver has one: that may be what
+// the plugin was bound deeply for.
 static void *choose_export(const struct import *import)
 {
     const struct link_map *umguard = symbols_own_library();
-    void *hook = import->target || import->lazy ? symbols_defined_in(umguard, import->name) : NULL;
+    void *hook = import->library != umguard && (import->target || import->lazy)
+                     ? symbols_defined_in(umguard, import->name)
+                     : NULL;
     for (const struct link_map *library = _r_debug.r_map; hook && library; library = library->l_next)
         if (library != umguard && symbols_defined_in(library, import->name) && !code_is_libc_file(library->l_name) &&
-            !code_is_driver_file(library->l_name))
+            !code_is_driver_file(library->l_name) && strcmp(library->l_name, "linux-vdso.so.1") != 0)
             return import->target;
     return hook ? hook : import->target;
 }
 
-static int bind_library(struct dl_phdr_info *library, size_t size, void *unused)
+static void *choose_for_any_library(const struct import *import)
+{
+    return exports_mislead(import) ? NULL : optional_choose(import);
+}
+
+// dl_iterate_phdr calls these two, and keeps dlclose out meanwhile.
+
+static int bind_at_start(struct dl_phdr_info *library, size_t size, void *unused)
 {
     (void)size, (void)unused;
-    if (code_in_library(library, (uintptr_t)&deep))
-        return 0;
-    optional_bind(library);
-    // A library that is not bound deeply has the exports already, so there is no need to tell the two kinds apart.
-    if (deep && !imports_rebind(library, choose_export)) {
-        guard_load();
-        report_lost_coverage("%s cannot be bound to umguard's hooks: what it does with CUDA may not be checked",
-                             library->dlpi_name);
-    }
+    if (imports_map_of(library) == _r_debug.r_map)
+        for (const struct link_map *each = _r_debug.r_map; each; each = each->l_next)
+            optional_notice(each, true);
+    imports_rebind(library, choose_for_any_library);
     return 0;
 }
 
-void plugins_load(void)
+static int bind_caller(struct dl_phdr_info *library, size_t size, void *caller)
 {
+    (void)size;
+    if (!imports_library_holds(library, (uintptr_t)caller))
+        return 0;
+    optional_notice(imports_map_of(library), false);
+    // A library that is not bound deeply has the exports already, so there is no need to tell the two kinds apart.
+    if (!imports_rebind(library, choose_for_any_library) || (deep && !imports_rebind(library, choose_export))) {
+        guard_load();
+        report_lost_coverage("%s cannot be bound to umguard's hooks: its calls may not be checked", library->dlpi_name);
+    }
+    return 1;
+}
+
+bool plugins_start(void)
+{
+    static bool started, preloaded;
+    if (started)
+        return preloaded;
+    started = true;
+    preloaded = symbols_libc_behind();
     int error = errno;
-    dl_iterate_phdr(bind_library, NULL);
+    exports_withdraw();
+    if (preloaded)
+        dl_iterate_phdr(bind_at_start, NULL);
     errno = error;
+    return preloaded;
 }
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
-// The profiler's entry. The start-up code of every library calls it if it exists: after relocation, before the
-// library's constructors, and with the loader's lock held.
+// The profiler's entry. The start-up code of every library calls it if it exists: after relocation, and before the
+// library's constructors. So the first call comes before any of them could probe for a function.
 EXPORT void __gmon_start__(void);
 void __gmon_start__(void)
 {
     int error = errno;
-    struct dl_phdr_info library;
-    if (guard_status.phase != PHASE_OFF && code_find_library(CALLER, &library))
-        bind_library(&library, sizeof library, NULL);
+    if (plugins_start())
+        dl_iterate_phdr(bind_caller, (void *)CALLER);
     errno = error;
 }
 

@@ -32,9 +32,8 @@ static void at_exit(int status, void *unused)
 __attribute__((constructor)) static void at_load(void)
 {
     guard_load();
-    if (guard_status.phase == PHASE_OFF)
+    if (!plugins_start())
         return;
-    plugins_load();
     profile_load();
     syncs_load();
     masks_adopt();

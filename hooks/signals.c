@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <pthread.h>
 
-#include "hooks/optional.h"
 #include "shim/base/symbols.h"
 #include "shim/base/system.h"
 #include "shim/signal/actions.h"
@@ -87,17 +86,15 @@ EXPORT sighandler_t sigset(int number, sighandler_t handler)
 }
 
 // A new thread will run with this mask. libc.def has the calls that swap the mask for a while.
-static int set_thread_mask(pthread_attr_t *attributes, const sigset_t *mask);
-OPTIONAL_HOOK(pthread_attr_setsigmask_np, set_thread_mask);
-
-static int set_thread_mask(pthread_attr_t *attributes, const sigset_t *mask)
+EXPORT int pthread_attr_setsigmask_np(pthread_attr_t *attributes, const sigset_t *mask);
+int pthread_attr_setsigmask_np(pthread_attr_t *attributes, const sigset_t *mask)
 {
     sigset_t real;
     if (mask) {
         real = *mask;
         masks_hide(&real);
     }
-    return ((__typeof__(&set_thread_mask))OPTIONAL_REAL(pthread_attr_setsigmask_np))(attributes, mask ? &real : NULL);
+    return NEXT(pthread_attr_setsigmask_np)(attributes, mask ? &real : NULL);
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -17,13 +17,14 @@ static int search_program(struct dl_phdr_info *program, size_t size, void *unuse
     (void)size, (void)unused;
     for (const ElfW(Phdr) *part = program->dlpi_phdr; part < program->dlpi_phdr + program->dlpi_phnum; part++)
         if (part->p_type == PT_LOAD && (part->p_flags & (PF_R | PF_W)) == PF_R &&
-            memmem((void *)(program->dlpi_addr + part->p_vaddr), smaller(part->p_filesz, MOST_SEARCHED), name,
-                   sizeof name - 1))
+            NEXT(memmem)((void *)(program->dlpi_addr + part->p_vaddr), smaller(part->p_filesz, MOST_SEARCHED), name,
+                         sizeof name - 1))
             residence_start();
     return 1;
 }
 
-// A sanitizer's memmem would take the gaps between the constants for overflows.
+// A sanitizer's memmem would take the gaps between the constants for overflows. One that is linked into the program
+// does not show itself, but comes before umguard.
 static void look_for_askers(void)
 {
     if (!__sanitizer_print_stack_trace)

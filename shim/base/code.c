@@ -1,5 +1,6 @@
 #include "shim/base/code.h"
 
+#include <link.h>
 #include <string.h>
 
 #include "shim/base/system.h"
@@ -47,7 +48,7 @@ static void add_code(struct code *code, size_t count, uintptr_t start, uintptr_t
     }
 }
 
-bool code_is_named(const char *path, const char *prefix)
+static bool named(const char *path, const char *prefix)
 {
     const char *slash = strrchr(path, '/');
     return strncmp(slash ? slash + 1 : path, prefix, strlen(prefix)) == 0;
@@ -55,14 +56,13 @@ bool code_is_named(const char *path, const char *prefix)
 
 bool code_is_driver_file(const char *path)
 {
-    return code_is_named(path, "libcuda.so");
+    return named(path, "libcuda.so");
 }
 
 // Before 2.34, glibc came in parts.
 bool code_is_libc_file(const char *path)
 {
-    return code_is_named(path, "libc.so") || code_is_named(path, "libdl.so") || code_is_named(path, "libpthread.so") ||
-           code_is_named(path, "librt.so");
+    return named(path, "libc.so") || named(path, "libdl.so") || named(path, "libpthread.so") || named(path, "librt.so");
 }
 
 static int note_object(struct dl_phdr_info *object, size_t size, void *function)
@@ -76,7 +76,7 @@ static int note_object(struct dl_phdr_info *object, size_t size, void *function)
         uintptr_t end = start + segment->p_memsz;
         if (code_is_driver_file(object->dlpi_name) || (start <= (uintptr_t)function && (uintptr_t)function < end))
             add_code(driver_code, COUNT(driver_code), start, end);
-        else if (code_is_named(object->dlpi_name, "libc.so"))
+        else if (named(object->dlpi_name, "libc.so"))
             add_code(libc_code, COUNT(libc_code), start, end);
         else if (start <= (uintptr_t)note_object && (uintptr_t)note_object < end)
             add_code(own_code, COUNT(own_code), start, end);
@@ -88,31 +88,4 @@ void code_find(const void *function)
 {
     if (!code_in_driver((uintptr_t)function))
         dl_iterate_phdr(note_object, (void *)function);
-}
-
-bool code_in_library(const struct dl_phdr_info *library, uintptr_t address)
-{
-    for (const ElfW(Phdr) *part = library->dlpi_phdr; part < library->dlpi_phdr + library->dlpi_phnum; part++)
-        if (part->p_type == PT_LOAD && address - (library->dlpi_addr + part->p_vaddr) < part->p_memsz)
-            return true;
-    return false;
-}
-
-struct library_search {
-    uintptr_t address;
-    struct dl_phdr_info *found;
-};
-
-static int keep_if_holder(struct dl_phdr_info *library, size_t size, void *argument)
-{
-    const struct library_search *search = argument;
-    if (!code_in_library(library, search->address))
-        return false;
-    memcpy(search->found, library, smaller(size, sizeof *library));
-    return true;
-}
-
-bool code_find_library(uintptr_t address, struct dl_phdr_info *library)
-{
-    return dl_iterate_phdr(keep_if_holder, &(struct library_search){address, library});
 }

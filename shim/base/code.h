@@ -1,7 +1,6 @@
 // Where the code of the CUDA driver, libc and umguard lies. Lock-free; the questions may be asked in a signal handler.
 #pragma once
 
-#include <link.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -12,13 +11,6 @@ bool code_in_driver(uintptr_t address);
 bool code_in_libc(uintptr_t address);
 bool code_in_umguard(uintptr_t address);
 
-// Whether the address lies in any part of the library.
-bool code_in_library(const struct dl_phdr_info *library, uintptr_t address);
-
-// False if the address lies in no library of umguard's namespace. Takes the loader's lock, so not in a signal handler.
-bool code_find_library(uintptr_t address, struct dl_phdr_info *library);
-
 // By a library's name alone.
-bool code_is_named(const char *path, const char *prefix);
 bool code_is_driver_file(const char *path);
 bool code_is_libc_file(const char *path);

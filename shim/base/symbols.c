@@ -3,22 +3,11 @@
 #include "shim/base/symbols.h"
 
 #include <dlfcn.h>
-#include <stddef.h>
-#include <stdint.h>
 
 dlsym_function *symbols_dlsym(void)
 {
     static _Atomic(void *) cache;
     return (dlsym_function *)symbols_next(&cache, "dlsym");
-}
-
-struct link_map symbols_map_of(const struct dl_phdr_info *library)
-{
-    struct link_map map = {.l_addr = library->dlpi_addr};
-    for (const ElfW(Phdr) *part = library->dlpi_phdr; part < library->dlpi_phdr + library->dlpi_phnum; part++)
-        if (part->p_type == PT_DYNAMIC)
-            map.l_ld = (ElfW(Dyn) *)(library->dlpi_addr + part->p_vaddr);
-    return map;
 }
 
 size_t symbols_number(const struct link_map *library, long tag)
@@ -44,16 +33,11 @@ static bool same(const char *a, const char *b)
     return *a == *b;
 }
 
-struct symbol_table {
-    const ElfW(Sym) * symbols;
-    const char *names;
-    const ElfW(Half) * versions;
-};
-
-static bool defines(const struct symbol_table *table, uint32_t index, const char *name)
+static bool defines(const struct symbol_index *table, uint32_t index, const char *name)
 {
     enum { OLD_VERSION = 0x8000 };
-    return table->symbols[index].st_shndx != SHN_UNDEF && !(table->versions && table->versions[index] & OLD_VERSION) &&
+    return table->symbols[index].st_shndx != SHN_UNDEF && table->symbols[index].st_value &&
+           !(table->versions && table->versions[index] & OLD_VERSION) &&
            same(table->names + table->symbols[index].st_name, name);
 }
 
@@ -63,7 +47,7 @@ struct gnu_hash {
 };
 
 // Both searches return the symbol's index, or 0.
-static uint32_t search_gnu(const struct gnu_hash *hashes, const struct symbol_table *table, const char *name)
+static uint32_t search_gnu(const struct gnu_hash *hashes, const struct symbol_index *table, const char *name)
 {
     const uint32_t *buckets = (const uint32_t *)(hashes->bloom + hashes->bloom_words);
     const uint32_t *chain = buckets + hashes->buckets - hashes->first_symbol;
@@ -81,7 +65,7 @@ struct system_v_hash {
     uint32_t firsts[]; // of each bucket, and then each symbol's successor
 };
 
-static uint32_t search_system_v(const struct system_v_hash *hashes, const struct symbol_table *table, const char *name)
+static uint32_t search_system_v(const struct system_v_hash *hashes, const struct symbol_index *table, const char *name)
 {
     uint32_t hash = 0;
     for (const char *letter = name; *letter; letter++) {
@@ -94,14 +78,25 @@ static uint32_t search_system_v(const struct system_v_hash *hashes, const struct
     return index;
 }
 
+struct symbol_index symbols_index(const struct link_map *library)
+{
+    return (struct symbol_index){symbols_table(library, DT_SYMTAB), symbols_table(library, DT_STRTAB),
+                                 symbols_table(library, DT_VERSYM), symbols_table(library, DT_GNU_HASH),
+                                 symbols_table(library, DT_HASH)};
+}
+
+const ElfW(Sym) * symbols_find(const struct symbol_index *index, const char *name)
+{
+    if (!index->symbols || !index->names || (!index->gnu && !index->system_v))
+        return NULL;
+    uint32_t found = index->gnu ? search_gnu(index->gnu, index, name) : search_system_v(index->system_v, index, name);
+    return found ? &index->symbols[found] : NULL;
+}
+
 static const ElfW(Sym) * definition_in(const struct link_map *library, const char *name)
 {
-    const struct symbol_table table = {symbols_table(library, DT_SYMTAB), symbols_table(library, DT_STRTAB),
-                                       symbols_table(library, DT_VERSYM)};
-    const struct gnu_hash *gnu = symbols_table(library, DT_GNU_HASH);
-    const struct system_v_hash *system_v = gnu ? NULL : symbols_table(library, DT_HASH);
-    uint32_t index = gnu ? search_gnu(gnu, &table, name) : system_v ? search_system_v(system_v, &table, name) : 0;
-    return index ? &table.symbols[index] : NULL;
+    const struct symbol_index index = symbols_index(library);
+    return symbols_find(&index, name);
 }
 
 void *symbols_defined_in(const struct link_map *library, const char *name)
@@ -118,28 +113,33 @@ const struct link_map *symbols_own_library(void)
     return library;
 }
 
-// Searches from `*library` on, and leaves it at the one that has the name.
-static const ElfW(Sym) * definition_from(const struct link_map **library, const char *name)
+// The first library from this one on, besides umguard, that exports the name.
+static const struct link_map *first_with(const struct link_map *library, const char *name)
 {
-    for (; *library; *library = (*library)->l_next) {
-        const ElfW(Sym) *symbol = (*library)->l_ld == _DYNAMIC ? NULL : definition_in(*library, name);
-        if (symbol)
-            return symbol;
-    }
-    return NULL;
+    while (library && (library->l_ld == _DYNAMIC || !definition_in(library, name)))
+        library = library->l_next;
+    return library;
 }
 
-bool symbols_precede_libc(void)
+unsigned symbols_count_definitions(const char *name)
 {
-    const struct link_map *library = symbols_own_library();
-    return definition_from(&library, "gnu_get_libc_version");
+    unsigned count = 0;
+    for (const struct link_map *library = _r_debug.r_map; (library = first_with(library, name));
+         library = library->l_next)
+        count++;
+    return count;
+}
+
+const struct link_map *symbols_libc_behind(void)
+{
+    return first_with(symbols_own_library(), "gnu_get_libc_version");
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): dlsym itself is an ordinary function
 void *symbols_find_next(_Atomic(void *) *cache, const char *name)
 {
-    const struct link_map *library = symbols_precede_libc() ? symbols_own_library() : _r_debug.r_map;
-    const ElfW(Sym) *symbol = definition_from(&library, name);
+    const struct link_map *library = first_with(symbols_libc_behind() ? symbols_own_library() : _r_debug.r_map, name);
+    const ElfW(Sym) *symbol = library ? definition_in(library, name) : NULL;
     if (!symbol)
         return NULL;
     void *found = ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? symbols_dlsym()(RTLD_NEXT, name)

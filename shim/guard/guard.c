@@ -32,7 +32,7 @@ static void set_manner(void)
 
 static void load(void)
 {
-    if (!symbols_precede_libc()) {
+    if (!symbols_libc_behind()) {
         guard_status.phase = PHASE_OFF;
         dprintf(STDERR_FILENO,
                 "umguard: libumguard.so must be preloaded, so it does nothing in this process. Start the "

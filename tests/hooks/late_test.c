@@ -26,7 +26,8 @@ Test(late, in_a_new_namespace)
 
 Test(late, globally)
 {
-    expect_only_a_message(ARGS(build_path("tests/hooks/late"), "globally", LIBRARY), UNGUARDED "counter 1\n");
+    expect_only_a_message(ARGS(build_path("tests/hooks/late"), "globally", LIBRARY),
+                          UNGUARDED "finds a driver 0\ncounter 1\n");
 }
 
 Test(late, by_python)

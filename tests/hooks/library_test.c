@@ -15,15 +15,14 @@ static const char expected[] = " "
 
 #define LIBC(symbol, what) #symbol " "
 #define ALIAS(symbol, name, what) #symbol " "
-#define OPTIONAL(symbol, name, what)
 #define SYSTEM LIBC
 #include "hooks/libc.def"
-    "dup2 dup3 freopen freopen64 __recvfrom_chk syscall pthread_create pthread_join mq_notify "
+    "dup2 dup3 freopen freopen64 __recvfrom_chk syscall pthread_create pthread_join thrd_create mq_notify "
     "printf fprintf vprintf vfprintf __printf_chk __fprintf_chk __vfprintf_chk puts fputs fputs_unlocked "
 
     "sigaction signal bsd_signal ssignal sysv_signal __sysv_signal sigset sigignore "
     "sigprocmask pthread_sigmask sighold sigrelse timer_create "
-    "sigblock sigsetmask siggetmask sigpause setcontext swapcontext "
+    "sigblock sigsetmask siggetmask sigpause setcontext swapcontext pthread_attr_setsigmask_np "
 
     "_exit _Exit quick_exit __asan_default_options "
     "umguard_on_start umguard_on_report umguard_on_crash umguard_describe umguard_print umguard_next_report ";

@@ -30,8 +30,7 @@ needs += executable('symbols', 'programs/symbols.c', link_with: layers,
   link_args: [keep, layers[0].full_path(), layers[1].full_path()], dependencies: program_support, kwargs: plain)
 needs += executable('addresses', 'programs/addresses.c', dependencies: program_support, kwargs: plain)
 
-# umguard hooks io_setup and its kin only in a library whose name starts like libaio's or liburing's.
-mock_callees = shared_library('aio_mock_callees', 'programs/mock_callees.c', '../../shim/base/symbols.c',
+mock_callees = shared_library('mock_callees', 'programs/mock_callees.c', '../../shim/base/symbols.c',
   include_directories: top, dependencies: libdl, kwargs: plain)
 needs += executable('conventions', 'programs/conventions.c', link_with: mock_callees, dependencies: program_support,
   kwargs: plain)
@@ -46,6 +45,9 @@ foreach number, linking : {'100': [], '200': ['-Wl,--hash-style=sysv', '-Wl,-z,n
   needs += shared_module('mpi_user_' + number, 'programs/mpi_user.c', link_with: mock_mpi, link_args: linking,
     dependencies: libdl, kwargs: plain)
 endforeach
+mpi_layer = shared_library('mpi_layer', 'programs/mpi_layer.c', dependencies: libdl, kwargs: plain)
+needs += executable('optional_layered', 'programs/optional.c', link_with: [mpi_layer, mock_mpi],
+  link_args: [keep, mpi_layer.full_path(), mock_mpi.full_path()], dependencies: program_support)
 
 early = shared_library('early', 'programs/early.c', dependencies: threads, kwargs: plain)
 needs += executable('early_host', '../command/programs/nothing.c', link_with: early,

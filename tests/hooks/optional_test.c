@@ -16,17 +16,16 @@ Test(optional, probes_find_what_they_find_without_umguard)
               guarded.out);
 }
 
-static void expect_both_sends_reported(const char *name)
+static void expect_both_sends_reported(const struct trial *trial)
 {
-    const struct trial *trial = TRIAL(name);
     struct run run = expect_cured_on(trial, setup_first(trial));
-    EXPECT(run, errors_in(run) == 2 && count_of(run.err, "by MPI_Send") == 2);
+    EXPECT(run, errors_in(run) == 2 && count_of(run.err, "by MPI_Send of 4 bytes") == 2);
 }
 
-#define HOOKED(name)                       \
-    Test(optional, name)                   \
-    {                                      \
-        expect_both_sends_reported(#name); \
+#define HOOKED(name)                              \
+    Test(optional, name)                          \
+    {                                             \
+        expect_both_sends_reported(TRIAL(#name)); \
     }
 
 HOOKED(lazy)
@@ -34,16 +33,28 @@ HOOKED(at_once)
 HOOKED(deep)
 HOOKED(system_v_hash_and_read_only_imports)
 HOOKED(reloaded)
-HOOKED(replaced_under_a_plugin)
+
+Test(optional, behind_a_layer)
+{
+    expect_both_sends_reported(&(struct trial){
+        .argv = ARGS(build_path("tests/hooks/optional_layered"), "behind_a_layer", build_path("tests/hooks"))});
+}
 
 Test(optional, each_plugin_keeps_its_own_mpi)
 {
     const struct trial *trial = TRIAL("two_libraries");
     struct run run = expect_cured_on(trial, setup_first(trial));
-    EXPECT(run, count_of(run.out, "returned 201\n") == 2 && count_of(run.out, "returned 101\n") == 2);
+    EXPECT(run, count_of(run.out, "returned 204\n") == 2 && count_of(run.out, "returned 104\n") == 2);
 }
 
-Test(optional, a_function_that_only_shares_a_name_is_left_alone)
-{
-    expect_silent(expect_output(TRIAL("namesake"), test_setups(), "report", "called 28.5\nlooked up 28.5\n"));
-}
+#define UNCHANGED(name, out)                                                      \
+    Test(optional, name)                                                          \
+    {                                                                             \
+        expect_output(TRIAL(#name), test_setups(), NULL, out);                    \
+        expect_silent(expect_output(TRIAL(#name), test_setups(), "report", out)); \
+    }
+
+UNCHANGED(namesake, "called 28.5\nlooked up 28.5\n")
+UNCHANGED(closed_under_a_plugin, "returned 204\nreturned 204\n")
+UNCHANGED(unloaded_after_a_look_up, "returned 104\nstill there 0\n")
+UNCHANGED(look_up_in_a_child, "returned 104, found 1\n")

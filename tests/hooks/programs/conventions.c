@@ -94,7 +94,6 @@ static const struct row {
 #define LIBC(symbol, what) {#symbol, IN_REGISTERS, #what},
 #define ALIAS(symbol, name, what) LIBC(symbol, what)
 #define SYSTEM LIBC
-#define OPTIONAL ALIAS
 #include "hooks/libc.def"
 #define SEND(name, count) {#name, count, ""}, {"P" #name, count, ""},
 #define COLLECTIVE(name, count, at) SEND(name, count)

@@ -35,16 +35,16 @@ static void in_a_new_namespace(void)
     use(dlmopen(LM_ID_NEWLM, program_argument(), RTLD_NOW));
 }
 
-// A library that is loaded afterwards is bound to umguard's driver hooks, which must only pass the calls on.
+// What is loaded afterwards must not be bound to its hooks.
 static void globally(void)
 {
     use(dlopen(program_argument(), RTLD_NOW | RTLD_GLOBAL));
+    say("finds a driver %d", dlsym(RTLD_DEFAULT, "cuInit") != NULL);
     gpu_start();
     word *counter = gpu_managed(256);
     *counter = 0;
-    __typeof__(&cuCtxSynchronize) hook = dlsym(RTLD_DEFAULT, "cuCtxSynchronize");
     gpu_add(NULL, counter, 0);
-    REQUIRE(hook && hook() == CUDA_SUCCESS);
+    gpu_sync();
     say("counter %u", *counter);
 }
 

@@ -33,12 +33,17 @@ static long answer(uintptr_t first, ...)
 #define LIBC(symbol, what) MOCK(symbol)
 #define ALIAS(symbol, name, what) MOCK(symbol)
 #define SYSTEM LIBC
-#define OPTIONAL ALIAS
 #include "hooks/libc.def"
 
 #define SEND(name, count) MOCK(name) MOCK(P##name)
 #define COLLECTIVE(name, count, at) SEND(name, count)
 #include "hooks/mpi.def"
+
+// By this umguard knows an MPI library.
+int PMPI_Type_size(void)
+{
+    return 1;
+}
 
 MOCK(syscall)
 MOCK(pthread_create)

@@ -1,7 +1,10 @@
 // MPI comes and goes with plugins. The argument is their folder. Each send that a sync is missing before is one error.
 #include <dlfcn.h>
+#include <link.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "tests/production/programs/gpu.h"
 
@@ -65,15 +68,63 @@ static void reloaded(void)
     send_both_ways(load("mpi_user_100", RTLD_LAZY));
 }
 
-// The plugin does not name its MPI, which is replaced before the first send.
-static void replaced_under_a_plugin(void)
+// The plugin does not link to its MPI, so only the loader's own binding keeps that loaded.
+static void closed_under_a_plugin(void)
+{
+    void *mpi = load("mock_mpi_200", RTLD_LAZY | RTLD_GLOBAL);
+    int (*send)(const void *) = dlsym(load("mpi_user_alone", RTLD_LAZY), "send_by_call");
+    say("returned %d", send(""));
+    REQUIRE(dlclose(mpi) == 0);
+    say("returned %d", send(""));
+}
+
+static void unloaded_after_a_look_up(void)
+{
+    void *plugin = load("mpi_user_100", RTLD_LAZY | RTLD_GLOBAL);
+    say("returned %d", ((int (*)(const void *))dlsym(plugin, "send_by_look_up"))(""));
+    REQUIRE(dlclose(plugin) == 0);
+    say("still there %d", dlsym(RTLD_DEFAULT, "PMPI_Type_size") != NULL);
+}
+
+// For the build that links to a layer, and to MPI behind it.
+static void behind_a_layer(void)
 {
     start();
-    void *first = load("mock_mpi_200", RTLD_LAZY | RTLD_GLOBAL);
-    void *plugin = load("mpi_user_alone", RTLD_LAZY);
-    unload(first);
-    load("mock_mpi_100", RTLD_LAZY | RTLD_GLOBAL);
-    send_both_ways(plugin);
+    send_both_ways(load("mpi_user_alone", RTLD_LAZY));
+}
+
+static pthread_barrier_t steps;
+
+static int stand_still(struct dl_phdr_info *library, size_t size, void *unused)
+{
+    (void)library, (void)size, (void)unused;
+    pthread_barrier_wait(&steps);
+    pthread_barrier_wait(&steps);
+    return 1;
+}
+
+static void *hold_the_list(void *unused)
+{
+    dl_iterate_phdr(stand_still, NULL);
+    return unused;
+}
+
+// The child inherits the lock on the list of libraries, which nothing there will release.
+static void look_up_in_a_child(void)
+{
+    int (*send)(const void *) = dlsym(load("mpi_user_100", RTLD_LAZY), "send_by_look_up");
+    pthread_barrier_init(&steps, NULL, 2);
+    pthread_t holder = thread_start(hold_the_list, NULL);
+    pthread_barrier_wait(&steps);
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(5);
+        say("returned %d, found %d", send(""), dlsym(RTLD_DEFAULT, "getrandom") != NULL);
+        _exit(0);
+    }
+    pthread_barrier_wait(&steps);
+    thread_join(holder);
+    REQUIRE(waitpid(child, NULL, 0) == child);
 }
 
 // Only one of the two can be hooked, and each plugin must go on reaching its own.
@@ -96,10 +147,17 @@ static void namesake(void)
 int main(int argc, char **argv)
 {
     static const struct program_case cases[] = {
-        CASE(lazy),          CASE(at_once),
-        CASE(deep),          CASE(system_v_hash_and_read_only_imports),
-        CASE(reloaded),      CASE(replaced_under_a_plugin),
-        CASE(two_libraries), CASE(namesake),
+        CASE(lazy),
+        CASE(at_once),
+        CASE(deep),
+        CASE(system_v_hash_and_read_only_imports),
+        CASE(reloaded),
+        CASE(closed_under_a_plugin),
+        CASE(unloaded_after_a_look_up),
+        CASE(behind_a_layer),
+        CASE(look_up_in_a_child),
+        CASE(two_libraries),
+        CASE(namesake),
     };
     return program_run(cases, COUNT(cases), argc, argv);
 }
