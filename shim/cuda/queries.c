@@ -3,22 +3,15 @@
 #include "shim/cuda/calls.h"
 #include "shim/gate/filter.h"
 
-// The CUDA runtime reads all of a device's attributes as it starts, each one once, whatever the program goes on to use.
-static bool reads_every_attribute(int attribute)
+// Whether the program itself asks for concurrentManagedAccess. The CUDA runtime reads every attribute as it starts,
+// whatever the program goes on to use, and comes to the limits on textures before this one.
+static bool asks_for_concurrency(int attribute)
 {
-    enum { MOST_OF_INTEREST = 32 };
-    static THREAD_LOCAL struct {
-        uint64_t asked[2]; // a bit for each
-        unsigned count;
-    } run;
-    size_t word = (size_t)attribute / 64;
-    uint64_t bit = UINT64_C(1) << (size_t)attribute % 64;
-    if (word >= COUNT(run.asked))
-        return false;
-    if (run.asked[word] & bit)
-        run = (__typeof__(run)){0};
-    run.asked[word] |= bit;
-    return ++run.count > MOST_OF_INTEREST;
+    static THREAD_LOCAL bool reading_all;
+    bool asks = attribute == DRV_ATTRIBUTE_CONCURRENT_ACCESS && !reading_all;
+    if (attribute == DRV_ATTRIBUTE_TEXTURE_WIDTH || attribute == DRV_ATTRIBUTE_CONCURRENT_ACCESS)
+        reading_all = attribute == DRV_ATTRIBUTE_TEXTURE_WIDTH;
+    return asks;
 }
 
 cu_result ask_device(const struct driver_call *call, int *value, int attribute)
@@ -32,7 +25,7 @@ cu_result ask_device(const struct driver_call *call, int *value, int attribute)
         (attribute == DRV_ATTRIBUTE_CONCURRENT_ACCESS || attribute == DRV_ATTRIBUTE_PAGEABLE_ACCESS ||
          attribute == DRV_ATTRIBUTE_HOST_PAGE_TABLES || attribute == DRV_ATTRIBUTE_DIRECT_HOST_ACCESS))
         *value = 0;
-    if (!reads_every_attribute(attribute) && attribute == DRV_ATTRIBUTE_CONCURRENT_ACCESS && *value)
+    if (asks_for_concurrency(attribute) && *value)
         guard_status.counts_on_full_device = !guard_status.machine.limited;
     return result;
 }

@@ -37,8 +37,9 @@ struct progress_so_far {
     struct site *site;
     uint64_t horizon; // the wait is for work up to this time
     uint64_t waited;
-    uint64_t expiry; // the touch may not fault again, and a later one is not the same
-    bool overdue;    // it has passed wait_limit, and said so
+    uint64_t launch, launch_met; // see note_step
+    uint64_t expiry;             // the touch may not fault again, and a later one is not the same
+    bool overdue;                // it has passed wait_limit, and said so
 };
 
 static THREAD_LOCAL struct progress_so_far interrupted;
@@ -142,13 +143,37 @@ static struct question question_about(const struct stream *stream, uint64_t want
                              wanted};
 }
 
-// Whether the touch goes ahead at wait_limit. In sync mode it does only if the program may be a correct one: it may
-// have seen the copy finish, or it knows that its device lets it use managed memory beside a kernel, which may be
-// waiting for it.
+// Such a program may use managed memory beside a kernel that is waiting for it, and be correct.
+static bool counts_on_full_device(const struct wait *wait)
+{
+    return guard_status.counts_on_full_device && !wait->finding.allocation.pinned;
+}
+
+static bool past_limit(uint64_t nanoseconds)
+{
+    return (double)nanoseconds >= options.wait_limit * (double)SECOND;
+}
+
+// Whether one launch, and not a queue of them, has been in such a program's way for all of wait_limit.
+static bool stuck_on_one_launch(const struct wait *wait)
+{
+    return counts_on_full_device(wait) && wait->so_far.launch &&
+           past_limit(wait->so_far.waited - wait->so_far.launch_met);
+}
+
+// Report mode stops waiting at wait_limit. Sync mode stops only if the program may be a correct one.
 static bool may_go_on(const struct wait *wait)
 {
-    return options_report() || wait->maybe_known ||
-           (guard_status.counts_on_full_device && !wait->finding.allocation.pinned);
+    return options_report() || wait->maybe_known || stuck_on_one_launch(wait);
+}
+
+// Remembers the step in the way if it is a single launch, and how long the wait had lasted when it came to that launch.
+static void note_step(struct progress_so_far *so_far, const struct step *step)
+{
+    uint64_t launch = step && step->first == step->last ? step->first : 0;
+    if (launch != so_far->launch)
+        so_far->launch_met = so_far->waited;
+    so_far->launch = launch;
 }
 
 // Says what to ask the driver next. If `overdue`, that is about the very work that is in the way, which goes into the
@@ -170,13 +195,16 @@ static enum ending look(struct wait *wait, bool overdue, struct question *questi
         bool narrow = judgement.claim && !(options_report() && judgement.verdict == VERDICT_ILLEGAL);
         // A report's wait stands for the sync that it advises, so that one missing sync gives one report.
         *question = question_about(stream, narrow ? judgement.claim->time : UINT64_MAX);
-        const struct step *step = overdue ? step_in_the_way(stream) : NULL;
+        const struct step *step =
+            overdue || (counts_on_full_device(wait) && !options_report()) ? step_in_the_way(stream) : NULL;
+        note_step(&wait->so_far, step);
         if (step) {
             *question = question_about(step->stream, step->last);
             wait->finding.work = describe_work(step->stream, &step->work);
             wait->finding.work.or_later = step->mixed;
         }
-        if (may_go_on(wait) && record_of(stream)->abandoned > stream->done[VIEW_STRICT])
+        if ((may_go_on(wait) || counts_on_full_device(wait)) &&
+            record_of(stream)->abandoned > stream->done[VIEW_STRICT])
             ending = ENDING_ABANDONED;
     }
     guard_unlock();
@@ -220,8 +248,7 @@ static enum ending wait_until_legal(struct wait *wait)
     if (wait->blocked.disputed)
         guard_status.machine.poll(&(struct question){0});
     for (;;) {
-        bool overdue = !wait->so_far.overdue && !wait->blocked.patience &&
-                       (double)wait->so_far.waited >= options.wait_limit * (double)SECOND;
+        bool overdue = !wait->so_far.overdue && !wait->blocked.patience && past_limit(wait->so_far.waited);
         struct question question = {0};
         enum ending ending = look(wait, overdue, &question);
         if (ending == ENDING_CURED)
@@ -235,7 +262,7 @@ static enum ending wait_until_legal(struct wait *wait)
         if (wait->blocked.patience && wait->so_far.waited >= wait->blocked.patience)
             return ENDING_IMPOSSIBLE;
         if (ending == ENDING_NONE)
-            ending = overdue ? pass_limit(wait) : rest(wait);
+            ending = overdue || (wait->so_far.overdue && stuck_on_one_launch(wait)) ? pass_limit(wait) : rest(wait);
         if (ending != ENDING_NONE)
             return ending;
     }

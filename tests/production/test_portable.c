@@ -37,3 +37,10 @@ Test(portable, the_runtimes_own_questions_end_no_wait)
     EACH_SETUP(setup, trial)
         expect_output(trial, setup, "sync", "counter 1\n");
 }
+
+Test(portable, a_queue_that_keeps_moving_is_waited_for)
+{
+    const struct trial *trial = CASE_OF("asks_and_lacks_a_sync_after_many_kernels", .options = "wait_limit=1");
+    EACH_SETUP(setup, trial)
+        expect_output(trial, setup, "sync", "counter 80\n");
+}

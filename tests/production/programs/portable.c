@@ -41,6 +41,7 @@ static void flag_in_managed_memory_where_allowed(void)
 static void never_asks_and_lacks_a_sync(void)
 {
     gpu_start();
+    attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
     read_every_attribute();
     read_every_attribute();
     word *counter = gpu_managed(4);
@@ -49,9 +50,22 @@ static void never_asks_and_lacks_a_sync(void)
     say("counter %u", *counter);
 }
 
+static void asks_and_lacks_a_sync_after_many_kernels(void)
+{
+    gpu_start();
+    attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS);
+    word *counters = gpu_managed(8);
+    counters[0] = counters[1] = 0;
+    // A run of kernels that are all alike, and then one of kernels that differ.
+    for (int i = 0; i < 80; i++)
+        gpu_add(NULL, &counters[i < 56 ? 0 : i % 2], SLOW_US);
+    say("counter %u", counters[0] + counters[1]);
+}
+
 int main(int argc, char **argv)
 {
     static const struct program_case cases[] = {CASE(asks), CASE(flag_in_managed_memory_where_allowed),
-                                                CASE(never_asks_and_lacks_a_sync)};
+                                                CASE(never_asks_and_lacks_a_sync),
+                                                CASE(asks_and_lacks_a_sync_after_many_kernels)};
     return program_run(cases, COUNT(cases), argc, argv);
 }
