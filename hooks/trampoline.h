@@ -1,6 +1,6 @@
 // Stand-ins for functions that depend on who calls them, as dlsym does, that may return twice, or whose parameters are
 // not known. No frame of umguard's may lie between the program and such a function. So the stand-in asks which function
-// should answer, and jumps to it with the stack and every argument register as the program left them.
+// should answer, and jumps to it with the stack and the argument registers as the program left them.
 #pragma once
 
 // Defines `symbol` and exports it. `route` is given the first three integer arguments and the caller's address, and

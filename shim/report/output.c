@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -9,6 +10,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "shim/base/shield.h"
@@ -44,7 +46,13 @@ static pid_t process; // a vfork child shares this memory, but not the descripto
 static uint64_t identity_of(int file)
 {
     struct stat status;
-    return fstat(file, &status) == 0 ? hash_number(hash_number(1, status.st_dev), status.st_ino) : 0;
+    if (fstat(file, &status) != 0)
+        return 0;
+    // A deleted file's number goes to the next one that is made. File systems that do so count the reuses.
+    long generation = 0;
+    if (S_ISREG(status.st_mode))
+        system_call(SYS_ioctl, (long)file, (long)FS_IOC_GETVERSION, &generation);
+    return hash_number(hash_number(hash_number(1, status.st_dev), status.st_ino), (uint64_t)generation);
 }
 
 void output_follow(int file)
@@ -62,9 +70,9 @@ static bool sink_is_set(const struct sink *sink)
 
 static bool sink_start(struct sink *sink, struct path_pattern *file, const char *value, char *error, size_t error_size)
 {
-    if (strcasecmp(value, "stdout") == 0)
+    if (strcasecmp(value, "stdout") == 0 || strcmp(value, "/dev/stdout") == 0)
         sink->standard = STDOUT_FILENO;
-    else if (strcasecmp(value, "stderr") == 0)
+    else if (strcasecmp(value, "stderr") == 0 || strcmp(value, "/dev/stderr") == 0)
         sink->standard = STDERR_FILENO;
     else if (*value)
         sink->file = file;
@@ -78,8 +86,9 @@ bool output_start(const struct options *options, char *error, size_t error_size)
     const char *no_colour = getenv("NO_COLOR");
     const char *terminal = getenv("TERM");
     colour_allowed = !(no_colour && *no_colour) && !(terminal && strcmp(terminal, "dumb") == 0);
+    // One with close-on-exec was not inherited: an earlier constructor has opened it.
     for (int file = STDOUT_FILENO; file <= STDERR_FILENO; file++)
-        destinations[file].given = identity_of(file);
+        destinations[file].given = fcntl(file, F_GETFD) == 0 ? identity_of(file) : 0;
     process = getpid();
     return sink_start(&log_sink, &log_file, options->log_path, error, error_size) &&
            sink_start(&json_sink, &json_file, options->json_path, error, error_size);

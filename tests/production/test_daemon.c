@@ -16,7 +16,15 @@ static struct run run_case(const char *name)
 
 DATA(opened)
 DATA(opened_after_a_redirection)
+DATA(opened_after_a_deleted_log)
 DATA(reopened_as_a_stream_of_its_own)
+
+Test(daemon, a_log_path_of_dev_stderr_is_no_way_round)
+{
+    struct trial trial = {.argv = PROGRAM("daemon", "opened", scratch_path("file")), .options = "log_path=/dev/stderr"};
+    struct run run = run_buggy(&trial, test_setups(), "report");
+    EXPECT(run, run.status == ERROR_STATUS && !*read_file(scratch_path("file")));
+}
 
 #define LOG(name)                                                                                 \
     Test(daemon, name)                                                                            \

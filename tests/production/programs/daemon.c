@@ -28,6 +28,14 @@ static void opened_after_a_redirection(void)
     opened();
 }
 
+// ext4 gives the data file the inode of the log.
+static void opened_after_a_deleted_log(void)
+{
+    int log = open_file();
+    REQUIRE(dup2(log, STDERR_FILENO) == STDERR_FILENO && close(log) == 0 && unlink(program_argument()) == 0);
+    opened();
+}
+
 static void reopened_as_a_stream_of_its_own(void)
 {
     REQUIRE(close(STDERR_FILENO) == 0);
@@ -96,6 +104,7 @@ int main(int argc, char **argv)
 {
     static const struct program_case cases[] = {
         CASE(opened),
+        CASE(opened_after_a_deleted_log),
         CASE(opened_after_a_redirection),
         CASE(reopened_as_a_stream_of_its_own),
         CASE(by_dup2),
