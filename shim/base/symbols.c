@@ -87,9 +87,11 @@ struct symbol_index symbols_index(const struct link_map *library)
 
 const ElfW(Sym) * symbols_find(const struct symbol_index *index, const char *name)
 {
-    if (!index->symbols || !index->names || (!index->gnu && !index->system_v))
+    if (!index->symbols || !index->names)
         return NULL;
-    uint32_t found = index->gnu ? search_gnu(index->gnu, index, name) : search_system_v(index->system_v, index, name);
+    uint32_t found = index->gnu        ? search_gnu(index->gnu, index, name)
+                     : index->system_v ? search_system_v(index->system_v, index, name)
+                                       : 0;
     return found ? &index->symbols[found] : NULL;
 }
 
