@@ -10,8 +10,8 @@
 #include "shim/guard/touch.h"
 
 // libc's calls take integers and pointers, and both ABIs pass the first six in registers. A hook must never declare a
-// seventh that the real function lacks: on x86-64 that would be a variable of its caller's, which the hook may store
-// to.
+// seventh that the real function lacks. On x86-64 that stack slot holds a variable of the caller's, and the compiler
+// would be free to overwrite it.
 enum { MOST_WORDS = 6 };
 typedef uintptr_t word;
 typedef long libc_function(word, word, word, word, word, word);

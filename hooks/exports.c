@@ -1,7 +1,6 @@
 #include "hooks/exports.h"
 
 #include <string.h>
-#include <sys/mman.h>
 
 #include "shim/base/symbols.h"
 #include "shim/base/system.h"
@@ -13,7 +12,7 @@ extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
 
 static struct symbol_index exports; // all of them, as they were linked
 
-// A library's first byte is its address 0.
+// symbols_own_library has no answer after dlmopen, where the exports must be withdrawn too.
 static struct link_map own_map(void)
 {
     return (struct link_map){.l_addr = (uintptr_t)&__ehdr_start, .l_ld = _DYNAMIC};
@@ -22,32 +21,24 @@ static struct link_map own_map(void)
 // `libc` is NULL where umguard was not preloaded.
 static bool stays(const char *name, const struct symbol_index *libc)
 {
-    _Atomic(void *) next;
-    if (libc && (is_driver_name(name) || symbols_find(libc, name)))
-        return true;
     if (strncmp(name, "umguard_", strlen("umguard_")) == 0)
         return true;
-    return libc && (strcmp(name, "__gmon_start__") == 0 || strcmp(name, "__asan_default_options") == 0 ||
-                    symbols_find_next(&next, name));
+    _Atomic(void *) next;
+    return libc && (is_driver_name(name) || symbols_find(libc, name) || strcmp(name, "__gmon_start__") == 0 ||
+                    strcmp(name, "__asan_default_options") == 0 || symbols_find_next(&next, name));
 }
 
 // The table itself shares its pages with code, which a hardened process may not make writable. But the loader finds it
 // through the dynamic section at each look-up, and so can be given a copy.
-static void replace_symbols(const ElfW(Sym) * copy)
+static void replace_symbols(ElfW(Sym) * copy)
 {
     ElfW(Dyn) *entry = _DYNAMIC;
     while (entry->d_tag != DT_SYMTAB)
         entry++;
-    void *page = (void *)page_floor((uintptr_t)&entry->d_un);
-    if (mprotect(page, page_size(), PROT_READ | PROT_WRITE) != 0)
-        return;
-    entry->d_un.d_ptr = (uintptr_t)copy;
-
-    const ElfW(Phdr) *parts = (const void *)((const char *)&__ehdr_start + __ehdr_start.e_phoff);
-    for (const ElfW(Phdr) *part = parts; part < parts + __ehdr_start.e_phnum; part++)
-        if (part->p_type == PT_GNU_RELRO &&
-            (uintptr_t)page < page_floor((uintptr_t)&__ehdr_start + part->p_vaddr + part->p_memsz))
-            mprotect(page, page_size(), PROT_READ);
+    const struct dl_phdr_info own = {.dlpi_addr = (uintptr_t)&__ehdr_start,
+                                     .dlpi_phdr = (const void *)((const char *)&__ehdr_start + __ehdr_start.e_phoff),
+                                     .dlpi_phnum = __ehdr_start.e_phnum};
+    imports_store(&own, (uintptr_t)&entry->d_un.d_ptr, copy);
 }
 
 void exports_withdraw(void)

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "shim/base/code.h"
 #include "shim/base/symbols.h"
 #include "shim/base/system.h"
 #include "shim/base/terms.h"
@@ -19,14 +20,6 @@ const struct link_map *imports_map_of(const struct dl_phdr_info *library)
     while (map && map->l_name != library->dlpi_name)
         map = map->l_next;
     return map;
-}
-
-bool imports_library_holds(const struct dl_phdr_info *library, uintptr_t address)
-{
-    for (const ElfW(Phdr) *part = library->dlpi_phdr; part < library->dlpi_phdr + library->dlpi_phnum; part++)
-        if (part->p_type == PT_LOAD && address - (library->dlpi_addr + part->p_vaddr) < part->p_memsz)
-            return true;
-    return false;
 }
 
 struct rebinding {
@@ -56,15 +49,29 @@ static bool protect(struct extent pages, int rights)
     return mprotect((void *)pages.start, pages.end - pages.start, rights) == 0;
 }
 
-static bool store(struct rebinding *rebinding, uintptr_t slot, void *function)
+static bool store(struct rebinding *rebinding, uintptr_t slot, void *value)
 {
     if (!rebinding->unsealed && rebinding->sealed.start <= slot && slot < rebinding->sealed.end) {
         if (!protect(rebinding->sealed, PROT_READ | PROT_WRITE))
             return false;
         rebinding->unsealed = true;
     }
-    *(void **)slot = function;
+    *(void **)slot = value;
     return true;
+}
+
+static void seal_again(const struct rebinding *rebinding)
+{
+    if (rebinding->unsealed)
+        protect(rebinding->sealed, PROT_READ);
+}
+
+void imports_store(const struct dl_phdr_info *library, uintptr_t slot, void *value)
+{
+    struct rebinding rebinding = {.library = library};
+    find_segments(&rebinding);
+    store(&rebinding, slot, value);
+    seal_again(&rebinding);
 }
 
 // Skips the first `skipped` relocations.
@@ -83,13 +90,13 @@ static bool rebind_table(struct rebinding *rebinding, const struct link_map *lib
             symbol->st_shndx != SHN_UNDEF || slot < rebinding->writable.start || slot >= rebinding->writable.end)
             continue;
         // Until its first call, a lazy import leads to code of the library's own that asks the loader.
-        bool lazy = type == FOR_CALL && imports_library_holds(rebinding->library, *(uintptr_t *)slot);
-        const struct import import = {library,
-                                      names + symbol->st_name,
-                                      lazy ? NULL : *(void **)slot,
-                                      lazy,
-                                      ELF64_ST_BIND(symbol->st_info) == STB_WEAK,
-                                      type == FOR_DATA};
+        bool lazy = type == FOR_CALL && library_holds(rebinding->library, *(uintptr_t *)slot);
+        const struct import import = {.library = library,
+                                      .name = names + symbol->st_name,
+                                      .target = lazy ? NULL : *(void **)slot,
+                                      .lazy = lazy,
+                                      .weak = ELF64_ST_BIND(symbol->st_info) == STB_WEAK,
+                                      .in_variable = type == FOR_DATA};
         void *chosen = rebinding->choose(&import);
         if (chosen != import.target && !store(rebinding, slot, chosen))
             return false;
@@ -105,7 +112,6 @@ bool imports_rebind(const struct dl_phdr_info *library, import_chooser *choose)
     // The relocations that name no symbol come first. A large library has hundreds of thousands.
     bool done = rebind_table(&rebinding, map, DT_RELA, DT_RELASZ, symbols_number(map, DT_RELACOUNT)) &&
                 rebind_table(&rebinding, map, DT_JMPREL, DT_PLTRELSZ, 0);
-    if (rebinding.unsealed)
-        protect(rebinding.sealed, PROT_READ);
+    seal_again(&rebinding);
     return done;
 }

@@ -20,7 +20,8 @@ typedef void *import_chooser(const struct import *import);
 
 const struct link_map *imports_map_of(const struct dl_phdr_info *library);
 
-bool imports_library_holds(const struct dl_phdr_info *library, uintptr_t address);
+// Changes one word that the loader has filled in, even if it has made that read-only since. Does nothing if it cannot.
+void imports_store(const struct dl_phdr_info *library, uintptr_t slot, void *value);
 
 // False if the slots are read-only and cannot be made writable.
 bool imports_rebind(const struct dl_phdr_info *library, import_chooser *choose);

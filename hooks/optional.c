@@ -95,7 +95,8 @@ static bool found_by_default(const struct link_map *caller, const char *name, st
     return own ? own == match.real && (!global || global == own) : global == match.real && match.library->at_start;
 }
 
-// As a profiling layer finds the function that it stands in front of. The libraries of the start never move.
+// A profiling layer uses RTLD_NEXT to find the function behind its own. This walks only libraries that the program
+// started with, which cannot be unloaded, so it needs no lock.
 static bool found_next(const struct link_map *caller, const char *name, struct match match)
 {
     const struct link_map *library = match.library->at_start ? match.library->map->l_prev : NULL;

@@ -60,14 +60,18 @@ static void *choose_for_any_library(const struct import *import)
     return exports_mislead(import) ? NULL : optional_choose(import);
 }
 
-// dl_iterate_phdr calls these two, and keeps dlclose out meanwhile.
+// dl_iterate_phdr calls these three, and keeps dlclose out meanwhile.
+
+static int notice_at_start(struct dl_phdr_info *library, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    optional_notice(imports_map_of(library), true);
+    return 0;
+}
 
 static int bind_at_start(struct dl_phdr_info *library, size_t size, void *unused)
 {
     (void)size, (void)unused;
-    if (imports_map_of(library) == _r_debug.r_map)
-        for (const struct link_map *each = _r_debug.r_map; each; each = each->l_next)
-            optional_notice(each, true);
     imports_rebind(library, choose_for_any_library);
     return 0;
 }
@@ -75,7 +79,7 @@ static int bind_at_start(struct dl_phdr_info *library, size_t size, void *unused
 static int bind_caller(struct dl_phdr_info *library, size_t size, void *caller)
 {
     (void)size;
-    if (!imports_library_holds(library, (uintptr_t)caller))
+    if (!library_holds(library, (uintptr_t)caller))
         return 0;
     optional_notice(imports_map_of(library), false);
     // A library that is not bound deeply has the exports already, so there is no need to tell the two kinds apart.
@@ -95,8 +99,10 @@ bool plugins_start(void)
     preloaded = symbols_libc_behind();
     int error = errno;
     exports_withdraw();
-    if (preloaded)
+    if (preloaded) {
+        dl_iterate_phdr(notice_at_start, NULL);
         dl_iterate_phdr(bind_at_start, NULL);
+    }
     errno = error;
     return preloaded;
 }

@@ -23,8 +23,8 @@ static int search_program(struct dl_phdr_info *program, size_t size, void *unuse
     return 1;
 }
 
-// A sanitizer's memmem would take the gaps between the constants for overflows. One that is linked into the program
-// does not show itself, but comes before umguard.
+// A sanitizer's memmem would take the gaps between the constants for overflows. This test misses a sanitizer that is
+// linked statically, so search_program calls the memmem after umguard's library, which is then libc's.
 static void look_for_askers(void)
 {
     if (!__sanitizer_print_stack_trace)

@@ -1,6 +1,5 @@
 #include "shim/base/code.h"
 
-#include <link.h>
 #include <string.h>
 
 #include "shim/base/system.h"

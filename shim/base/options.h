@@ -41,8 +41,8 @@ static inline bool mode_reports(enum mode mode)
     return mode == MODE_REPORT || mode == MODE_ABORT;
 }
 
-// A mode that reports calls a full device limited, so that portable code takes the path that needs checking. A mode
-// that only cures must not change a correct program.
+// By default, report and abort modes tell the program that its device is limited, so that portable code takes the path
+// that needs checking. Sync and share modes tell the truth, since they must not change a correct program.
 static inline enum present options_present(const struct options *settings)
 {
     if (settings->present != PRESENT_AUTO)

@@ -19,7 +19,7 @@ cu_result ask_device(const struct driver_call *call, int *value, int attribute)
     cu_result result = call_make(call);
     if (result != DRV_SUCCESS || options.watch == WATCH_PINNED)
         return result;
-    if (options_present(&options) == PRESENT_FULL && attribute == DRV_ATTRIBUTE_CONCURRENT_ACCESS)
+    if (options.present == PRESENT_FULL && attribute == DRV_ATTRIBUTE_CONCURRENT_ACCESS)
         *value = 1;
     if (options_present(&options) == PRESENT_LIMITED && guard_status.gate != GATE_NATIVE &&
         (attribute == DRV_ATTRIBUTE_CONCURRENT_ACCESS || attribute == DRV_ATTRIBUTE_PAGEABLE_ACCESS ||

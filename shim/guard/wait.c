@@ -143,7 +143,7 @@ static struct question question_about(const struct stream *stream, uint64_t want
                              wanted};
 }
 
-// Such a program may use managed memory beside a kernel that is waiting for it, and be correct.
+// A program that knows that its device is full may use managed memory while a kernel waits for it, and be correct.
 static bool counts_on_full_device(const struct wait *wait)
 {
     return guard_status.counts_on_full_device && !wait->finding.allocation.pinned;

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "shim/base/code.h"
 #include "shim/base/lasting.h"
 #include "shim/base/table.h"
 #include "shim/base/text.h"
@@ -83,21 +84,11 @@ static size_t round_up(size_t size, size_t alignment)
     return (size + alignment - 1) / alignment * alignment;
 }
 
-static bool module_holds(const struct dl_phdr_info *info, uintptr_t address)
-{
-    for (size_t i = 0; i < info->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
-        if (segment->p_type == PT_LOAD && address - info->dlpi_addr - segment->p_vaddr < segment->p_memsz)
-            return true;
-    }
-    return false;
-}
-
 static void build_id_read(const struct dl_phdr_info *info, struct build_id *id)
 {
     for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum; segment++) {
         const unsigned char *notes = (const unsigned char *)(info->dlpi_addr + segment->p_vaddr);
-        if (segment->p_type != PT_NOTE || !module_holds(info, (uintptr_t)notes))
+        if (segment->p_type != PT_NOTE || !library_holds(info, (uintptr_t)notes))
             continue;
         size_t alignment = segment->p_align == 8 ? 8 : 4;
         for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= segment->p_filesz;) {
@@ -141,7 +132,7 @@ static struct module *module_of(const struct dl_phdr_info *info)
         module->build_id_place = id.place;
         module->file_stamp = stamp;
         module->executable = executable;
-        module->own = !executable && module_holds(info, (uintptr_t)&modules);
+        module->own = !executable && library_holds(info, (uintptr_t)&modules);
         module->path = path;
     }
     return module && module->path ? module : NULL;
@@ -174,7 +165,7 @@ static int search_try(struct dl_phdr_info *info, size_t size, void *data)
     const struct search *search = data;
     struct module *module = NULL;
     for (size_t i = 0; i < search->count; i++)
-        if (!search->found[i] && module_holds(info, search->addresses[i]))
+        if (!search->found[i] && library_holds(info, search->addresses[i]))
             search->found[i] = module = module ? module : module_of(info);
     return 0;
 }
