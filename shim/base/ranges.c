@@ -1,76 +1,116 @@
 #include "shim/base/ranges.h"
 
 #include "shim/base/map.h"
+#include "shim/base/system.h"
 
 static uint64_t priority(const struct range *range)
 {
-    return hash_word(range->start);
+    return hash_word((uintptr_t)range);
 }
 
-static struct range **toward(struct range *from, const struct range *range)
+static uintptr_t reach_of(const struct range *range)
 {
-    return range->start < from->start ? &from->left : &from->right;
+    return range ? range->reach : 0;
+}
+
+// True if the reach has changed.
+static bool update_reach(struct range *range)
+{
+    uintptr_t before = range->reach;
+    range->reach = larger(range->end, larger(reach_of(range->left), reach_of(range->right)));
+    return range->reach != before;
+}
+
+static void update_reach_upwards(struct range *range)
+{
+    while (range && update_reach(range))
+        range = range->parent;
+}
+
+// Hangs `replacement`, which may be NULL, where `range` hangs.
+static void replace(struct ranges *set, const struct range *range, struct range *replacement)
+{
+    struct range *parent = range->parent;
+    *(!parent ? &set->root : parent->left == range ? &parent->left : &parent->right) = replacement;
+    if (replacement)
+        replacement->parent = parent;
+}
+
+// Makes the range the parent of its parent.
+static void rotate_up(struct ranges *set, struct range *range)
+{
+    struct range *parent = range->parent;
+    bool on_left = parent->left == range;
+    struct range **inner = on_left ? &range->right : &range->left;
+    replace(set, parent, range);
+    *(on_left ? &parent->left : &parent->right) = *inner;
+    if (*inner)
+        (*inner)->parent = parent;
+    *inner = parent;
+    parent->parent = range;
+    update_reach(parent);
+    update_reach(range);
 }
 
 void ranges_insert(struct ranges *set, struct range *range)
 {
-    uint64_t rank = priority(range);
+    *range = (struct range){.start = range->start, .end = range->end, .reach = range->end};
     struct range **place = &set->root;
-    while (*place && priority(*place) > rank)
-        place = toward(*place, range);
-
-    struct range *rest = *place;
-    struct range **lower = &range->left;
-    struct range **higher = &range->right;
-    while (rest) {
-        if (rest->start < range->start) {
-            *lower = rest;
-            lower = &rest->right;
-            rest = rest->right;
-        } else {
-            *higher = rest;
-            higher = &rest->left;
-            rest = rest->left;
-        }
+    while (*place) {
+        range->parent = *place;
+        (*place)->reach = larger((*place)->reach, range->end);
+        place = range->start < (*place)->start ? &(*place)->left : &(*place)->right;
     }
-    *lower = *higher = NULL;
     *place = range;
+    while (range->parent && priority(range) > priority(range->parent))
+        rotate_up(set, range);
 }
 
 void ranges_remove(struct ranges *set, struct range *range)
 {
-    struct range **place = &set->root;
-    while (*place != range)
-        place = toward(*place, range);
+    while (range->left && range->right)
+        rotate_up(set, priority(range->left) > priority(range->right) ? range->left : range->right);
+    replace(set, range, range->left ? range->left : range->right);
+    update_reach_upwards(range->parent);
+}
 
-    struct range *lower = range->left;
-    struct range *higher = range->right;
-    while (lower && higher) {
-        if (priority(lower) > priority(higher)) {
-            *place = lower;
-            place = &lower->right;
-            lower = lower->right;
-        } else {
-            *place = higher;
-            place = &higher->left;
-            higher = higher->left;
-        }
+void ranges_set_end(struct range *range, uintptr_t end)
+{
+    range->end = end;
+    update_reach_upwards(range);
+}
+
+// The lowest range in the subtree that ends above the address. There must be one.
+static struct range *first_above(struct range *range, uintptr_t address)
+{
+    for (;;) {
+        if (reach_of(range->left) > address)
+            range = range->left;
+        else if (range->end > address)
+            return range;
+        else
+            range = range->right;
     }
-    *place = lower ? lower : higher;
+}
+
+static struct range *if_below(struct range *range, uintptr_t end)
+{
+    return range->start < end ? range : NULL;
 }
 
 struct range *ranges_first(const struct ranges *set, uintptr_t start, uintptr_t end)
 {
-    struct range *first = NULL;
-    for (struct range *range = set->root; range;) {
-        if (range->end <= start) {
-            range = range->right;
-        } else {
-            first = range;
-            if (range->start <= start)
-                break;
-            range = range->left;
-        }
+    return start < end && reach_of(set->root) > start ? if_below(first_above(set->root, start), end) : NULL;
+}
+
+struct range *ranges_next(const struct range *range, uintptr_t start, uintptr_t end)
+{
+    while (reach_of(range->right) <= start) {
+        while (range->parent && range->parent->right == range)
+            range = range->parent;
+        if (!range->parent || range->parent->end > start)
+            return range->parent ? if_below(range->parent, end) : NULL;
+        range = range->parent;
     }
-    return first && first->start < end && start < end ? first : NULL;
+    return if_below(first_above(range->right, start), end);
 }

@@ -1,12 +1,13 @@
-// An ordered set of address ranges that do not overlap: an intrusive treap, with no recursion and no allocation.
-// A zeroed set is empty. The caller provides the locking.
+// A set of address ranges, ordered by their starts. They may overlap. It is an intrusive treap, with no recursion and
+// no allocation. A zeroed set is empty. The caller provides the locking.
 #pragma once
 
 #include <stdint.h>
 
 struct range {
-    uintptr_t start, end; // `end` may move while the range is in a set
-    struct range *left, *right;
+    uintptr_t start, end;
+    struct range *parent, *left, *right;
+    uintptr_t reach; // the highest end in its subtree
 };
 
 struct ranges {
@@ -16,5 +17,13 @@ struct ranges {
 void ranges_insert(struct ranges *set, struct range *range);
 void ranges_remove(struct ranges *set, struct range *range);
 
-// The lowest range that overlaps [start, end), or NULL.
+// Moves the end of a range that is in a set.
+void ranges_set_end(struct range *range, uintptr_t end);
+
+// The lowest range that overlaps [start, end), and the next one after `range` that does. NULL if there is none.
 struct range *ranges_first(const struct ranges *set, uintptr_t start, uintptr_t end);
+struct range *ranges_next(const struct range *range, uintptr_t start, uintptr_t end);
+
+// The body must not change the set.
+#define RANGES_EACH(each, set, start, end) \
+    for (struct range *each = ranges_first(set, start, end); each; each = ranges_next(each, start, end))

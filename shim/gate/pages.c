@@ -118,10 +118,10 @@ static bool cut(struct gate *gate, uintptr_t address, bool keyed, bool opening)
     if (!span || span->range.start == address)
         return true;
     uintptr_t end = span->range.end;
-    span->range.end = address;
+    ranges_set_end(&span->range, address);
     if (create(gate, *span, address, end))
         return true;
-    span->range.end = end;
+    ranges_set_end(&span->range, end);
     return false;
 }
 
@@ -157,7 +157,7 @@ static bool settle(struct gate *gate, uintptr_t start, uintptr_t end)
         } else if (previous && previous->range.end == span->range.start && plain(previous) && plain(span) &&
                    previous->group == span->group && previous->keyed == span->keyed && previous->state == span->state) {
             destroy(gate, span);
-            previous->range.end = next;
+            ranges_set_end(&previous->range, next);
         } else {
             previous = span;
         }

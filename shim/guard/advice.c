@@ -47,11 +47,10 @@ static void need_changes_of_owner(struct needs *needs, const struct buffer *buff
         needs_add(needs, (struct need){owner, owner->tail, NULL});
 }
 
-static void need_claims(struct needs *needs, const struct list *claims, const struct touch *touch)
+static void need_claims(struct needs *needs, const struct ranges *claims, const struct touch *touch)
 {
     struct shape bytes = shape_of_bytes(touch->address, smaller(touch->size, UINTPTR_MAX - touch->address));
-    LIST_EACH(link, claims) {
-        const struct claim *claim = OWNER(link, struct claim, of_buffer);
+    CLAIMS_EACH(claim, claims, bytes.start, shape_end(&bytes)) {
         if (claim->time > claim->stream->done[VIEW_STRICT] &&
             claim_conflicts(claim, &bytes, touch->access, self.in_callback))
             needs_add(needs, (struct need){claim->stream, claim->time, &claim->work});

@@ -2,16 +2,21 @@
 #include "shim/guard/samples.h"
 
 // A stream that is never synchronized would gather claims without end.
-enum { MOST_CLAIMS = 16384 };
+enum { MOST_CLAIMS = 1 << 18 };
+
+static struct ranges *claims_of(struct buffer_record *buffer)
+{
+    return buffer ? &buffer->model.claims : &guard.model.blind_claims;
+}
 
 static void claim_drop(struct claim_record *claim)
 {
     samples_drop(claim, NULL);
     pages_undeny(&guard.gate, &claim->denial);
     guard.locking_claims -= claim->locks;
-    claim_end(&claim->model, &guard.model);
+    claim_end(&claim->model, claims_of(claim->buffer), &guard.model);
     if (!claim->buffer)
-        group_set_locked(&guard.gate, &guard.given, !list_empty(&guard.model.blind_claims));
+        group_set_locked(&guard.gate, &guard.given, guard.model.blind_claims.root);
     pool_give(&guard.pool, claim, sizeof *claim);
 }
 
@@ -27,8 +32,8 @@ void claims_drop_until(struct stream *stream, uint64_t time)
 
 void claims_drop_all(struct buffer_record *buffer)
 {
-    while (!list_empty(&buffer->model.claims))
-        claim_drop(OWNER(buffer->model.claims.next, struct claim_record, model.of_buffer));
+    while (buffer->model.claims.root)
+        claim_drop(OWNER(buffer->model.claims.root, struct claim_record, model.range));
 }
 
 // With no buffer, the claim is on all that are under RULE_GIVEN.
@@ -41,12 +46,12 @@ static struct claim_record *add(struct stream *stream, const struct work *work, 
     if (!claim)
         return NULL;
     if (!known) {
-        claim_init(&claim->model, stream, &shape, access);
+        claim_init(&claim->model, claims_of(buffer), stream, &shape, access);
         claim->buffer = buffer;
         claim->locks = !buffer || buffer->model.rule != RULE_ATTACHMENT;
         guard.locking_claims += claim->locks;
     }
-    claim_renew(&claim->model, &guard.model, buffer ? &buffer->model.claims : &guard.model.blind_claims, work);
+    claim_renew(&claim->model, &guard.model, work);
     if (known || !buffer || !claim->locks || !buffer_gated(buffer))
         return claim;
     uintptr_t start = larger(page_floor(shape.start), buffer->pages.start);

@@ -30,13 +30,12 @@ struct finding_work describe_work(const struct stream *stream, const struct work
 static const struct claim *active_claim(const struct buffer_record *buffer, enum view view)
 {
     const struct stream *owner = buffer_settled(&buffer->model) ? buffer->model.owner.stream : NULL;
-    for (struct list *link = buffer->model.claims.previous; link != &buffer->model.claims; link = link->previous) {
-        const struct claim *claim = OWNER(link, struct claim, of_buffer);
+    const struct claim *latest = NULL;
+    CLAIMS_EACH(claim, &buffer->model.claims, 0, UINTPTR_MAX)
         if (claim->time > claim->stream->done[view] && claim->time <= claim->stream->last[view] &&
-            (!owner || owner == claim->stream))
-            return claim;
-    }
-    return NULL;
+            (!owner || owner == claim->stream) && (!latest || claim->time >= latest->time))
+            latest = claim;
+    return latest;
 }
 
 void describe_touch(struct finding *finding, const struct buffer_record *buffer, const struct judgement *judgement)

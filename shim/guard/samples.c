@@ -45,8 +45,8 @@ void samples_take(struct buffer_record *buffer, uintptr_t page)
         guard_status.has_callbacks || guard.sample_count == MOST_SAMPLES || !list_empty(&guard.model.flights) ||
         judge_touch(&guard.model, &buffer->model, &bytes, ACCESS_READ, false).verdict != VERDICT_LEGAL)
         return;
-    LIST_EACH(link, &buffer->model.claims) {
-        const struct claim_record *claim = OWNER(link, struct claim_record, model.of_buffer);
+    CLAIMS_EACH(each, &buffer->model.claims, page, page + page_size()) {
+        const struct claim_record *claim = OWNER(each, struct claim_record, model);
         if (guard.sample_count < MOST_SAMPLES && shape_overlaps(&claim->model.shape, &bytes) && !sampled(claim, page))
             samples[guard.sample_count++] = (struct sample){claim, page, hash_of(&claim->model.shape, page)};
     }

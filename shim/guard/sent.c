@@ -49,8 +49,7 @@ static void keep_edges_readable(struct extent pages)
 {
     for (const struct buffer_record *buffer = buffer_first(pages.start, pages.end); buffer;
          buffer = buffer_first(buffer->range.end, pages.end)) {
-        LIST_EACH(link, &buffer->model.claims) {
-            const struct claim *claim = OWNER(link, struct claim, of_buffer);
+        CLAIMS_EACH(claim, &buffer->model.claims, 0, UINTPTR_MAX) {
             if (buffer->model.rule != RULE_COPIES || claim->access != ACCESS_WRITE)
                 continue;
             uintptr_t edges[] = {claim->shape.start, shape_end(&claim->shape)};

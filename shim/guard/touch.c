@@ -344,7 +344,7 @@ static enum answer check_next(uintptr_t *next, struct notes *notes, struct use *
     if (!legal && judged)
         return note_blocked(notes, buffer, false);
     if (legal && (buffer->model.rule == RULE_ATTACHMENT ||
-                  (list_empty(&buffer->model.claims) && !closed_for(buffer->pages, ACCESS_WRITE))))
+                  (!buffer->model.claims.root && !closed_for(buffer->pages, ACCESS_WRITE))))
         cleared.buffers[cleared.next++ % COUNT(cleared.buffers)] =
             (struct cleared){{buffer->range.start, buffer->range.end}, guard.model.epoch};
     let_in(buffer, touch, use);

@@ -54,17 +54,19 @@ struct claim *claim_find(const struct stream *stream, const struct shape *shape,
     return NULL;
 }
 
-void claim_init(struct claim *claim, struct stream *stream, const struct shape *shape, enum access access)
+void claim_init(struct claim *claim, struct ranges *claims, struct stream *stream, const struct shape *shape,
+                enum access access)
 {
     claim->stream = stream;
     claim->shape = *shape;
     claim->access = access;
     list_init(&claim->of_stream);
-    list_init(&claim->of_buffer);
+    claim->range = (struct range){.start = shape->start, .end = shape_end(shape)};
+    ranges_insert(claims, &claim->range);
     stream->claim_count++;
 }
 
-void claim_renew(struct claim *claim, struct model *model, struct list *claims, const struct work *work)
+void claim_renew(struct claim *claim, struct model *model, const struct work *work)
 {
     struct blocker *before = claim->blocker;
     claim->blocker = blocker_retain(claim->stream->blocker);
@@ -72,15 +74,14 @@ void claim_renew(struct claim *claim, struct model *model, struct list *claims, 
     claim->time = claim->stream->tail;
     claim->work = *work;
     list_append(&claim->stream->claims, &claim->of_stream);
-    list_append(claims, &claim->of_buffer);
     model->epoch++;
 }
 
-void claim_end(struct claim *claim, struct model *model)
+void claim_end(struct claim *claim, struct ranges *claims, struct model *model)
 {
     blocker_release(model, claim->blocker);
     list_remove(&claim->of_stream);
-    list_remove(&claim->of_buffer);
+    ranges_remove(claims, &claim->range);
     claim->stream->claim_count--;
 }
 

@@ -30,8 +30,9 @@ uintptr_t shape_next(const struct shape *shape, uintptr_t address, size_t *run);
 bool shape_overlaps(const struct shape *shape, const struct shape *bytes);
 
 struct claim {
-    struct list of_stream, of_buffer; // each oldest first
-    struct stream *stream;            // which is busy for as long as the claim matters
+    struct range range;    // from its first byte to its last, in its buffer's set of claims
+    struct list of_stream; // oldest first
+    struct stream *stream; // which is busy for as long as the claim matters
     uint64_t time;
     struct blocker *blocker; // the callbacks ahead of the work
     struct work work;
@@ -40,19 +41,25 @@ struct claim {
     bool signalled;     // the host may have been told that it is complete, by the same graph or by another stream
 };
 
+// Runs the body for each claim in the set whose range overlaps [start, end), lowest first.
+#define CLAIMS_EACH(each, set, start, end)                                         \
+    for (struct claim *each = (struct claim *)ranges_first(set, start, end); each; \
+         each = (struct claim *)ranges_next(&each->range, start, end))
+
 // Whether a touch of one row of bytes races with the claim's work, unless that is complete.
 bool claim_conflicts(const struct claim *claim, const struct shape *bytes, enum access access, bool in_callback);
 
 // A recent claim of the stream's that is the same but for its work, or NULL. A loop renews that, and adds none.
 struct claim *claim_find(const struct stream *stream, const struct shape *shape, enum access access);
 
-// Takes zeroed memory.
-void claim_init(struct claim *claim, struct stream *stream, const struct shape *shape, enum access access);
+// Takes zeroed memory, and adds it to a buffer's set of claims.
+void claim_init(struct claim *claim, struct ranges *claims, struct stream *stream, const struct shape *shape,
+                enum access access);
 
-// For the stream's latest operation, in a buffer's list of claims.
-void claim_renew(struct claim *claim, struct model *model, struct list *claims, const struct work *work);
+// Makes it the claim of the stream's latest operation.
+void claim_renew(struct claim *claim, struct model *model, const struct work *work);
 
-void claim_end(struct claim *claim, struct model *model);
+void claim_end(struct claim *claim, struct ranges *claims, struct model *model);
 
 // The stream's oldest claim, or NULL.
 static inline struct claim *claim_oldest(const struct stream *stream)

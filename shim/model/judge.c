@@ -10,7 +10,6 @@ static const struct judgement legal = {.verdict = VERDICT_LEGAL};
 void buffer_init(struct model *model, struct buffer *buffer, enum attachment attachment)
 {
     *buffer = (struct buffer){.owner = {attachment, NULL}, .born = ++model->clock, .origin = attachment};
-    list_init(&buffer->claims);
 }
 
 static void apply_oldest(struct model *model, struct buffer *buffer)
@@ -197,22 +196,35 @@ struct owner buffer_latest_owner(const struct buffer *buffer)
     return stream_gone(&owner) ? (struct owner){buffer->origin, NULL} : owner;
 }
 
-static struct judgement judge_claims(const struct list *claims, const struct shape *bytes, enum access access,
+static struct judgement judge_claim(const struct claim *claim)
+{
+    struct stream *stream = claim->stream;
+    if (claim->time <= stream->done[VIEW_STRICT])
+        return legal;
+    if (claim->time <= stream->done[VIEW_LENIENT])
+        return (struct judgement){VERDICT_UNSPECIFIED, REASON_DOUBTFUL_SYNC, stream, &claim->work, claim};
+    if (claim->signalled || (claim->time <= stream->signalled && claim->work.kind != WORK_KERNEL))
+        return (struct judgement){VERDICT_UNSPECIFIED, REASON_SIGNALLED, stream, &claim->work, claim};
+    return (struct judgement){VERDICT_ILLEGAL, REASON_ACTIVE, stream, &claim->work, claim};
+}
+
+static int gravity(const struct judgement *judgement)
+{
+    return 2 * (int)judgement->verdict + (judgement->reason == REASON_SIGNALLED);
+}
+
+// The gravest judgement, and among equals that of the latest claim.
+static struct judgement judge_claims(const struct ranges *claims, const struct shape *bytes, enum access access,
                                      bool in_callback)
 {
     struct judgement worst = legal;
-    LIST_EACH(link, claims) {
-        const struct claim *claim = OWNER(link, struct claim, of_buffer);
+    CLAIMS_EACH(claim, claims, bytes->start, shape_end(bytes)) {
         if (!claim_conflicts(claim, bytes, access, in_callback))
             continue;
-        struct stream *stream = claim->stream;
-        bool signalled = claim->signalled || (claim->time <= stream->signalled && claim->work.kind != WORK_KERNEL);
-        if (claim->time > stream->done[VIEW_LENIENT] && !signalled)
-            worst = (struct judgement){VERDICT_ILLEGAL, REASON_ACTIVE, stream, &claim->work, claim};
-        else if (claim->time > stream->done[VIEW_LENIENT] && worst.verdict != VERDICT_ILLEGAL)
-            worst = (struct judgement){VERDICT_UNSPECIFIED, REASON_SIGNALLED, stream, &claim->work, claim};
-        else if (claim->time > stream->done[VIEW_STRICT] && worst.verdict == VERDICT_LEGAL)
-            worst = (struct judgement){VERDICT_UNSPECIFIED, REASON_DOUBTFUL_SYNC, stream, &claim->work, claim};
+        struct judgement judgement = judge_claim(claim);
+        if (gravity(&judgement) > gravity(&worst) ||
+            (worst.claim && gravity(&judgement) == gravity(&worst) && claim->time > worst.claim->time))
+            worst = judgement;
     }
     return worst;
 }

@@ -31,7 +31,7 @@ enum rule {
 // The model's part of one allocation.
 struct buffer {
     enum rule rule;
-    struct list claims; // under every rule, for a report to say what was given it
+    struct ranges claims; // under every rule, for a report to say what was given it
     struct owner owner;
     struct attach *attaches; // oldest first
     uint64_t born, last_attach;

@@ -13,7 +13,6 @@ void model_init(struct model *model, struct pool *pool, void (*dispose)(struct s
     list_init(&model->flights);
     list_init(&model->changed);
     list_init(&model->held);
-    list_init(&model->blind_claims);
     for (enum view view = 0; view < VIEWS; view++)
         list_init(&model->active[view]);
 }

@@ -15,6 +15,7 @@
 
 #include "shim/base/list.h"
 #include "shim/base/pool.h"
+#include "shim/base/ranges.h"
 #include "shim/base/terms.h"
 
 enum view { VIEW_STRICT, VIEW_LENIENT, VIEWS };
@@ -92,10 +93,10 @@ struct model {
     struct list contexts;
     struct list active[VIEWS]; // latest work last
     struct list flights;
-    struct list changed;      // streams that may have become active or more complete; the user takes them out
-    unsigned callbacks;       // unfinished
-    struct list held;         // runs of work behind them, oldest first
-    struct list blind_claims; // of work that may have been given any buffer
+    struct list changed;        // streams that may have become active or more complete; the user takes them out
+    unsigned callbacks;         // unfinished
+    struct list held;           // runs of work behind them, oldest first
+    struct ranges blind_claims; // of work that may have been given any buffer
 };
 
 // A stream's operations from `time` on come after `target` has reached `target_time`.

@@ -130,13 +130,45 @@ UNIT_TEST(ranges, agree_with_an_array)
             set_owner(owners, start, end, &by_start[start]);
         } else if (first && first->start < start && random_below(2)) {
             set_owner(owners, start, first->end, NULL);
-            first->end = start;
+            ranges_set_end(first, start);
         } else if (first && random_below(4) == 0) {
             ranges_remove(&set, first);
             set_owner(owners, first->start, first->end, NULL);
         }
     }
     cr_expect_eq(ranges_first(&set, 0, UINTPTR_MAX), first_by_search(owners, 0, ADDRESSES));
+}
+
+UNIT_TEST(ranges, find_every_overlap_among_ranges_that_overlap)
+{
+    static struct range ranges[200];
+    struct ranges set = {0};
+    random_seed(2);
+    for (size_t step = 0; step < 20000; step++) {
+        struct range *range = &ranges[random_below(COUNT(ranges))];
+        uintptr_t start = random_below(1000);
+        uintptr_t end = start + 1 + random_below(1 + random_below(100));
+        if (!range->end) {
+            *range = (struct range){.start = start, .end = end};
+            ranges_insert(&set, range);
+        } else if (step % 2) {
+            ranges_set_end(range, range->start + end - start);
+        } else {
+            ranges_remove(&set, range);
+            range->end = 0;
+        }
+        size_t missing = 0;
+        for (size_t i = 0; i < COUNT(ranges); i++)
+            missing += ranges[i].start < end && start < ranges[i].end;
+        uintptr_t previous = 0;
+        RANGES_EACH(each, &set, start, end) {
+            if (each->start < previous || each->start >= end || each->end <= start || !missing--)
+                cr_assert_fail("step %zu gave a range out of place", step);
+            previous = each->start;
+        }
+        if (missing)
+            cr_assert_fail("step %zu left %zu out", step, missing);
+    }
 }
 
 static size_t depth_of(const struct range *range)
