@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <string.h>
 
 #include "hooks/staging.h"
 #include "shim/base/code.h"
@@ -75,19 +74,6 @@ void buffers_add_payload(struct buffers *buffers, struct payload payload)
     }
 }
 
-// Only its first byte is judged. A structure or a path may run on into the next page, which may be closed by itself.
-void buffers_add_object(struct buffers *buffers, word start, enum access access)
-{
-    enum { LARGEST_STRUCTURE = 512 };
-    buffers_add(buffers, start, 1, access);
-    if (!filter_hits(start, 1) || (options.watch == WATCH_MANAGED && !guard_status.observed))
-        return;
-    size_t rest = page_floor(start) + page_size() - start;
-    if (rest < LARGEST_STRUCTURE || (access == ACCESS_READ && system_readable((const void *)start, 1) &&
-                                     strnlen((const char *)start, rest) == rest))
-        buffers_add_maybe(buffers, start + rest);
-}
-
 void buffers_add_answer(struct buffers *buffers, int at, size_t size)
 {
     word start = buffers->words[at];
@@ -109,6 +95,10 @@ void buffers_add_lock(struct buffers *buffers, word lock)
 {
     buffers->use.sleeps = true;
     buffers_add(buffers, lock, sizeof(int), ACCESS_WRITE);
+    // The word that the thread sleeps on may lie further in, and so on the next page. No lock is longer than a rwlock.
+    word last = lock + sizeof(pthread_rwlock_t) - 1;
+    if (page_floor(last) != page_floor(lock))
+        buffers_add_maybe(buffers, last);
 }
 
 void buffers_add_maybe(struct buffers *buffers, word start)
@@ -123,7 +113,6 @@ void buffers_add_anything(struct buffers *buffers, word start)
     if (self.in_driver || code_in_driver(buffers->caller.address))
         return;
     buffers->use.opaque = true;
-    touch_borrow(&buffers->use, ~atomic_load_explicit(&guard_status.locked_keys, memory_order_relaxed));
     buffers_add(buffers, start, 1, ACCESS_READ);
 }
 
@@ -157,7 +146,7 @@ void _pthread_cleanup_push(struct _pthread_cleanup_buffer *cleanup, void (*handl
 void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *cleanup, int run);
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
-long buffers_call(struct caller caller, buffers_lister *list, struct callee callee, word *words)
+long buffers_call(struct caller caller, buffers_lister *list, libc_callee *callee, word *words)
 {
     struct buffers buffers = {.caller = caller, .words = words, .use.by_kernel = true};
     struct _pthread_cleanup_buffer cleanup;
@@ -166,11 +155,11 @@ long buffers_call(struct caller caller, buffers_lister *list, struct callee call
     for (int attempt = 1;; attempt++) {
         buffers.answer_count = 0;
         list(&buffers, words);
-        if (!buffers.use.guarded && !buffers.use.borrowing && !buffers.use.opaque) {
+        if (!buffers.use.guarded && !buffers.use.opaque) {
             _pthread_cleanup_pop(&cleanup, false);
-            return callee_call(callee, words);
+            return callee(words);
         }
-        result = buffers.use.by_driver ? staging_call(&buffers, callee) : callee_call(callee, words);
+        result = buffers.use.by_driver ? staging_call(&buffers, callee) : callee(words);
         bool failed = (int)result == -1 && errno == EFAULT;
         if (attempt > 1 && !failed)
             TELL_ACT(ACT_UNKNOWN); // no observer has heard what memory it used

@@ -9,18 +9,12 @@
 
 #include "shim/guard/touch.h"
 
-// libc's calls take integers and pointers, and both ABIs pass the first six in registers. A hook must never declare a
-// seventh that the real function lacks. On x86-64 that stack slot holds a variable of the caller's, and the compiler
-// would be free to overwrite it.
-enum { MOST_WORDS = 6 };
+// A call's arguments, which are all integers and pointers. syscall() has its number in the last.
+enum { MOST_WORDS = 7, NUMBER_AT = MOST_WORDS - 1 };
 typedef uintptr_t word;
-typedef long libc_function(word, word, word, word, word, word);
 
-// What a hook calls in the end: a function of libc's, or with none, syscall() with this number.
-struct callee {
-    libc_function *function;
-    long number;
-};
+// Calls the real function with these arguments, each as its own type.
+typedef long libc_callee(const word *a);
 
 // Where among the arguments a call has the bytes that it moves.
 struct payload {
@@ -58,7 +52,6 @@ struct buffers {
 void buffers_add(struct buffers *buffers, word start, size_t size, enum access access);
 void buffers_add_payload(struct buffers *buffers, struct payload payload);
 void buffers_add_vector(struct buffers *buffers, word vector, size_t count, enum access access);
-void buffers_add_object(struct buffers *buffers, word start, enum access access);
 void buffers_add_answer(struct buffers *buffers, int at, size_t size);
 void buffers_add_address(struct buffers *buffers, int at);
 void buffers_add_lock(struct buffers *buffers, word lock);
@@ -71,11 +64,15 @@ void buffers_hide_mask(struct buffers *buffers, word *mask);
 // Lists a call's memory, with the functions above.
 typedef void buffers_lister(struct buffers *buffers, word *a);
 
-// Lists the memory and makes the call.
-long buffers_call(struct caller caller, buffers_lister *list, struct callee callee, word *words);
+// The lister of each row of libc.def, and of ioctl.
+#define LIBC(result, symbol, ...) buffers_lister memory_of_##symbol;
+#define ALIAS LIBC
+#define SYSTEM LIBC
+#include "hooks/libc.def"
+#undef LIBC
+#undef ALIAS
+#undef SYSTEM
+buffers_lister memory_of_ioctl;
 
-static inline long callee_call(struct callee callee, const word *a)
-{
-    return callee.function ? callee.function(a[0], a[1], a[2], a[3], a[4], a[5])
-                           : NEXT(syscall)(callee.number, a[0], a[1], a[2], a[3], a[4], a[5]);
-}
+// Lists the memory and makes the call.
+long buffers_call(struct caller caller, buffers_lister *list, libc_callee *callee, word *words);

@@ -1,13 +1,26 @@
-// MPI's sends. On one machine the receiving rank reads the sender's memory through the kernel, and the sender makes no
-// touch at all. So the send counts as one. Handles differ between MPI libraries, but each is passed as one word.
+// MPI's calls. On one machine the receiving rank reads the sender's memory through the kernel, and the sender makes no
+// touch at all. So a send counts as one. The types of handles differ between MPI libraries, but each is one word.
+#include <errno.h>
+
 #include "hooks/optional.h"
 #include "shim/cuda/call.h"
 #include "shim/gate/filter.h"
 
+// No call has a buffer after this argument.
+enum { LAST_BUFFER = 5 };
+
 static _Atomic(void *) real_type_size, real_type_extent;
 
+// A row of mpi.def.
+struct form {
+    const char *name;
+    size_t parameters;
+    int at, peer;
+    bool collective, large_counts;
+};
+
 // Of a message with gaps, only the first byte is known to be part.
-static size_t size_of(int count, uintptr_t type)
+static size_t size_of(long count, uintptr_t type)
 {
     int (*get_size)(uintptr_t, int *) = real_type_size;
     int (*get_extent)(uintptr_t, intptr_t *, intptr_t *) = real_type_extent;
@@ -18,45 +31,31 @@ static size_t size_of(int count, uintptr_t type)
     return whole ? (size_t)count * (size_t)size : 1;
 }
 
-static void check(const struct caller *caller, uintptr_t buffer, int count, uintptr_t type)
+static void check_send(const struct caller *caller, uintptr_t buffer, long count, uintptr_t type)
 {
-    if (UNLIKELY(act_observer) && call_is_guarded(caller->address) && count > 0 &&
+    if (UNLIKELY(act_observer) && call_is_guarded(caller->address) &&
         driver_pointer_attribute(buffer, DRV_POINTER_MEMORY_TYPE) == DRV_MEMORY_DEVICE && !filter_hits(buffer, 1))
         TELL_ACT(ACT_SHARE, caller);
-    if (count <= 0 || !filter_hits(buffer, 1) || !guard_running())
-        return;
-    size_t size = size_of(count, type);
-    touch_range(&(struct touch){buffer, size, ACCESS_READ, .call = caller->name, .pc = caller->address}, NULL);
-    guard_send((struct extent){buffer, buffer + size});
+    if (filter_hits(buffer, 1))
+        touch_range(
+            &(struct touch){buffer, size_of(count, type), ACCESS_READ, .call = caller->name, .pc = caller->address},
+            NULL);
 }
 
-// Which bytes the others read depends on the ranks and on the library's algorithm. False if that does not matter.
-static bool begin_collective(const struct caller *caller, const uintptr_t *words)
+static void before_call(const struct form *form, uintptr_t from, const uintptr_t *words)
 {
-    enum { LAST_BUFFER = 4 };
-    if (!guard_running() || (options.watch == WATCH_MANAGED && !guard_status.observed))
-        return false;
-    bool guarded = false;
-    for (size_t i = 0; i <= LAST_BUFFER; i++) {
-        guarded |= filter_hits(words[i], 1);
-        // An observer would not hear of the loads.
-        struct use use = {.by_kernel = true};
-        if (guard_status.observed)
-            touch_range(&(struct touch){words[i], 1, ACCESS_READ, caller->name, caller->address, .unsure = true}, &use);
-        touch_end(&use);
-    }
-    if (guarded)
-        guard_begin_collective();
-    return guarded;
-}
-
-// Returns whether guard_end_collective must follow the call.
-static bool before_call(const struct caller *caller, int at, bool collective, const uintptr_t *words)
-{
-    bool in_place = at == 2 && words[0] + 1 <= 2; // MPICH's MPI_IN_PLACE is -1, and Open MPI's is 1
-    if (at)
-        check(caller, words[in_place], (int)words[at], words[at + 1]);
-    return collective && begin_collective(caller, words);
+    int error = errno;
+    const struct caller caller = {form->name, from};
+    // MPICH's MPI_IN_PLACE is -1, and Open MPI's is 1. In both, MPI_PROC_NULL is negative, and a rank is not.
+    bool in_place = form->at == 2 && words[0] + 1 <= 2;
+    long count = form->large_counts ? (long)words[form->at] : (int)words[form->at];
+    bool sends = form->at && count > 0 && !(form->peer && (int)words[form->peer] < 0);
+    if (sends)
+        check_send(&caller, words[in_place], count, words[form->at + 1]);
+    for (size_t i = 0; i <= LAST_BUFFER && i < form->parameters; i++)
+        if (filter_hits(words[i], 1))
+            guard_note_message_buffer(words[i], form->collective ? &caller : NULL);
+    errno = error;
 }
 
 #define WORDS_5(type) type a, type b, type c, type d, type e
@@ -65,27 +64,26 @@ static bool before_call(const struct caller *caller, int at, bool collective, co
 #define WORDS_8(type) WORDS_7(type), type h
 #define WORDS_9(type) WORDS_8(type), type i
 #define WORDS_10(type) WORDS_9(type), type j
-#define WORDS_12(type) WORDS_10(type), type k, type l
+#define WORDS_11(type) WORDS_10(type), type k
+#define WORDS_12(type) WORDS_11(type), type l
 
-#define HOOK(symbol, name, words, at, collective)                                                          \
-    static _Atomic(void *) real_##symbol;                                                                  \
-    static int hook_##symbol(words(uintptr_t))                                                             \
-    {                                                                                                      \
-        bool began = before_call(&(struct caller){#name, CALLER}, at, collective, (uintptr_t[]){words()}); \
-        int result = ((__typeof__(&hook_##symbol))real_##symbol)(words());                                 \
-        if (began)                                                                                         \
-            guard_end_collective();                                                                        \
-        return result;                                                                                     \
+#define HOOK(symbol, form, words)                                    \
+    static _Atomic(void *) real_##symbol;                            \
+    static int hook_##symbol(words(uintptr_t))                       \
+    {                                                                \
+        before_call(&(form), CALLER, (uintptr_t[]){words()});        \
+        return ((__typeof__(&hook_##symbol))real_##symbol)(words()); \
     }
 // Fortran's bindings call the second name.
-#define BOTH_NAMES(name, count, at, collective) \
-    HOOK(name, name, WORDS_##count, at, collective) HOOK(P##name, name, WORDS_##count, at, collective)
-#define SEND(name, count) BOTH_NAMES(name, count, 1, false)
-#define COLLECTIVE(name, count, at) BOTH_NAMES(name, count, at, true)
+#define BOTH_NAMES(name, count) HOOK(name, form_of_##name, WORDS_##count) HOOK(P##name, form_of_##name, WORDS_##count)
+#define FUNCTION(name, count, at, peer, collective, count_type)                                                       \
+    static const struct form form_of_##name = {#name, count, at, peer, collective, sizeof(count_type) > sizeof(int)}; \
+    BOTH_NAMES(name, count)
 #include "hooks/mpi.def"
 
-#undef HOOK
-#define HOOK(symbol, ...) {#symbol, (void *)hook_##symbol, &real_##symbol},
+#undef FUNCTION
+#define ROW(symbol) {#symbol, (void *)hook_##symbol, &real_##symbol},
+#define FUNCTION(name, ...) ROW(name) ROW(P##name)
 static const struct optional_function functions[] = {
     {"PMPI_Type_size", NULL, &real_type_size},
     {"PMPI_Type_get_extent", NULL, &real_type_extent},

@@ -1,4 +1,4 @@
-// Takes apart the parameter lists of calls.def.
+// Takes apart the parameter lists of calls.def and libc.def.
 #pragma once
 
 // EACH(F, (a, b), (c, d)) gives F(a, b), F(c, d). EACH_JOINED leaves the commas out.
@@ -21,6 +21,17 @@
 #define E10(S, F, pair, ...) F pair S() E9(S, F, __VA_ARGS__)
 #define E11(S, F, pair, ...) F pair S() E10(S, F, __VA_ARGS__)
 #define E12(S, F, pair, ...) F pair S() E11(S, F, __VA_ARGS__)
+
+// NUMBERED(F, a, b) gives F(a, 0), F(b, 1).
+#define NUMBERED(F, ...) EIGHTH(__VA_ARGS__, N7, N6, N5, N4, N3, N2, N1, )(F, __VA_ARGS__)
+#define EIGHTH(a, b, c, d, e, f, g, chosen, ...) chosen
+#define N1(F, a) F(a, 0)
+#define N2(F, a, b) N1(F, a), F(b, 1)
+#define N3(F, a, b, c) N2(F, a, b), F(c, 2)
+#define N4(F, a, b, c, d) N3(F, a, b, c), F(d, 3)
+#define N5(F, a, b, c, d, e) N4(F, a, b, c, d), F(e, 4)
+#define N6(F, a, b, c, d, e, f) N5(F, a, b, c, d, e), F(f, 5)
+#define N7(F, a, b, c, d, e, f, g) N6(F, a, b, c, d, e, f), F(g, 6)
 
 #define UNWRAP(...) __VA_ARGS__
 #define DECLARED(type, name) type name

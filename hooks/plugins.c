@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "hooks/bypass.h"
 #include "hooks/exports.h"
 #include "hooks/optional.h"
 #include "hooks/trampoline.h"
@@ -11,6 +12,7 @@
 #include "shim/base/symbols.h"
 #include "shim/guard/guard.h"
 #include "shim/report/report.h"
+#include "shim/signal/key_rights.h"
 
 static atomic_bool deep;
 
@@ -45,9 +47,10 @@ TRAMPOLINE(dlmopen, route_dlmopen);
 static void *choose_export(const struct import *import)
 {
     const struct link_map *umguard = symbols_own_library();
-    void *hook = import->library != umguard && (import->target || import->lazy)
-                     ? symbols_defined_in(umguard, import->name)
-                     : NULL;
+    void *hook =
+        import->library != umguard && !code_is_driver_file(import->library->l_name) && (import->target || import->lazy)
+            ? symbols_defined_in(umguard, import->name)
+            : NULL;
     for (const struct link_map *library = _r_debug.r_map; hook && library; library = library->l_next)
         if (library != umguard && symbols_defined_in(library, import->name) && !code_is_libc_file(library->l_name) &&
             !code_is_driver_file(library->l_name) && strcmp(library->l_name, "linux-vdso.so.1") != 0)
@@ -57,7 +60,9 @@ static void *choose_export(const struct import *import)
 
 static void *choose_for_any_library(const struct import *import)
 {
-    return exports_mislead(import) ? NULL : optional_choose(import);
+    if (exports_mislead(import))
+        return NULL;
+    return code_is_driver_file(import->library->l_name) ? bypass_choose(import) : optional_choose(import);
 }
 
 // dl_iterate_phdr calls these three, and keeps dlclose out meanwhile.
@@ -100,6 +105,7 @@ bool plugins_start(void)
     int error = errno;
     exports_withdraw();
     if (preloaded) {
+        key_rights_start();
         dl_iterate_phdr(notice_at_start, NULL);
         dl_iterate_phdr(bind_at_start, NULL);
     }

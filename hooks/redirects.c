@@ -2,7 +2,11 @@
 // file that comes to have the number: see output.h.
 #undef _FILE_OFFSET_BITS // or stdio.h would rename freopen
 
-#include "hooks/buffers.h"
+#include <stdio.h>
+#include <unistd.h>
+
+#include "shim/base/symbols.h"
+#include "shim/base/system.h"
 #include "shim/report/output.h"
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
@@ -24,16 +28,8 @@ EXPORT int dup3(int source, int target, int flags)
     return follow_copy(source, NEXT(dup3)(source, target, flags));
 }
 
-static void memory_of_freopen(struct buffers *buffers, word *a)
+static FILE *follow_stream(FILE *result)
 {
-    buffers_add_object(buffers, a[0], ACCESS_READ);
-}
-
-static FILE *reopen(void *real, uintptr_t caller, const char *path, const char *mode, FILE *stream)
-{
-    word words[MOST_WORDS] = {(word)path, (word)mode, (word)stream};
-    FILE *result = (FILE *)buffers_call((struct caller){"freopen", caller}, memory_of_freopen,
-                                        (struct callee){.function = real}, words);
     // A file of the program's own may have the number too.
     if (result && (result == stdout || result == stderr))
         output_follow(fileno_unlocked(result));
@@ -42,12 +38,12 @@ static FILE *reopen(void *real, uintptr_t caller, const char *path, const char *
 
 EXPORT FILE *freopen(const char *path, const char *mode, FILE *stream)
 {
-    return reopen(NEXT(freopen), CALLER, path, mode, stream);
+    return follow_stream(NEXT(freopen)(path, mode, stream));
 }
 
 EXPORT FILE *freopen64(const char *path, const char *mode, FILE *stream)
 {
-    return reopen(NEXT(freopen64), CALLER, path, mode, stream);
+    return follow_stream(NEXT(freopen64)(path, mode, stream));
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -39,12 +39,12 @@ static sighandler_t set_handler(int number, sighandler_t handler, unsigned flags
     return actions_change(number, &action, &old) == 0 ? old.sa_handler : SIG_ERR;
 }
 
-#define SIGNAL(name, flags)                                                                     \
-    EXPORT sighandler_t name(int number, sighandler_t handler);                                 \
-    sighandler_t name(int number, sighandler_t handler)                                         \
-    {                                                                                           \
-        return actions_kept(number) && handler != SIG_ERR ? set_handler(number, handler, flags) \
-                                                          : NEXT(name)(number, handler);        \
+#define SIGNAL(name, flags)                                                                                          \
+    EXPORT sighandler_t name(int number, sighandler_t handler);                                                      \
+    sighandler_t name(int number, sighandler_t handler)                                                              \
+    {                                                                                                                \
+        return actions_kept(number) && handler != SIG_ERR ? set_handler(number, handler, flags)                      \
+                                                          : actions_show(NEXT(name)(number, actions_hide(handler))); \
     }
 
 SIGNAL(signal, SA_RESTART)

@@ -49,7 +49,7 @@ static bool is_regular_file(word descriptor)
 }
 
 // Moves the bytes from `done` on. Returns how many have been moved in all, or -1.
-static long move_parts(struct buffers *buffers, struct callee callee, word *a, size_t done, size_t size)
+static long move_parts(struct buffers *buffers, libc_callee *callee, word *a, size_t done, size_t size)
 {
     const struct payload *payload = &buffers->payload;
     char *data = (char *)a[payload->at], *stage = buffers->payload_stage.bytes;
@@ -62,7 +62,7 @@ static long move_parts(struct buffers *buffers, struct callee callee, word *a, s
             a[payload->offset_at] = offset + done;
         if (payload->access == ACCESS_READ)
             carry(buffers, data + done, stage, part, ACCESS_READ);
-        long moved = callee_call(callee, a);
+        long moved = callee(a);
         if (moved < 0)
             return done ? (long)done : moved;
         if (payload->access == ACCESS_WRITE)
@@ -75,20 +75,20 @@ static long move_parts(struct buffers *buffers, struct callee callee, word *a, s
 
 // No other writer may come between the parts of a large transfer. So a stream stays locked, and a regular file first
 // gets the call as it is, which stops short only if the program lacks a sync.
-static long move_data(struct buffers *buffers, struct callee callee, word *a)
+static long move_data(struct buffers *buffers, libc_callee *callee, word *a)
 {
     const struct payload *payload = &buffers->payload;
     bool stdio = payload->form == PAYLOAD_ITEMS;
     size_t item = stdio ? a[payload->size_at] : 1;
     size_t size = a[payload->size_at + stdio] * item;
     if (!reserve(&buffers->payload_stage, smaller(size, LARGEST_PART)))
-        return callee_call(callee, a);
+        return callee(a);
     long done = 0;
     if (size > LARGEST_PART && stdio) {
         flockfile((FILE *)a[payload->size_at + 2]);
         buffers->locked = (FILE *)a[payload->size_at + 2];
     } else if (size > LARGEST_PART && payload->at && is_regular_file(a[0])) {
-        done = callee_call(callee, a);
+        done = callee(a);
         if ((size_t)done == size || (done < 0 && errno != EFAULT))
             return done;
     }
@@ -135,7 +135,7 @@ static void take_envelope(struct buffers *buffers, struct msghdr *own, const str
 
 // A plain vector is treated as one message. The stage holds the headers, then a piece and an envelope for each, then
 // their bytes.
-static long move_messages(struct buffers *buffers, struct callee callee, word *a)
+static long move_messages(struct buffers *buffers, libc_callee *callee, word *a)
 {
     const struct payload *payload = &buffers->payload;
     struct mmsghdr vector = {
@@ -149,7 +149,7 @@ static long move_messages(struct buffers *buffers, struct callee callee, word *a
         size += carry_vector(buffers, &own[i].msg_hdr, NULL, INT_MAX, payload->access);
     struct mmsghdr *staged = (void *)reserve(&buffers->payload_stage, size);
     if (!staged)
-        return callee_call(callee, a);
+        return callee(a);
 
     struct iovec *pieces = (struct iovec *)(staged + count);
     struct envelope *envelopes = (struct envelope *)(pieces + count);
@@ -166,8 +166,7 @@ static long move_messages(struct buffers *buffers, struct callee callee, word *a
     }
     a[payload->at] = payload->form == PAYLOAD_VECTOR ? (word)pieces : (word)staged;
     a[payload->at + 1] = payload->form == PAYLOAD_VECTOR ? 1 : a[payload->at + 1];
-    long result = callee_call(callee, a);
-    result = many ? (int)result : result;
+    long result = callee(a);
 
     for (size_t i = 0; result >= 0 && i < (many ? (size_t)result : 1); i++) {
         if (many)
@@ -209,12 +208,12 @@ static void take_answers(struct buffers *buffers, const word *a)
     }
 }
 
-long staging_call(struct buffers *buffers, struct callee callee)
+long staging_call(struct buffers *buffers, libc_callee *callee)
 {
     word a[MOST_WORDS];
     memcpy(a, buffers->words, sizeof a);
     lend_answers(buffers, a);
-    long result = buffers->payload.form == PAYLOAD_NONE    ? callee_call(callee, a)
+    long result = buffers->payload.form == PAYLOAD_NONE    ? callee(a)
                   : buffers->payload.form <= PAYLOAD_ITEMS ? move_data(buffers, callee, a)
                                                            : move_messages(buffers, callee, a);
     take_answers(buffers, a);

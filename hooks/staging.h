@@ -6,6 +6,6 @@
 #include "hooks/buffers.h"
 
 // Makes the call, whose memory has been listed. With no memory to be had, makes it as it is.
-long staging_call(struct buffers *buffers, struct callee callee);
+long staging_call(struct buffers *buffers, libc_callee *callee);
 
 void staging_end(struct buffers *buffers);

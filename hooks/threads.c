@@ -1,36 +1,100 @@
-// The starts and ends of threads. A new thread inherits its creator's protection keys, and nobody could take them back
-// from it. libc makes its own threads past the hooks, so a call that needs one has a row too; timers.c has another.
-#include <pthread.h>
+// The calls that make threads, or have libc make them. umguard counts the program's threads, since with only one there
+// is nobody else to keep out of locked memory. And a new thread must not inherit its creator's denial of a key.
+#include <time.h>
 
-#include "hooks/buffers.h"
+#include "hooks/libc_types.h"
+#include "shim/base/code.h"
 #include "shim/guard/observe.h"
+#include "shim/signal/masks.h"
+#include "shim/signal/stand_ins.h"
 
-static void tell(enum act_kind kind, uintptr_t caller)
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+
+static bool by_program(uintptr_t caller)
 {
-    TELL_ACT(kind, &(struct caller){NULL, caller});
+    return !code_in_driver(caller);
 }
 
-#define MAKES_THREAD(symbol)                                                              \
-    EXPORT long hook_##symbol(word a, word b, word c, word d) __asm__(#symbol);           \
-    long hook_##symbol(word a, word b, word c, word d)                                    \
-    {                                                                                     \
-        static _Atomic(void *) cache;                                                     \
-        tell(ACT_THREAD_START, CALLER);                                                   \
-        touch_withhold_keys(true);                                                        \
-        long result = ((libc_function *)symbols_next(&cache, #symbol))(a, b, c, d, 0, 0); \
-        touch_withhold_keys(false);                                                       \
-        return result;                                                                    \
-    }
+static void before_making(uintptr_t caller)
+{
+    TELL_ACT(ACT_THREAD_START, &(struct caller){NULL, caller});
+    if (by_program(caller))
+        guard_note_thread();
+    key_rights_lift(true);
+}
 
-MAKES_THREAD(pthread_create)
-MAKES_THREAD(thrd_create)
-MAKES_THREAD(mq_notify)
+static int after_making(uintptr_t caller, int result)
+{
+    key_rights_lift(false);
+    if (result != 0 && by_program(caller))
+        guard_note_thread_end();
+    return result;
+}
 
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+static int after_joining(uintptr_t caller, int result)
+{
+    if (result != 0)
+        return result;
+    if (by_program(caller))
+        guard_note_thread_end();
+    TELL_ACT(ACT_THREAD_JOIN, &(struct caller){NULL, caller});
+    return result;
+}
+
+// While its denials are lifted, the caller's store of the handle would not trap.
+static void check_handle(const pthread_t *handle, const char *call, uintptr_t caller)
+{
+    touch_range(&(struct touch){(uintptr_t)handle, sizeof *handle, ACCESS_WRITE, .call = call, .pc = caller}, NULL);
+}
+
+EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *), void *argument)
+{
+    check_handle(thread, __func__, CALLER);
+    before_making(CALLER);
+    return after_making(CALLER, NEXT(pthread_create)(thread, attributes, run, argument));
+}
+
+EXPORT int thrd_create(thrd_t *thread, thrd_start_t run, void *argument);
+int thrd_create(thrd_t *thread, thrd_start_t run, void *argument)
+{
+    check_handle(thread, __func__, CALLER);
+    before_making(CALLER);
+    return after_making(CALLER, NEXT(thrd_create)(thread, run, argument));
+}
+
 EXPORT int pthread_join(pthread_t thread, void **result)
 {
-    int error = NEXT(pthread_join)(thread, result);
-    if (!error)
-        tell(ACT_THREAD_JOIN, CALLER);
-    return error;
+    return after_joining(CALLER, NEXT(pthread_join)(thread, result));
 }
+
+static bool needs_thread(const struct sigevent *event)
+{
+    return event && event->sigev_notify == SIGEV_THREAD && event->sigev_notify_function;
+}
+
+EXPORT int mq_notify(mqd_t queue, const struct sigevent *event)
+{
+    if (!needs_thread(event))
+        return NEXT(mq_notify)(queue, event);
+    before_making(CALLER);
+    return after_making(CALLER, NEXT(mq_notify)(queue, event));
+}
+
+// glibc runs a timer's function with every signal blocked, and blocks them past the hooks.
+static void run_timer_function(uintptr_t value, uintptr_t second, uintptr_t third, stand_in *function)
+{
+    masks_adopt();
+    function(value, second, third);
+}
+
+EXPORT int timer_create(clockid_t clock, struct sigevent *event, timer_t *timer)
+{
+    if (!needs_thread(event))
+        return NEXT(timer_create)(clock, event, timer);
+    struct sigevent changed = *event;
+    changed.sigev_notify_function = stand_in_for(event->sigev_notify_function, run_timer_function);
+    before_making(CALLER);
+    return after_making(CALLER, NEXT(timer_create)(clock, &changed, timer));
+}
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

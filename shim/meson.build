@@ -6,19 +6,19 @@ subdir('stack')
 subdir('report')
 
 # These need neither a driver nor signals, so the unit tests build them alone.
-base_sources = system_source + files('base/map.c', 'base/pool.c', 'base/ranges.c', 'base/thread.c')
+base_sources = system_source + files('base/budget.c', 'base/map.c', 'base/mappings.c', 'base/pool.c', 'base/ranges.c',
+  'base/thread.c')
 model_sources = files('model/blocker.c', 'model/claims.c', 'model/judge.c', 'model/model.c', 'model/needs.c',
   'model/steps.c')
-gate_sources = files('gate/choice.c', 'gate/cuts.c', 'gate/filter.c', 'gate/keys.c', 'gate/pages.c')
-width_source = files('signal/width.c')
+gate_sources = files('gate/choice.c', 'gate/cuts.c', 'gate/filter.c', 'gate/keys.c', 'gate/pages.c',
+  'gate/retags.c', 'signal/key_rights.c')
 arena_source = files('cuda/arena.c')
 traffic_source = files('observers/traffic.c')
 
 guard_sources = files(
-  'guard/advice.c',
-  'guard/beside.c', 'guard/buffers.c', 'guard/claims.c', 'guard/describe.c', 'guard/freed.c', 'guard/guard.c',
-  'guard/hold.c', 'guard/order.c', 'guard/samples.c', 'guard/sent.c', 'guard/sight.c', 'guard/touch.c',
-  'guard/wait.c', 'guard/work.c')
+  'guard/advice.c', 'guard/buffers.c', 'guard/claims.c', 'guard/contested.c', 'guard/describe.c', 'guard/edges.c',
+  'guard/freed.c', 'guard/guard.c', 'guard/hold.c', 'guard/kept.c', 'guard/order.c', 'guard/overreads.c',
+  'guard/samples.c', 'guard/sight.c', 'guard/touch.c', 'guard/wait.c', 'guard/work.c')
 cuda_sources = arena_source + files(
   'cuda/blocks.c', 'cuda/call.c', 'cuda/callbacks.c', 'cuda/capture.c', 'cuda/copies.c', 'cuda/detour.c',
   'cuda/graphs.c', 'cuda/hints.c', 'cuda/kernels.c', 'cuda/lifetime.c', 'cuda/memory.c', 'cuda/pinned.c',
@@ -29,9 +29,9 @@ observer_sources = traffic_source + files(
   'observers/texts.c', 'observers/where.c')
 
 shim_sources = base_sources + model_sources + gate_sources + report_sources + guard_sources + cuda_sources + \
-  observer_sources + width_source + files(
+  observer_sources + files(
   'base/code.c', 'base/own_stack.c', 'base/symbols.c', 'driver/driver.c', 'signal/actions.c', 'signal/fault.c',
-  'signal/masks.c', 'signal/step.c')
+  'signal/masks.c', 'signal/stand_ins.c', 'signal/step.c')
 
 # Asserts the guard's invariant whenever its lock is released.
 check_source = files('guard/check.c')

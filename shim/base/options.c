@@ -1,5 +1,6 @@
 #include "shim/base/options.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -30,7 +31,9 @@ const struct option_row option_rows[] = {
     ROW(strict, SWITCH, "0|1", "0", 0,
         "Make errors of unspecified touches, and of calls that a limited device refuses."),
     ROW(eager, SWITCH, "0|1", "0", 0,
-        "Open all pages at each sync, for system calls that bypass libc on other threads."),
+        "Shut other threads out at every launch, whatever it costs, and leave no key on free memory."),
+    ROW(budget, PERCENT, "PERCENT|off", "10", 100,
+        "The share of the run that may go to shutting other threads out, after the first 0.2 s. off: no limit."),
     ROW(present, KEYWORD, "limited|real|full|auto", "auto", 0,
         "The device is shown as limited, as it is, or as full. auto: real in sync and share modes, else limited."),
     ROW(pin, TEXT, "GLOB", "", 0,
@@ -81,14 +84,14 @@ static int choice_find(const char *choices, const char *word)
     }
 }
 
-// Not strtod: that follows the locale, and takes signs, hexadecimal and "nan".
-static bool number_parse(const char *text, bool fractional, double *number)
+// Not strtod: that follows the locale, and takes signs, hexadecimal and "nan". The text may end in `unit`.
+static bool number_parse(const char *text, const char *unit, bool fractional, double *number)
 {
     double digits = 0;
     double scale = 1;
     bool any = false;
     bool after_point = false;
-    for (; *text; text++) {
+    for (; *text && strcmp(text, unit) != 0; text++) {
         if (*text == '.' && fractional && !after_point) {
             after_point = true;
             continue;
@@ -118,15 +121,19 @@ static bool value_store(struct options *options, const struct option_row *row, c
         *(bool *)field = position % 2 == 1;
         return position >= 0;
     case OPTION_INTEGER:
-        if (!number_parse(value, false, &number) || number > row->maximum)
+        if (!number_parse(value, "", false, &number) || number > row->maximum)
             return false;
         *(int *)field = (int)number;
         return true;
     case OPTION_SECONDS:
-        if (!number_parse(value, true, &number))
+        if (!number_parse(value, "", true, &number))
             return false;
         *(double *)field = number;
         return number > 0 && number <= row->maximum;
+    case OPTION_PERCENT:
+        *(double *)field = INFINITY;
+        return strcasecmp(value, "off") == 0 ||
+               (number_parse(value, "%", true, field) && *(double *)field <= row->maximum);
     case OPTION_TEXT:
         memcpy(field, value, strlen(value) + 1);
         return true;
@@ -151,6 +158,8 @@ static bool fail_with_choices(struct parser *parser, const struct option_row *ro
         return fail(parser, "it takes a whole number from 0 to %d", row->maximum);
     case OPTION_SECONDS:
         return fail(parser, "it takes seconds, such as 10 or 0.5, above 0 and up to %d", row->maximum);
+    case OPTION_PERCENT:
+        return fail(parser, "it takes a percentage from 0 to %d, or off", row->maximum);
     case OPTION_TEXT:
         break;
     }

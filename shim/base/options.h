@@ -25,6 +25,7 @@ struct options {
     int exitcode;
     int verbosity;
     double wait_limit; // seconds
+    double budget;     // percent
     bool strict;
     bool eager;
     bool help;
@@ -58,6 +59,7 @@ enum option_type {
     OPTION_SWITCH,  // a bool; the name alone turns it on
     OPTION_INTEGER, // an int from 0 to `maximum`
     OPTION_SECONDS, // a double above 0, up to `maximum`
+    OPTION_PERCENT, // a double from 0 to `maximum`, or INFINITY for "off"
     OPTION_TEXT,    // a char[PATH_MAX]
 };
 

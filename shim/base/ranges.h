@@ -24,6 +24,7 @@ void ranges_set_end(struct range *range, uintptr_t end);
 struct range *ranges_first(const struct ranges *set, uintptr_t start, uintptr_t end);
 struct range *ranges_next(const struct range *range, uintptr_t start, uintptr_t end);
 
-// The body must not change the set.
-#define RANGES_EACH(each, set, start, end) \
-    for (struct range *each = ranges_first(set, start, end); each; each = ranges_next(each, start, end))
+// `type` is a structure that begins with its range. The body must not change the set.
+#define RANGES_EACH(type, each, set, start, end)                   \
+    for (type *each = (type *)ranges_first(set, start, end); each; \
+         each = (type *)ranges_next((const struct range *)each, start, end))

@@ -98,7 +98,8 @@ static struct action action_of(int type, const void *settings)
         action = (struct action){.weight = WEIGHT_NONE, .unwatched = type != DRV_NODE_EMPTY};
         action.signals =
             options.watch != WATCH_MANAGED && (type == DRV_NODE_HOST || type == DRV_NODE_MEMORY_OPERATIONS);
-        guard_status.has_callbacks |= type == DRV_NODE_HOST;
+        if (type == DRV_NODE_HOST)
+            guard_note_callback();
     }
     return action;
 }

@@ -210,7 +210,7 @@ cu_result allocate_from_pool(const struct driver_call *call, const cu_pointer *p
         track((struct buffer_facts){.source = SOURCE_POOL, .stack = call_stack(call)}, *pointer, size);
     else if (result == DRV_SUCCESS && options.watch != WATCH_MANAGED &&
              driver_pointer_attribute(*pointer, DRV_POINTER_MEMORY_TYPE) == DRV_MEMORY_HOST)
-        pinned_track(call, *pointer, size, SOURCE_POOL);
+        pinned_track_pooled(call, *pointer, size);
     return result;
 }
 

@@ -29,25 +29,31 @@ enum gate_kind pinned_gate(void)
     return GATE_NONE;
 }
 
-void pinned_track(const struct driver_call *call, uintptr_t start, size_t size, enum source source)
+void pinned_track_pooled(const struct driver_call *call, uintptr_t start, size_t size)
 {
-    if (options.watch != WATCH_MANAGED && start && size)
+    if (start && size)
         track(call, (struct extent){start, start + size},
-              (struct extent){page_floor(start), page_ceiling(start + size)}, source);
+              (struct extent){page_floor(start), page_ceiling(start + size)}, SOURCE_POOL);
 }
 
-cu_result allocate_pinned(const struct driver_call *call, void ***answer, size_t size)
+// The driver packs small allocations side by side. It is asked for whole pages, so that a copy to one closes no other.
+cu_result allocate_pinned(const struct driver_call *call, void ***answer, size_t *size)
 {
     void **wanted = *answer;
+    size_t wanted_size = *size;
     void *memory = NULL;
     if (!wanted || options.watch == WATCH_MANAGED)
         return call_make(call);
     *answer = &memory;
+    *size = larger(page_ceiling(wanted_size), wanted_size); // the first may have wrapped round
     cu_result result = call_make(call);
-    if (result == DRV_SUCCESS) {
-        pinned_track(call, (uintptr_t)memory, size, SOURCE_DRIVER);
-        *wanted = memory;
-    }
+    if (result != DRV_SUCCESS)
+        return result;
+    uintptr_t start = (uintptr_t)memory;
+    if (start && wanted_size)
+        track(call, (struct extent){start, start + wanted_size},
+              (struct extent){page_ceiling(start), page_floor(start + *size)}, SOURCE_DRIVER);
+    *wanted = memory;
     return result;
 }
 

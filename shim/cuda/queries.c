@@ -1,5 +1,5 @@
 // What the program is told about devices and pointers: the device is as `present` says, and a served allocation is
-// managed memory with its own base and size.
+// managed memory with its own base and size. A pinned allocation that umguard has padded keeps its size too.
 #include "shim/cuda/calls.h"
 #include "shim/gate/filter.h"
 
@@ -30,9 +30,10 @@ cu_result ask_device(const struct driver_call *call, int *value, int attribute)
     return result;
 }
 
-static bool find_served(cu_pointer pointer, struct buffer_facts *buffer)
+static bool find_resized(cu_pointer pointer, struct buffer_facts *buffer)
 {
-    return filter_hits(pointer, 1) && guard_buffer_at(pointer, buffer) && buffer->source == SOURCE_SERVED;
+    return filter_hits(pointer, 1) && guard_buffer_at(pointer, buffer) &&
+           (buffer->source == SOURCE_SERVED || (buffer->source == SOURCE_DRIVER && buffer->rule == RULE_COPIES));
 }
 
 cu_result ask_pointer(const struct driver_call *call, size_t count, const int *attributes, void *const *values,
@@ -40,17 +41,19 @@ cu_result ask_pointer(const struct driver_call *call, size_t count, const int *a
 {
     struct buffer_facts buffer;
     cu_result result = call_make(call);
-    if (result != DRV_SUCCESS || !find_served(pointer, &buffer))
+    if (result != DRV_SUCCESS || !find_resized(pointer, &buffer))
         return result;
     for (size_t i = 0; i < count; i++) {
-        if (attributes[i] == DRV_POINTER_IS_MANAGED)
+        if (attributes[i] == DRV_POINTER_RANGE_SIZE)
+            *(size_t *)values[i] = buffer.bytes.end - buffer.bytes.start;
+        else if (buffer.source != SOURCE_SERVED)
+            continue;
+        else if (attributes[i] == DRV_POINTER_IS_MANAGED)
             *(bool *)values[i] = true; // the driver has cleared however many bytes it takes this to have
         else if (attributes[i] == DRV_POINTER_MEMORY_TYPE)
             *(int *)values[i] = DRV_MEMORY_DEVICE;
         else if (attributes[i] == DRV_POINTER_RANGE_START)
             *(cu_pointer *)values[i] = buffer.bytes.start;
-        else if (attributes[i] == DRV_POINTER_RANGE_SIZE)
-            *(size_t *)values[i] = buffer.bytes.end - buffer.bytes.start;
         else if (attributes[i] == DRV_POINTER_BUFFER_ID)
             *(uint64_t *)values[i] = buffer.id | UINT64_C(1) << 62; // apart from the driver's
     }
@@ -61,7 +64,7 @@ cu_result ask_extent(const struct driver_call *call, cu_pointer *base, size_t *s
 {
     struct buffer_facts buffer;
     cu_result result = call_make(call);
-    if (result != DRV_SUCCESS || !find_served(pointer, &buffer))
+    if (result != DRV_SUCCESS || !find_resized(pointer, &buffer))
         return result;
     if (base)
         *base = buffer.bytes.start;

@@ -24,7 +24,9 @@ static bool filter_allows_keys(void)
     if (child == 0) {
         system_call(SYS_prctl, (long)PR_SET_DUMPABLE, 0L, 0L, 0L, 0L);
         long key = system_call(CALL_PKEY_ALLOC, 0L, (long)KEY_DENIES_ACCESS);
-        system_call(SYS_exit_group, (long)(key < 0 || system_call(CALL_PKEY_MPROTECT, 0L, 0L, (long)PROT_NONE, key)));
+        bool failed = key < 0 || system_call(CALL_PKEY_MPROTECT, 0L, 0L, (long)PROT_NONE, key) ||
+                      system_call(CALL_PKEY_FREE, key);
+        system_call(SYS_exit_group, (long)failed);
     }
     int status = 1;
     while (child > 0 && system_call(SYS_wait4, child, &status, (long)__WALL, NULL) == -EINTR) {

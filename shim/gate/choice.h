@@ -6,10 +6,10 @@
 #include "shim/base/options.h"
 
 // x86-64's numbers: glibc wraps these only from 2.27 on, and old kernel headers lack them.
-enum { CALL_PKEY_MPROTECT = 329, CALL_PKEY_ALLOC = 330 };
+enum { CALL_PKEY_MPROTECT = 329, CALL_PKEY_ALLOC = 330, CALL_PKEY_FREE = 331 };
 
-// Allocates a protection key that every thread denies. Negative where there is none to give, or where a seccomp filter
-// would end the process for asking.
+// Allocates a protection key that the calling thread does not hold. Negative where there is none to give, or where a
+// seccomp filter would end the process for asking.
 int gate_allocate_key(void);
 
 // `wanted`, or what `auto` picks where it is GATE_AUTO or cannot work. `limited`: some device is limited.

@@ -1,5 +1,8 @@
-// Where the driver's managed mappings have been cut by a change of key. The kernel never joins the parts again, so a
-// cut costs a mapping until the driver unmaps the range, which for a pool may be long after its blocks were freed.
+// The addresses at which umguard has cut a mapping in two, by giving its parts different rights. Each cut uses up one
+// of the process's mappings. The kernel joins ordinary memory again when the rights agree, but not the managed memory
+// of NVIDIA's driver, nor, by their source, the pinned memory of a Jetson (nvmap) or of WSL2 (dxg). So every cut counts
+// until the kernel is seen to have dropped it.
+//
 // A zeroed set is empty. The caller provides the locking; all of it may run in a signal handler.
 #pragma once
 
@@ -10,7 +13,7 @@
 struct cuts {
     struct ranges set;
     size_t count;
-    struct allowance sweeps;
+    uint64_t next_recount; // the earliest time
 };
 
 // Whether there is a cut at the address, or room for one among `most`. It then counts.

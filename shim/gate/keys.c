@@ -1,7 +1,6 @@
 // mprotect must never be used on the driver's managed pages: a GPU fault on a mapping that is not readable and writable
 // is fatal with drivers 525 to 535.98, and with later ones under ReadMostly advice. A key leaves the mapping's rights
-// alone, and the driver's fault and migration paths ignore it. A change of key write-protects clean pages, at two
-// driver faults each, so pages are tagged once.
+// alone, and the driver's fault and migration paths ignore it.
 #include "shim/gate/keys.h"
 
 #include <sys/mman.h>
@@ -9,46 +8,47 @@
 #include "shim/base/thread.h"
 #include "shim/gate/choice.h"
 
-enum { FIRST_PATIENCE = 64, LAST_PATIENCE = 1 << 24 };
+// A handover costs a retag, and cannot be left out. So only this many are allowed at once, and one a second after that.
+enum { HANDOVER_BURST = 16 };
+#define HANDOVER_INTERVAL SECOND
 
-static THREAD_LOCAL key_set leased, borrowed, withheld;
-
-static key_set set_of(int key)
+static key_set shared_set(const struct keys *keys)
 {
-    return (key_set)1 << 2 * key;
+    key_set set = 0;
+    for (const struct key *key = keys->shared; key < keys->shared + keys->count; key++)
+        set |= key_set_of(key->number);
+    return set;
 }
 
-#ifdef __x86_64__
-static uint32_t read_rights(void)
-{
-    uint32_t rights;
-    __asm__ volatile(".byte 0x0f, 0x01, 0xee" : "=a"(rights) : "c"(0) : "rdx"); // rdpkru
-    return rights;
-}
-
-static void write_rights(uint32_t rights)
-{
-    if (rights != read_rights())
-        __asm__ volatile(".byte 0x0f, 0x01, 0xef" : : "a"(rights), "c"(0), "d"(0) : "memory"); // wrpkru
-}
-#else // gate_allocate_key gives no keys
-#define read_rights() 0U
-#define write_rights(rights) (void)(rights)
-#endif
-
-// All are taken now, since a loan must cover the keys that come into use while it lasts.
+// The kernel hands out the lowest free key, so the way to the shared ones is to take them all.
 bool keys_start(struct keys *keys)
 {
-    int key = gate_allocate_key();
-    if (key < 0)
-        return false;
-    keys->unleased = key;
-    keys->all = set_of(key);
-    while (keys->count < LEASES && (key = gate_allocate_key()) >= 0) {
-        keys->leases[keys->count++].key = key;
-        keys->all |= set_of(key);
+    int unwanted[FIRST_SHARED_KEY];
+    size_t unwanted_count = 0;
+    for (int key; (key = gate_allocate_key()) > 0;) {
+        if (key >= FIRST_SHARED_KEY)
+            keys->shared[keys->count++].number = key;
+        else if (!keys->shut)
+            keys->shut = key;
+        else
+            unwanted[unwanted_count++] = key;
     }
-    return true;
+    while (unwanted_count)
+        system_call(CALL_PKEY_FREE, (long)unwanted[--unwanted_count]);
+    // Threads that are running already hold the higher keys, so none of those can be the shut one.
+    while (!keys->shut && keys->count)
+        system_call(CALL_PKEY_FREE, (long)keys->shared[--keys->count].number);
+    if (keys->shut)
+        key_rights_manage(shared_set(keys), key_set_of(keys->shut));
+    return keys->shut;
+}
+
+void keys_end(const struct keys *keys)
+{
+    if (!keys->shut)
+        return;
+    key_rights_manage(shared_set(keys) | key_set_of(keys->shut), 0);
+    key_rights_deny(0);
 }
 
 bool keys_tag(uintptr_t start, uintptr_t end, int key)
@@ -56,79 +56,57 @@ bool keys_tag(uintptr_t start, uintptr_t end, int key)
     return system_call(CALL_PKEY_MPROTECT, start, end - start, (long)(PROT_READ | PROT_WRITE), (long)key) == 0;
 }
 
-void keys_note_launch(struct tenant *tenant)
+void keys_acquire(struct keys *keys, struct tenant *tenant)
 {
-    tenant->streak = tenant->launcher == &self ? tenant->streak + (tenant->streak < LAST_PATIENCE) : 0;
-    tenant->launcher = &self;
-}
-
-void keys_vacate(struct tenant *tenant)
-{
-    if (tenant->lease)
-        tenant->lease->tenant = NULL;
-    tenant->lease = NULL;
-}
-
-void keys_secure(struct keys *keys, struct tenant *tenant)
-{
-    if (tenant->lease && tenant->lease->holder && tenant->lease->holder != &self) {
-        keys_vacate(tenant);
-        tenant->patience = (unsigned)smaller(larger(4 * (uint64_t)tenant->patience, FIRST_PATIENCE), LAST_PATIENCE);
-        tenant->streak = 0;
-    }
-    for (unsigned i = 0; !tenant->lease && tenant->streak >= tenant->patience && i < keys->count; i++) {
-        if (!keys->leases[i].tenant && !keys->leases[i].holder) {
-            tenant->lease = &keys->leases[i];
-            tenant->lease->tenant = tenant;
-            keys->used += i == keys->used;
+    if (tenant->key || (tenant->keyless_until && system_now() < tenant->keyless_until))
+        return;
+    tenant->keyless_until = 0;
+    for (struct key *key = keys->shared; !tenant->key && key < keys->shared + keys->count; key++) {
+        if (!key->tenant && !key->deniers) {
+            tenant->key = key;
+            key->tenant = tenant;
         }
     }
 }
 
-bool keys_due(const struct tenant *tenant)
+static bool denied_here(const struct key *key)
 {
-    return tenant->lease && !tenant->locked && tenant->launcher == &self &&
-           (!tenant->lease->holder || tenant->lease->holder == &self);
+    return key_rights_denied() & key_set_of(key->number);
 }
 
-static void follow(const struct keys *keys)
+void keys_release(struct keys *keys, struct tenant *tenant)
 {
-    if (keys->all)
-        write_rights(keys_rights(keys, read_rights()));
+    if (!tenant->key || tenant->key->deniers == denied_here(tenant->key))
+        return;
+    keys_vacate(tenant);
+    if (!allowance_take(&keys->handovers, HANDOVER_BURST, HANDOVER_INTERVAL))
+        tenant->keyless_until = system_now() + HANDOVER_INTERVAL;
+    keys_acquire(keys, tenant);
 }
 
-key_set keys_renew(struct keys *keys, bool wanted)
+void keys_vacate(struct tenant *tenant)
 {
-    key_set held = 0;
-    key_set locked = 0;
-    for (struct lease *lease = keys->leases; lease < keys->leases + keys->used; lease++) {
-        locked |= lease->tenant && lease->tenant->locked ? set_of(lease->key) : 0;
-        if (lease->holder && lease->holder != &self)
-            continue;
-        bool due = wanted && lease->tenant && keys_due(lease->tenant);
-        lease->holder = due ? &self : NULL;
-        held |= due ? set_of(lease->key) : 0;
+    if (tenant->key)
+        tenant->key->tenant = NULL;
+    tenant->key = NULL;
+}
+
+bool keys_all_taken(const struct keys *keys)
+{
+    for (const struct key *key = keys->shared; key < keys->shared + keys->count; key++)
+        if (!key->tenant)
+            return false;
+    return true;
+}
+
+void keys_follow(struct keys *keys, bool denying)
+{
+    key_set denied = 0;
+    for (struct key *key = keys->shared; key < keys->shared + keys->count; key++) {
+        bool before = denied_here(key);
+        bool now = denying && key->tenant && key->tenant->locked && (before || key->tenant->launcher == &self);
+        key->deniers = key->deniers - before + now;
+        denied |= now ? key_set_of(key->number) : 0;
     }
-    leased = held;
-    follow(keys);
-    return locked;
-}
-
-uint32_t keys_rights(const struct keys *keys, uint32_t rights)
-{
-    return (rights | keys->all) & ~((leased & ~withheld) | borrowed);
-}
-
-key_set keys_borrow(const struct keys *keys, key_set loan)
-{
-    key_set before = borrowed;
-    borrowed = loan & keys->all;
-    follow(keys);
-    return before;
-}
-
-void keys_withhold(const struct keys *keys, bool withhold)
-{
-    withheld = withhold ? keys->all : 0;
-    follow(keys);
+    key_rights_deny(denied);
 }

@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "shim/base/thread.h"
+
 enum { DEFAULT_MAPPING_LIMIT = 65530, MOST_PIECES = 4096, RETRY_BURST = 16 };
 #define RETRY_INTERVAL (100 * MILLISECOND)
 
@@ -26,17 +28,30 @@ void gate_init(struct gate *gate, struct pool *pool)
     list_init(&gate->exceptions);
 }
 
-static uint8_t wanted_state(const struct gate *gate, const struct span *span)
+static bool group_closed(const struct gate *gate, const struct group *group)
 {
-    const struct group *group = span->group;
-    bool closed = span->denials[true] || (group && (group->tenant.locked || (gate->lazy && group->observable)));
-    if (span->exceptions[true] || (span->keyed && span->exceptions[false]))
+    return group && (group->tenant.locked || (gate->lazy && group->observable));
+}
+
+static enum rights wanted_rights(const struct gate *gate, const struct span *span)
+{
+    if (span->exceptions[OPEN_TO_ALL] || span->exceptions[OPEN_TO_KEY_HOLDERS])
+        return RIGHTS_ALL;
+    if (span->denials[true] || group_closed(gate, span->group))
+        return span->exceptions[OPEN_TO_READ] ? RIGHTS_READ : RIGHTS_NONE;
+    return span->denials[false] ? RIGHTS_READ : RIGHTS_ALL;
+}
+
+static int wanted_key(const struct gate *gate, const struct span *span)
+{
+    if (span->exceptions[OPEN_TO_ALL] || span->exceptions[OPEN_TO_READ])
         return 0;
-    if (!span->keyed)
-        return closed && !span->exceptions[false] ? RIGHTS_NONE : closed || span->denials[false];
-    if (span->denials[true] || span->denials[false])
-        return (uint8_t)gate->keys.unleased;
-    return closed || (group && group->tagged && !gate->eager) ? (uint8_t)keys_key_of(&gate->keys, &group->tenant) : 0;
+    const struct tenant *tenant = span->group && gate_uses_shared_keys(gate) ? &span->group->tenant : NULL;
+    bool shut =
+        span->denials[false] || span->denials[true] || (tenant ? tenant->shut : group_closed(gate, span->group));
+    if (shut && !span->exceptions[OPEN_TO_KEY_HOLDERS])
+        return gate->keys.shut;
+    return tenant && tenant->key ? tenant->key->number : 0;
 }
 
 static bool tell_kernel(uintptr_t start, uintptr_t end, bool keyed, uint8_t state)
@@ -62,7 +77,7 @@ static bool open_surroundings(struct gate *gate, const struct span *middle)
         end = span->range.end;
     if (!tell_kernel(start, end, middle->keyed, 0))
         return false;
-    for (struct span *span; (span = span_first(gate, start, end)); start = span->range.end)
+    SPANS_EACH(span, gate, start, end)
         span->state = 0;
     return true;
 }
@@ -70,18 +85,21 @@ static bool open_surroundings(struct gate *gate, const struct span *middle)
 // False if the span is left more closed than it should be.
 static bool apply(struct gate *gate, struct span *span)
 {
-    uint8_t wanted = wanted_state(gate, span);
+    uint8_t wanted = (uint8_t)(span->keyed ? wanted_key(gate, span) : (int)wanted_rights(gate, span));
     if (wanted == span->state)
         return true;
     gate->closings += wanted != 0;
-    if (tell_kernel(span->range.start, span->range.end, span->keyed, wanted)) {
+    bool room = cuts_admit(&gate->cuts, gate->pool, span->range.start, gate->most) &&
+                cuts_admit(&gate->cuts, gate->pool, span->range.end, gate->most);
+    if (room && tell_kernel(span->range.start, span->range.end, span->keyed, wanted)) {
         span->state = wanted;
         return true;
     }
-    // The call may have changed a part. Leaving the pages open is the safe way to be wrong.
+    // Leaving the pages open is the safe way to be wrong. A call that failed may have closed a part of them.
     gate->lost_coverage = gate->behind = true;
-    span->state = span->state ? span->state : wanted;
-    return open_surroundings(gate, span);
+    if (room && !span->state)
+        span->state = wanted;
+    return !span->state || open_surroundings(gate, span);
 }
 
 static struct span *create(struct gate *gate, struct span model, uintptr_t start, uintptr_t end)
@@ -94,7 +112,6 @@ static struct span *create(struct gate *gate, struct span model, uintptr_t start
         if (span->group)
             list_append(&span->group->spans, &span->link);
         ranges_insert(&gate->spans, &span->range);
-        gate->span_count++;
     }
     return span;
 }
@@ -104,17 +121,12 @@ static void destroy(struct gate *gate, struct span *span)
     list_remove(&span->link);
     ranges_remove(&gate->spans, &span->range);
     pool_give(gate->pool, span, sizeof *span);
-    gate->span_count--;
 }
 
-// Makes the address an edge. Opening is always allowed another span, since it lasts a moment or frees one.
-static bool cut(struct gate *gate, uintptr_t address, bool keyed, bool opening)
+// Makes the address an edge between spans. False when there is no memory.
+static bool split_at(struct gate *gate, uintptr_t address)
 {
     struct span *span = span_first(gate, address, address + 1);
-    if (span && span->range.start == address && !keyed)
-        return true;
-    if (keyed ? !cuts_admit(&gate->cuts, gate->pool, address, gate->most) : gate->span_count >= gate->most && !opening)
-        return false;
     if (!span || span->range.start == address)
         return true;
     uintptr_t end = span->range.end;
@@ -139,7 +151,8 @@ static bool fill_gaps(struct gate *gate, uintptr_t start, uintptr_t end)
 
 static bool plain(const struct span *span)
 {
-    return !(span->denials[false] | span->denials[true] | span->exceptions[false] | span->exceptions[true]);
+    return !(span->denials[false] | span->denials[true] | span->exceptions[OPEN_TO_ALL] |
+             span->exceptions[OPEN_TO_READ] | span->exceptions[OPEN_TO_KEY_HOLDERS]);
 }
 
 // Applies the spans in the range, then joins and drops what it can. The edges of denials and exceptions stay.
@@ -167,9 +180,8 @@ static bool settle(struct gate *gate, uintptr_t start, uintptr_t end)
 
 static void end_exception(struct gate *gate, struct exception *exception)
 {
-    for (struct span *span = span_first(gate, exception->start, exception->end); span;
-         span = span_first(gate, span->range.end, exception->end))
-        span->exceptions[exception->rights == RIGHTS_ALL]--;
+    SPANS_EACH(span, gate, exception->start, exception->end)
+        span->exceptions[exception->opening]--;
     settle(gate, exception->start, exception->end);
     exception->until->exceptions--;
     gate->free_openings -= exception->for_free_pages;
@@ -201,9 +213,9 @@ void pages_close_free(struct gate *gate, uintptr_t start, uintptr_t end)
 // Where no edge can be made, the span's own will do.
 static uintptr_t edge_near(struct gate *gate, uintptr_t address, bool upwards)
 {
-    const struct span *span = span_first(gate, address, address + 1);
-    if (!span || span->range.start == address || cut(gate, address, span->keyed, true))
+    if (split_at(gate, address))
         return address;
+    const struct span *span = span_first(gate, address, address + 1);
     gate->lost_coverage |= span_locked(span);
     return upwards ? span->range.end : span->range.start;
 }
@@ -229,20 +241,18 @@ bool pages_except(struct gate *gate, struct exception wanted)
     list_append(&gate->exceptions, &exception->link);
     wanted.until->exceptions++;
     gate->free_openings += wanted.for_free_pages;
-    for (struct span *span = span_first(gate, wanted.start, wanted.end); span;
-         span = span_first(gate, span->range.end, wanted.end))
-        span->exceptions[wanted.rights == RIGHTS_ALL]++;
+    SPANS_EACH(span, gate, wanted.start, wanted.end)
+        span->exceptions[wanted.opening]++;
     return settle(gate, wanted.start, wanted.end);
 }
 
 void pages_deny(struct gate *gate, struct denial *denial, uintptr_t start, uintptr_t end, bool keyed, enum rights left)
 {
     pages_close_free(gate, start, end);
-    bool room = cut(gate, start, keyed, false) && cut(gate, end, keyed, false) && fill_gaps(gate, start, end);
+    bool room = split_at(gate, start) && split_at(gate, end) && fill_gaps(gate, start, end);
     gate->lost_coverage |= !room;
     *denial = room ? (struct denial){start, end, left} : (struct denial){0};
-    for (struct span *span = span_first(gate, start, end); room && span;
-         span = span_first(gate, span->range.end, end)) {
+    SPANS_EACH(span, gate, denial->start, denial->end) {
         span->denials[left == RIGHTS_NONE]++;
         span->keyed = keyed;
     }
@@ -253,39 +263,75 @@ void pages_undeny(struct gate *gate, struct denial *denial)
 {
     if (!denial->end)
         return;
-    for (struct span *span = span_first(gate, denial->start, denial->end); span;
-         span = span_first(gate, span->range.end, denial->end))
+    SPANS_EACH(span, gate, denial->start, denial->end)
         span->denials[denial->left == RIGHTS_NONE]--;
     settle(gate, denial->start, denial->end);
     *denial = (struct denial){0};
 }
 
-// True if the group's key has changed.
-static bool secure(struct gate *gate, struct group *group)
+// Returns how many pages it has.
+static size_t apply_group(struct gate *gate, struct group *group)
 {
-    const struct lease *before = group->tenant.lease;
-    bool first = !group->tagged;
-    group->tagged = true;
-    keys_secure(&gate->keys, &group->tenant);
-    return first || group->tenant.lease != before;
+    size_t size = 0;
+    LIST_EACH(link, &group->spans) {
+        struct span *span = OWNER(link, struct span, link);
+        apply(gate, span);
+        size += span->range.end - span->range.start;
+    }
+    return size / page_size();
 }
 
-static void apply_group(struct gate *gate, struct group *group)
+// Chooses the key for the group's pages, and tags them if that is not the one they have.
+static void choose_key(struct gate *gate, struct group *group)
 {
-    LIST_EACH(link, &group->spans)
-        apply(gate, OWNER(link, struct span, link));
+    struct tenant *tenant = &group->tenant;
+    const struct key *key_before = tenant->key;
+    bool shut_before = tenant->shut;
+    (tenant->locked ? keys_acquire : keys_release)(&gate->keys, tenant);
+    tenant->shut = tenant->locked && (tenant->shut || retags_wanted(&gate->retags, &gate->keys, tenant));
+    if (tenant->key != key_before || tenant->shut != shut_before) {
+        uint64_t start = system_now();
+        retags_charge(&gate->retags, start, apply_group(gate, group));
+    }
+}
+
+static bool has_shared_key_pages(const struct gate *gate, const struct group *group)
+{
+    return gate_uses_shared_keys(gate) && !group->flips && !list_empty(&group->spans);
+}
+
+// A group that stays locked for long gets more than one chance to be retagged.
+void group_note_launch(struct gate *gate, struct group *group, uintptr_t site)
+{
+    group->tenant.launcher = &self;
+    group->tenant.site = site;
+    if (group->tenant.locked && !group->tenant.shut && has_shared_key_pages(gate, group))
+        choose_key(gate, group);
+}
+
+void gate_note_thread(struct gate *gate)
+{
+    for (const struct key *key = gate->keys.shared; key < gate->keys.shared + gate->keys.count; key++)
+        if (key->tenant && key->tenant->locked && gate_uses_shared_keys(gate))
+            choose_key(gate, OWNER(key->tenant, struct group, tenant));
 }
 
 void group_change(struct gate *gate, struct group *group, bool locked)
 {
     group->tenant.locked = locked;
-    if (list_empty(&group->spans))
+    if (list_empty(&group->spans)) {
+        group->tenant.shut = false;
+        keys_vacate(&group->tenant);
         return;
+    }
     gate->closings += locked;
-    bool rekeyed = locked && !group->flips && secure(gate, group);
-    if (locked)
+    if (locked) {
+        retags_charge_faults(&gate->retags);
         pages_end_exceptions(gate, &group->next_lock);
-    if (rekeyed || group->flips || gate->eager)
+    }
+    if (has_shared_key_pages(gate, group))
+        choose_key(gate, group);
+    else
         apply_group(gate, group);
     if (UNLIKELY(gate->behind) && locked && allowance_take(&gate->retries, RETRY_BURST, RETRY_INTERVAL)) {
         gate->behind = false;
@@ -301,13 +347,13 @@ void pages_assign(struct gate *gate, uintptr_t start, uintptr_t end, bool keyed,
         return;
     pages_close_free(gate, start, end);
     // Pages that cannot be told apart from their neighbours belong to no group, and stay open.
-    if (!cut(gate, start, keyed, !group) || !cut(gate, end, keyed, !group) || (group && !fill_gaps(gate, start, end))) {
+    if (!split_at(gate, start) || !split_at(gate, end) || (group && !fill_gaps(gate, start, end))) {
         gate->lost_coverage = true;
         group = NULL;
     }
-    if (group && keyed && group->tenant.locked && list_empty(&group->spans))
-        secure(gate, group);
-    for (struct span *span = span_first(gate, start, end); span; span = span_first(gate, span->range.end, end)) {
+    if (group && keyed && group->tenant.locked && list_empty(&group->spans) && gate_uses_shared_keys(gate))
+        choose_key(gate, group);
+    SPANS_EACH(span, gate, start, end) {
         span->group = group;
         list_remove(&span->link);
         if (group) {
@@ -345,7 +391,15 @@ void gate_set_manner(struct gate *gate, bool eager, bool lazy)
 void pages_restore(struct gate *gate, uintptr_t start, uintptr_t end)
 {
     gate->closings++;
-    for (const struct span *span; (span = span_first(gate, start, end)); start = span->range.end)
+    SPANS_EACH(span, gate, start, end)
         if (span->state)
             tell_kernel(larger(start, span->range.start), smaller(end, span->range.end), span->keyed, span->state);
+}
+
+bool pages_closed_for(const struct gate *gate, struct extent pages, enum access access)
+{
+    SPANS_EACH(span, gate, pages.start, pages.end)
+        if (span_locked(span) && span->state && (span->keyed || span->state == RIGHTS_NONE || access == ACCESS_WRITE))
+            return true;
+    return false;
 }

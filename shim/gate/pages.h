@@ -7,10 +7,24 @@
 
 #include "shim/base/list.h"
 #include "shim/base/system.h"
+#include "shim/base/terms.h"
 #include "shim/gate/cuts.h"
-#include "shim/gate/keys.h"
+#include "shim/gate/retags.h"
 
 enum rights { RIGHTS_ALL, RIGHTS_READ, RIGHTS_NONE };
+
+// What an exception allows.
+enum opening {
+    OPEN_TO_ALL,
+    OPEN_TO_READ,
+    OPEN_TO_KEY_HOLDERS, // keyed pages are not retagged, but keep out a thread that has denied itself their key
+    OPENINGS,
+};
+
+static inline enum opening opening_for(enum access access)
+{
+    return access == ACCESS_READ ? OPEN_TO_READ : OPEN_TO_ALL;
+}
 
 // A moment at which exceptions end. A zeroed one has none.
 struct moment {
@@ -23,8 +37,7 @@ struct group {
     struct list spans;
     struct moment next_lock;
     bool observable; // it stays closed while free, if the gate is `lazy`
-    bool tagged;     // its pages carry a key from the first time that it is locked
-    bool flips;      // locking it takes system calls
+    bool flips;      // it has pages that close by mprotect
 };
 
 // A run of pages that are all treated alike.
@@ -32,7 +45,8 @@ struct span {
     struct range range;
     struct group *group;
     struct list link;
-    uint32_t denials[2], exceptions[2]; // how many lie on it: for writing alone, and for reading too
+    uint32_t denials[2];           // how many lie on it: of writing alone, and of reading too
+    uint32_t exceptions[OPENINGS]; // likewise
     bool keyed;
     uint8_t state; // as the kernel has it: a key, or an enum rights. 0 is open
 };
@@ -46,7 +60,7 @@ struct denial {
 struct exception {
     struct list link;
     uintptr_t start, end;
-    enum rights rights;
+    enum opening opening;
     struct moment *until;
     bool for_free_pages; // it opens what is free anyway, and so ends as soon as that may have changed
 };
@@ -54,13 +68,13 @@ struct exception {
 struct gate {
     struct pool *pool;
     struct keys keys;
+    struct retags retags;
     struct ranges spans;
-    size_t span_count;
     struct cuts cuts;
-    size_t most;            // spans, and cuts: half of the mappings that a process may have by default, or of fewer
+    size_t most;            // cuts: half of the mappings that a process may have by default, or of fewer
     struct list exceptions; // oldest first
     size_t free_openings;   // how many of them are for free pages
-    bool eager;             // no leases: free pages carry no key
+    bool eager;             // no thread denies itself a key: free pages carry none, and locked ones are retagged
     bool lazy;              // free pages stay closed, so that their touches are seen
     uint64_t closings;      // changes whenever a page may have closed
     bool behind;            // the kernel has refused to close some span, which is tried again when a group locks
@@ -73,12 +87,23 @@ void gate_init(struct gate *gate, struct pool *pool);
 // Lowers `most` to suit vm.max_map_count.
 void gate_read_limit(struct gate *gate);
 
+static inline bool gate_uses_shared_keys(const struct gate *gate)
+{
+    return gate->keys.shut && !gate->eager && !gate->lazy;
+}
+
 // Sets both fields, and brings every page in line.
 void gate_set_manner(struct gate *gate, bool eager, bool lazy);
 
 void group_init(struct group *group, bool observable);
 void group_end(struct gate *gate, struct group *group);
 void group_change(struct gate *gate, struct group *group, bool locked);
+
+// The calling thread is about to launch work that locks the group.
+void group_note_launch(struct gate *gate, struct group *group, uintptr_t site);
+
+// The program has a new thread, which what is locked now should keep out too.
+void gate_note_thread(struct gate *gate);
 
 static inline void group_set_locked(struct gate *gate, struct group *group, bool locked)
 {
@@ -89,7 +114,7 @@ static inline void group_set_locked(struct gate *gate, struct group *group, bool
 // Moves the pages into a group, or with NULL into none.
 void pages_assign(struct gate *gate, uintptr_t start, uintptr_t end, bool keyed, struct group *group);
 
-// Fills in `denial`. For want of mappings it may stay out of force.
+// Fills in `denial`. For want of memory it may stay out of force.
 void pages_deny(struct gate *gate, struct denial *denial, uintptr_t start, uintptr_t end, bool keyed, enum rights left);
 void pages_undeny(struct gate *gate, struct denial *denial);
 
@@ -104,6 +129,9 @@ void pages_close_free(struct gate *gate, uintptr_t start, uintptr_t end);
 // Tells the kernel the pages' rights again, after pages_force_open.
 void pages_restore(struct gate *gate, uintptr_t start, uintptr_t end);
 
+// Whether a lock keeps such an access out of any of the pages, for some thread.
+bool pages_closed_for(const struct gate *gate, struct extent pages, enum access access);
+
 // Needs no lock, and records nothing.
 bool pages_force_open(uintptr_t start, uintptr_t end, bool keyed);
 
@@ -112,7 +140,10 @@ static inline struct span *span_first(const struct gate *gate, uintptr_t start, 
     return (struct span *)ranges_first(&gate->spans, start, end);
 }
 
-// Whether its group or a denial closes it, as opposed to a lease that is another thread's or the gate's being lazy.
+// The body must not add or remove spans.
+#define SPANS_EACH(each, gate, start, end) RANGES_EACH(struct span, each, &(gate)->spans, start, end)
+
+// Whether its group or a denial closes it, as opposed to the gate's being lazy.
 static inline bool span_locked(const struct span *span)
 {
     return span->denials[false] || span->denials[true] || (span->group && span->group->tenant.locked);

@@ -1,7 +1,7 @@
 // The buffers that exist, and the group that each one's pages are in.
 #include "shim/base/own_stack.h"
 #include "shim/gate/filter.h"
-#include "shim/guard/beside.h"
+#include "shim/guard/edges.h"
 #include "shim/guard/freed.h"
 #include "shim/guard/state.h"
 #include "shim/report/report.h"
@@ -79,10 +79,10 @@ void buffer_place(struct buffer_record *buffer)
             group = &guard.host;
             pages = own_pages(buffer, pages, true);
         }
-        if (stream && whole_pages && buffer_settled(&buffer->model)) {
+        if (stream && whole_pages && buffer_settled(&buffer->model) && !buffer->contested) {
             group = &record_of(stream)->group;
             list_append(&record_of(stream)->buffers, &buffer->link);
-        } else if (stream || !buffer_settled(&buffer->model)) {
+        } else if (stream || !buffer_settled(&buffer->model) || buffer->contested) {
             denied = locked;
             list_append(locked ? &guard.loose_closed : &guard.loose_open, &buffer->link);
         }
@@ -109,9 +109,8 @@ static void remove_buffer(struct buffer_record *buffer, const struct stack *stac
     freed.freed = stack;
     if (managed)
         freed_add(freed);
-    else
-        sent_end((struct extent){buffer->range.start, buffer->range.end});
 
+    contested_remove(buffer);
     claims_drop_all(buffer);
     pages_undeny(&guard.gate, &buffer->denial);
     if (buffer->source != SOURCE_SERVED) {
@@ -140,8 +139,9 @@ static struct event event_about(enum event_kind kind, const struct buffer_record
 bool guard_add_buffer(const struct buffer_facts *facts)
 {
     faults_start(touch_fault);
-    if (facts->rule == RULE_COPIES || (facts->source == SOURCE_VARIABLE && facts->gate == GATE_KEYS))
-        faults_allow_steps(beside_close);
+    if (options_report() &&
+        (facts->rule == RULE_COPIES || (facts->source == SOURCE_VARIABLE && facts->gate == GATE_KEYS)))
+        faults_allow_steps(edges_end_step);
     struct event event;
     guard_lock();
     // Another thread's free may have given these addresses back, and not yet have said so.
@@ -167,6 +167,7 @@ bool guard_add_buffer(const struct buffer_facts *facts)
         if (facts->source != SOURCE_SERVED &&
             !filter_set(&guard.pool, page_floor(facts->bytes.start), page_ceiling(facts->bytes.end), true))
             buffer->gate = GATE_NONE;
+        contested_add(buffer);
         freed_reuse(buffer->pages);
         pages_close_free(&guard.gate, buffer->pages.start, buffer->pages.end);
         buffer_place(buffer);

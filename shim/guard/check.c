@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "shim/guard/state.h"
+#include "shim/guard/edges.h"
 
 // A check of every buffer at every call would make a test with many of them take hours.
 enum { MOST_CHECKED = 128 };
@@ -16,6 +16,11 @@ static void require(bool holds, const char *what, uintptr_t page)
     abort();
 }
 
+static bool extent_holds(struct extent extent, uintptr_t address)
+{
+    return extent.start <= address && address < extent.end;
+}
+
 static bool excepted(uintptr_t page)
 {
     LIST_EACH(link, &guard.gate.exceptions) {
@@ -26,12 +31,32 @@ static bool excepted(uintptr_t page)
     return false;
 }
 
-static bool leased(int key)
+// Whether some thread cannot use the pages.
+static bool keeps_out(const struct span *span, enum access access)
 {
-    for (unsigned i = 0; i < guard.gate.keys.count; i++)
-        if (guard.gate.keys.leases[i].key == key && guard.gate.keys.leases[i].holder)
-            return true;
-    return false;
+    if (!span || !span->state)
+        return false;
+    if (!span->keyed)
+        return span->state == RIGHTS_NONE || access == ACCESS_WRITE;
+    for (const struct key *key = guard.gate.keys.shared; key < guard.gate.keys.shared + guard.gate.keys.count; key++)
+        if (key->number == span->state)
+            return key->deniers;
+    return true;
+}
+
+// Locked pages may be left to the budget, except against the thread that launched, if it has a key to deny itself.
+static bool rationed(const struct span *span)
+{
+    const struct tenant *tenant = span && span->keyed && span->group ? &span->group->tenant : NULL;
+    return tenant && tenant->locked && !guard.gate.eager && !guard.gate.lazy && !tenant->shut &&
+           (!tenant->key || tenant->launcher != &self);
+}
+
+static bool open_edge(const struct claim *claim, uintptr_t page)
+{
+    const struct claim_record *record = claim ? OWNER(claim, const struct claim_record, model) : NULL;
+    return record && !extent_holds(edges_pages_covered(record), page) &&
+           !extent_holds((struct extent){record->denial.start, record->denial.end}, page);
 }
 
 static void check_page(struct buffer_record *buffer, uintptr_t page)
@@ -41,13 +66,12 @@ static void check_page(struct buffer_record *buffer, uintptr_t page)
     bool shared =
         page < buffer->range.start || (buffer->source != SOURCE_SERVED && page + page_size() > buffer->range.end);
     for (enum access access = ACCESS_READ; access <= ACCESS_WRITE; access++) {
-        bool open =
-            !span || !span->state || (span->keyed ? leased(span->state) : span->state == RIGHTS_READ && !access);
-        if (judge_touch(&guard.model, &buffer->model, &bytes, access, false).verdict != VERDICT_LEGAL)
-            require(!open || excepted(page), "a locked page is open", page);
-        else if (!shared && !open && buffer->model.rule == RULE_ATTACHMENT)
-            require(!span_locked(span) && (guard.gate.lazy || (span->keyed && !guard.gate.eager)),
-                    "a free page is closed", page);
+        struct judgement judgement = judge_touch(&guard.model, &buffer->model, &bytes, access, false);
+        if (judgement.verdict != VERDICT_LEGAL)
+            require(keeps_out(span, access) || excepted(page) || rationed(span) || open_edge(judgement.claim, page),
+                    "a locked page is open", page);
+        else if (!shared && keeps_out(span, access) && buffer->model.rule == RULE_ATTACHMENT)
+            require(!span_locked(span) && guard.gate.lazy, "a free page is closed", page);
     }
 }
 

@@ -1,4 +1,5 @@
 // What work is given: a claim for each operand, which closes its pages where the buffer's rule says so.
+#include "shim/guard/edges.h"
 #include "shim/guard/samples.h"
 
 // A stream that is never synchronized would gather claims without end.
@@ -52,12 +53,8 @@ static struct claim_record *add(struct stream *stream, const struct work *work, 
         guard.locking_claims += claim->locks;
     }
     claim_renew(&claim->model, &guard.model, work);
-    if (known || !buffer || !claim->locks || !buffer_gated(buffer))
-        return claim;
-    uintptr_t start = larger(page_floor(shape.start), buffer->pages.start);
-    uintptr_t end = smaller(page_ceiling(shape_end(&shape)), buffer->pages.end);
-    if (start < end)
-        pages_deny(&guard.gate, &claim->denial, start, end, false, access == ACCESS_READ ? RIGHTS_READ : RIGHTS_NONE);
+    if (buffer && claim->locks && buffer_gated(buffer))
+        edges_close(claim);
     return claim;
 }
 
@@ -73,12 +70,7 @@ static void claim_pinned(struct stream *stream, const struct work *work, struct 
         return;
     claim->model.signalled = operand->signalled && !by_kernel;
     samples_drop(claim, NULL);
-    if (!by_kernel && operand->access == ACCESS_WRITE)
-        sent_end((struct extent){operand->shape.start, shape_end(&operand->shape)});
-    if (operand->shape.start < buffer->pages.start)
-        samples_take(buffer, page_floor(buffer->range.start));
-    if (!by_kernel && shape_end(&operand->shape) > buffer->pages.end)
-        samples_take(buffer, page_floor(buffer->range.end - 1));
+    edges_sample(claim);
 }
 
 void claims_announce(struct submission *submission)

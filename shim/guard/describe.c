@@ -73,13 +73,11 @@ bool guard_inspect(uintptr_t address, struct inspection *inspection)
         struct judgement judgement = judge_touch(&guard.model, &buffer->model, &bytes, ACCESS_WRITE, self.in_callback);
         const struct stream *owner = buffer_latest_owner(&buffer->model).stream;
         const struct span *span = span_first(&guard.gate, address, address + 1);
-        const struct lease *lease = span && span->group ? span->group->tenant.lease : NULL;
         *inspection = (struct inspection){
             .buffer = buffer_facts_of(buffer),
             .attached_to = owner ? stream_name_of(owner) : (struct stream_name){0},
             .verdict = judgement.verdict,
-            .touches_seen =
-                guard.gate.lazy && span && span->group && span->group->observable && !(lease && lease->holder),
+            .touches_seen = guard.gate.lazy && span && span->group && span->group->observable,
         };
         describe_touch(&inspection->finding, buffer, &judgement);
     }

@@ -2,10 +2,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "shim/base/mappings.h"
 #include "shim/gate/choice.h"
+#include "shim/gate/filter.h"
 #include "shim/guard/freed.h"
 #include "shim/guard/state.h"
 #include "shim/report/report.h"
+#include "shim/signal/actions.h"
 #include "shim/stack/recent.h"
 
 enum { EXIT_BAD_OPTIONS = 2 };
@@ -23,7 +26,7 @@ static THREAD_LOCAL bool enrolled; // for thread_end
 // Pages that a signal handler opened while this thread held the lock.
 static THREAD_LOCAL volatile struct extent opened_unlocked;
 
-static void set_manner(void)
+void guard_set_manner(void)
 {
     bool lazy = guard.attention != ATTENTION_NONE && !options.eager;
     if (guard.gate.eager != options.eager || guard.gate.lazy != lazy)
@@ -50,7 +53,7 @@ static void load(void)
 
     model_init(&guard.model, &guard.pool, stream_dispose);
     gate_init(&guard.gate, &guard.pool);
-    set_manner();
+    guard_set_manner();
     group_init(&guard.global, true);
     group_init(&guard.host, true);
     group_init(&guard.given, true);
@@ -67,37 +70,52 @@ void guard_load(void)
     pthread_once(&once, load);
 }
 
-// The lock is not taken for a fork: another library's fork handler may wait for a thread that needs it. So the records
-// can be trusted only if it was free. The child has no work, and nothing in it is guarded.
+static void open_guarded_pages(struct extent mapping, bool writable, void *unused)
+{
+    (void)unused;
+    if (writable || !filter_hits(mapping.start, mapping.end - mapping.start))
+        return;
+    for (uintptr_t start = mapping.start, end; start < mapping.end; start = end + page_size()) {
+        for (end = start; end < mapping.end && filter_hits(end, 1);)
+            end += page_size();
+        if (start < end)
+            pages_force_open(start, end, false);
+    }
+}
+
+// The child has no work, and nothing in it is guarded. The lock is not taken for a fork, since another library's fork
+// handler may wait for a thread that needs it. If it was held, the records cannot be trusted, so the kernel is asked.
 static void stop_in_child(void)
 {
     guard_status.phase = PHASE_OFF;
     self.id = 0;
-    keys_borrow(&guard.gate.keys, guard.gate.keys.all);
-    if (pthread_mutex_trylock(&guard.lock) != 0)
+    keys_end(&guard.gate.keys);
+    if (pthread_mutex_trylock(&guard.lock) != 0) {
+        mappings_visit(open_guarded_pages, NULL);
         return;
-    for (const struct span *span = span_first(&guard.gate, 0, UINTPTR_MAX); span;
-         span = span_first(&guard.gate, span->range.end, UINTPTR_MAX))
+    }
+    SPANS_EACH(span, &guard.gate, 0, UINTPTR_MAX)
         if (span->state && !span->keyed)
             pages_force_open(span->range.start, span->range.end, false);
 }
 
-// A later destructor may take a lease again, and then has this run once more.
-static void give_leases_back(void *unused)
+// At a thread's end. A later destructor may launch again, and then has this run once more.
+static void take_keys_back(void *unused)
 {
     (void)unused;
     enrolled = false;
     if (!guard_running())
         return;
     guard_lock();
-    keys_renew(&guard.gate.keys, false);
+    keys_follow(&guard.gate.keys, false);
     lock_release(&guard.lock, LOCK_GUARD);
 }
 
 static void set_up(const struct machine *machine)
 {
     gate_read_limit(&guard.gate);
-    pthread_key_create(&thread_end, give_leases_back);
+    pthread_key_create(&thread_end, take_keys_back);
+    budget_start(&guard.gate.retags.budget, options.budget, system_now());
 
     bool managed = options.watch != WATCH_PINNED;
     // A limited device's driver shows no legal touch.
@@ -132,6 +150,8 @@ void guard_start(const struct machine *machine, void (*prepare)(void *), void *a
     guard_unlock();
     if (first) {
         prepare(argument);
+        if (guard.gate.keys.shut)
+            actions_give_keys();
         if (when_starting)
             when_starting();
         event_tell(&(struct event){.kind = EVENT_START});
@@ -176,22 +196,10 @@ static void follow_model(void)
     guard.completions = model->completions;
 }
 
-// Work behind a callback starts on the driver's thread, which could not take a lease away.
-static bool leases_wanted(void)
+static void follow_keys(void)
 {
-    return !guard.gate.eager && !guard.gate.lazy && list_empty(&guard.model.held);
-}
-
-bool guard_lease_due(const struct group *group)
-{
-    return leases_wanted() && keys_due(&group->tenant);
-}
-
-static void renew_leases(void)
-{
-    key_set locked = keys_renew(&guard.gate.keys, leases_wanted());
-    atomic_store_explicit(&guard_status.locked_keys, locked, memory_order_relaxed);
-    if (UNLIKELY(!enrolled) && guard.global.tenant.launcher == &self) {
+    keys_follow(&guard.gate.keys, true);
+    if (UNLIKELY(!enrolled) && key_rights_denied()) {
         enrolled = true;
         pthread_setspecific(thread_end, &self);
     }
@@ -207,9 +215,9 @@ static void tell_losses(unsigned losses)
     if (losses & LOSS_CLAIMS)
         report_lost_coverage(
             "a stream has been given too many buffers since its last sync: the oldest are not guarded");
-    if (losses & LOSS_BESIDE)
-        report_lost_coverage("coverage was lost on a page that the GPU is using part of: legal touches of the rest "
-                             "cannot be stepped over, or are too many, so it stays open until the next CUDA call");
+    if (losses & LOSS_EDGE)
+        report_lost_coverage("coverage was lost on a page that the GPU is using part of: the program uses the rest, so "
+                             "the page is left open. Give each buffer pages of its own to have it checked");
 }
 
 void guard_out_of_memory(void)
@@ -222,8 +230,8 @@ void guard_unlock(void)
     // Placing a buffer can release a stream, but changes no other.
     if (!list_empty(&guard.model.changed) || guard.completions != guard.model.completions)
         follow_model();
-    if (guard.gate.keys.count)
-        renew_leases();
+    if (guard.gate.keys.shut)
+        follow_keys();
     while (UNLIKELY(opened_unlocked.end)) {
         struct extent opened = opened_unlocked;
         opened_unlocked.end = 0;
@@ -265,15 +273,26 @@ void guard_close_after_call(void)
     guard_unlock();
 }
 
-void guard_become_eager(void)
+void guard_note_thread(void)
 {
-    guard_load();
-    if (self.locks || guard_status.phase == PHASE_OFF)
+    other_threads++;
+    if (!guard_running() || !guard.gate.keys.shut || self.locks)
         return;
     guard_lock();
-    options.eager = true;
-    set_manner();
+    gate_note_thread(&guard.gate);
     guard_unlock();
+}
+
+void guard_note_thread_end(void)
+{
+    for (unsigned count = other_threads; count && !atomic_compare_exchange_weak(&other_threads, &count, count - 1);) {
+    }
+}
+
+void guard_note_callback(void)
+{
+    if (!atomic_exchange(&guard_status.has_callbacks, true))
+        guard_note_thread();
 }
 
 void guard_observe(observer *function, enum attention attention)
@@ -288,7 +307,7 @@ void guard_observe(observer *function, enum attention attention)
     observers[slot] = function;
     guard_status.observed = true;
     guard.attention = attention > guard.attention ? attention : guard.attention;
-    set_manner();
+    guard_set_manner();
     guard_unlock();
 }
 

@@ -53,11 +53,10 @@ extern struct guard_status {
     _Atomic uint64_t clock;
     _Atomic uint64_t activity;     // changes whenever memory may have become locked; 0 while none is
     _Atomic uint64_t unregistered; // buffers so far
-    _Atomic key_set locked_keys;
-    atomic_bool open_until_call; // see guard_after_call
+    atomic_bool open_until_call;   // see guard_after_call
     atomic_bool observed;
     atomic_bool has_attachments;       // some managed memory is, or was, not Global
-    atomic_bool has_callbacks;         // the program has queued one, or made a graph that has a host node
+    atomic_bool has_callbacks;         // see guard_note_callback
     atomic_bool counts_on_full_device; // the program has asked whether its device is full, and was truly told so
     _Atomic uint64_t capture_start;    // just past the clock when the stream captures under way began; 0 with none
     enum gate_kind gate;               // for managed memory; this and the rest are fixed once it runs
@@ -87,8 +86,13 @@ static inline void guard_after_call(void)
 // Says, once, that coverage was lost for want of memory.
 void guard_out_of_memory(void);
 
-// The kernel will use managed memory with no call that umguard could lend keys to: from now on, as with eager=1.
-void guard_become_eager(void);
+// The program is about to start a thread; and one has been joined, or has failed to start. Both may come before CUDA.
+void guard_note_thread(void);
+void guard_note_thread_end(void);
+
+// The program has queued a callback, or made a graph with a host node. So its code will run on a thread of the
+// driver's.
+void guard_note_callback(void);
 
 // ---- Streams and their order: order.c ----
 
@@ -203,6 +207,9 @@ struct submission {
 void guard_begin_work(struct submission *submission);
 void guard_end_work(struct submission *submission, enum progress progress);
 
+// The program called an entry point that umguard does not know, which may have started any work.
+void guard_unknown_call(void);
+
 // ---- Buffers: buffers.c ----
 
 enum source {
@@ -265,15 +272,17 @@ bool guard_set_block(struct extent pages, enum block_state state, const struct b
 void guard_keep_open(struct extent pages, struct moment *until);
 void guard_release(struct moment *until);
 
-// Another process is about to read the bytes through the kernel.
-void guard_send(struct extent bytes);
-
-// Between these it may read any free bytes, so the pages that they share with downloads stay readable.
-void guard_begin_collective(void);
-void guard_end_collective(void);
-
 // Warns that a limited device refuses the call. `bytes` is the managed memory that it names.
 void guard_refuse(const struct caller *caller, enum refusal refusal, struct extent bytes);
 
-// The program called an entry point that umguard does not know, which may have started any work.
-void guard_unknown_call(void);
+// ---- Memory that others keep a pointer to: kept.c ----
+
+// The kernel, or a thread of libc's, may use any of the program's memory from now on. This may come before CUDA.
+void guard_note_async_io(void);
+
+// stdio will hand the buffer at this address, if it is a guarded one, to the kernel.
+void guard_note_stdio_buffer(uintptr_t address);
+
+// Another process may use the buffer at this address through the kernel. `collective` is NULL, or the call in which it
+// may read any part of it.
+void guard_note_message_buffer(uintptr_t address, const struct caller *collective);

@@ -352,7 +352,7 @@ void guard_wait(stream_id id, uintptr_t key, struct mark mark)
 
 uint64_t guard_add_callback(stream_id id, const struct work *call)
 {
-    guard_status.has_callbacks = true;
+    guard_note_callback();
     guard_lock();
     struct stream *stream = stream_known(id);
     uint64_t number = ++last_id;

@@ -45,13 +45,17 @@ struct buffer_record {
     uint8_t source;       // enum source
     uint8_t gate;         // enum gate_kind
     bool given_to_kernel;
+    bool edges_open;      // see edges.h
+    uint8_t futile_waits; // in a row, by legal touches of its edges
+    bool contested;       // see contested.c
 };
 
 struct claim_record {
     struct claim model;
     struct buffer_record *buffer; // NULL for a blind one
     struct denial denial;
-    bool locks; // else it is only for reports
+    bool locks;    // else it is only for reports
+    uint8_t steps; // that legal touches of its edges have taken
 };
 
 struct event_record {
@@ -61,7 +65,7 @@ struct event_record {
 };
 
 // Why touches have gone unchecked, for guard_unlock to say.
-enum loss { LOSS_MEMORY = 1, LOSS_MAPPINGS = 2, LOSS_CLAIMS = 4, LOSS_BESIDE = 8 };
+enum loss { LOSS_MEMORY = 1, LOSS_MAPPINGS = 2, LOSS_CLAIMS = 4, LOSS_EDGE = 8 };
 
 struct guard {
     pthread_mutex_t lock;
@@ -82,6 +86,7 @@ struct guard {
     struct ranges buffers;
     struct group vacant;     // always locked
     struct moment next_call; // to the driver, by any thread
+    bool all_edges_open;     // see edges.h
     enum attention attention;
     struct pool pool;
 };
@@ -98,8 +103,8 @@ static inline void guard_lock(void)
 // First makes the pages, and this thread's keys, follow the model.
 void guard_unlock(void);
 
-// Whether guard_unlock will lease the group's key to this thread.
-bool guard_lease_due(const struct group *group);
+// Brings the gate in line with `options.eager` and the observers' attention.
+void guard_set_manner(void);
 
 // Without the lock, for a fault on the thread that holds it: opens one page until guard_unlock.
 bool guard_open_unlocked(uintptr_t address, bool keyed);
@@ -160,10 +165,14 @@ void claims_drop_all(struct buffer_record *buffer);
 // Drops the stream's claims up to a time, and any beyond the most that it may have.
 void claims_drop_until(struct stream *stream, uint64_t time);
 
-// ---- sent.c ----
+// ---- contested.c ----
 
-// No other process is reading these bytes any more.
-void sent_end(struct extent bytes);
+// The calling thread has touched the buffer while it was locked.
+void contested_note_touch(const struct buffer_record *buffer);
+
+// For a buffer that is being added or removed.
+void contested_add(struct buffer_record *buffer);
+void contested_remove(const struct buffer_record *buffer);
 
 // ---- sight.c ----
 
@@ -224,7 +233,7 @@ struct judgement buffer_judge(struct buffer_record *buffer, const struct touch *
 struct buffer_record *buffer_in_the_way(const struct touch *touch);
 
 // Opens pages until the next driver call has returned. False if it cannot.
-bool open_until_call(struct extent pages, enum rights rights);
+bool open_until_call(struct extent pages, enum opening opening);
 
 // For a touch that is not legal but goes ahead: opens its pages until the next driver call. False if it cannot.
 bool buffer_open_anyway(const struct buffer_record *buffer, const struct judgement *judgement);

@@ -6,13 +6,13 @@
 #include "shim/base/code.h"
 #include "shim/base/own_stack.h"
 #include "shim/gate/filter.h"
-#include "shim/guard/beside.h"
+#include "shim/guard/edges.h"
 #include "shim/guard/freed.h"
+#include "shim/guard/overreads.h"
 #include "shim/guard/state.h"
 #include "shim/guard/wait.h"
 #include "shim/report/report.h"
 #include "shim/signal/masks.h"
-#include "shim/signal/width.h"
 
 // A free page that is closed opens with this much around it. Less would cost the GPU its huge pages.
 enum { PIECE = 2 << 20 };
@@ -22,7 +22,7 @@ enum answer { ANSWER_RESUME, ANSWER_STEP, ANSWER_FORWARD, ANSWER_WAIT, ANSWER_FR
 // What is learnt under the lock, for use after it.
 struct notes {
     struct blocked_touch blocked;
-    struct touch wider; // what is waited for in its place
+    struct touch page; // for a legal touch of an edge: what it waits for in its place
     bool observed;
     union {
         struct event event;
@@ -49,24 +49,24 @@ struct buffer_record *buffer_in_the_way(const struct touch *touch)
     return buffer;
 }
 
-bool open_until_call(struct extent pages, enum rights rights)
+bool open_until_call(struct extent pages, enum opening opening)
 {
     guard_status.open_until_call = true;
     return pages.start == pages.end ||
-           pages_except(
-               &guard.gate,
-               (struct exception){.start = pages.start, .end = pages.end, .rights = rights, .until = &guard.next_call});
+           pages_except(&guard.gate,
+                        (struct exception){
+                            .start = pages.start, .end = pages.end, .opening = opening, .until = &guard.next_call});
 }
 
 bool buffer_open_anyway(const struct buffer_record *buffer, const struct judgement *judgement)
 {
     if (buffer->model.rule != RULE_COPIES || !judgement->claim)
-        return open_until_call(buffer->pages, RIGHTS_ALL);
+        return open_until_call(buffer->pages, OPEN_TO_ALL);
     const struct denial *denial = &OWNER(judgement->claim, const struct claim_record, model)->denial;
-    return open_until_call((struct extent){denial->start, denial->end}, RIGHTS_ALL);
+    return open_until_call((struct extent){denial->start, denial->end}, OPEN_TO_ALL);
 }
 
-// Opens what is closed although it is free: to this thread, which has no lease, or to all, for an observer's sake.
+// Opens what is closed although it is free: for an observer's sake, or to a thread that cannot be given its key.
 static bool open_free(const struct span *span, const struct buffer_record *buffer, const struct touch *touch)
 {
     struct exception piece = {
@@ -78,7 +78,7 @@ static bool open_free(const struct span *span, const struct buffer_record *buffe
     } else if (guard.gate.lazy) {
         piece.start = page_floor(touch->address);
         piece.end = page_ceiling(smaller(end_of(touch), span->range.end));
-        piece.rights = touch->access == ACCESS_READ ? RIGHTS_READ : RIGHTS_ALL;
+        piece.opening = opening_for(touch->access);
     }
     piece.start = larger(piece.start, span->range.start);
     piece.end = smaller(piece.end, span->range.end);
@@ -97,6 +97,7 @@ static void note_legal(struct notes *notes, const struct buffer_record *buffer)
 
 static enum answer note_blocked(struct notes *notes, const struct buffer_record *buffer, bool disputed)
 {
+    contested_note_touch(buffer);
     notes->blocked.base = buffer->range.start;
     notes->blocked.id = buffer_id(buffer);
     notes->blocked.disputed = disputed;
@@ -120,28 +121,12 @@ static unsigned count_repeats(const struct fault *fault, uint64_t change)
 // The rest of a managed allocation's last page is closed with it. Beside a variable, or pinned memory, lie others.
 static struct buffer_record *buffer_touched(const struct touch *touch)
 {
-    struct buffer_record *buffer = touch->size > 1 ? buffer_in_the_way(touch) : NULL;
-    if (buffer || (buffer = buffer_at(touch->address)))
+    struct buffer_record *buffer = buffer_at(touch->address);
+    if (buffer)
         return buffer;
     buffer = buffer_on_page(touch->address);
     bool padded = buffer && buffer->model.rule != RULE_COPIES && buffer->source != SOURCE_VARIABLE;
     return padded || (buffer && buffer->gate == GATE_NATIVE) ? buffer : NULL;
-}
-
-static bool read_by_libc(const struct fault *fault)
-{
-    return options.watch != WATCH_MANAGED && fault->access == ACCESS_READ && code_in_libc(fault->pc);
-}
-
-// An access that comes from the page before has this one's start as its address.
-static struct touch touch_of(const struct fault *fault)
-{
-    struct touch touch = {fault->address, 1, fault->access, .pc = fault->pc, .mask = &fault->context->uc_sigmask};
-    size_t offset = fault->address % page_size();
-    if (options.watch != WATCH_MANAGED && fault->kind == FAULT_RIGHTS && !read_by_libc(fault))
-        touch.size = offset ? smaller(instruction_width((const uint8_t *)fault->pc), page_size() - offset)
-                            : instruction_rest(fault->context, fault->address);
-    return touch;
 }
 
 // A limited device's driver has the last word. If it faults twice where the model sees no work, the cure syncs all.
@@ -159,8 +144,8 @@ static enum answer decide_native(const struct fault *fault, struct notes *notes,
 
 static enum answer decide(const struct fault *fault, struct touch *touch, struct notes *notes)
 {
-    if (read_by_libc(fault))
-        beside_place_read(touch, fault);
+    if (options.watch != WATCH_MANAGED && options_report() && fault->access == ACCESS_READ && code_in_libc(fault->pc))
+        touch->address = overread_meant_address(fault);
     struct buffer_record *buffer = buffer_touched(touch);
     if (buffer && buffer->gate == GATE_NATIVE)
         return decide_native(fault, notes, buffer);
@@ -195,11 +180,11 @@ static enum answer decide(const struct fault *fault, struct touch *touch, struct
                                               [PASSAGE_STEP] = ANSWER_STEP,
                                               [PASSAGE_WAIT] = ANSWER_WAIT,
                                               [PASSAGE_NONE] = ANSWER_FORWARD};
-        notes->wider = *touch;
-        return answers[beside_open(fault, span, &notes->blocked, &notes->wider)];
+        return answers[edges_pass(fault, span, &notes->blocked, &notes->page)];
     }
-    bool leased = !repeats && span->keyed && guard_lease_due(span->group);
-    return leased || open_free(span, buffer, touch) ? ANSWER_RESUME : ANSWER_FORWARD;
+    // The thread has lost a key that it should hold, and gets it back as it resumes.
+    bool lacked_key = !repeats && span->keyed && span->state != guard.gate.keys.shut;
+    return lacked_key || open_free(span, buffer, touch) ? ANSWER_RESUME : ANSWER_FORWARD;
 }
 
 static void report_freed(void *argument)
@@ -221,7 +206,7 @@ static void crash_on_freed(struct notes *notes)
 
 static enum outcome resolve(const struct fault *fault)
 {
-    struct touch touch = touch_of(fault);
+    struct touch touch = {fault->address, 1, fault->access, .pc = fault->pc, .mask = &fault->context->uc_sigmask};
     for (bool reported = false;; reported = true) {
         struct notes notes = {.blocked = {&touch, .reported = reported}};
         guard_lock();
@@ -270,12 +255,7 @@ enum outcome touch_fault(const struct fault *fault)
         return OUTCOME_FORWARD;
     if (self.locks & LOCK_GUARD || !guard_running())
         return guarded && open_blindly(fault) ? OUTCOME_RESUME : OUTCOME_FORWARD;
-    enum outcome outcome = resolve(fault);
-    // A handler's own rights end with it.
-    uint32_t *rights = guard.gate.keys.all && outcome != OUTCOME_FORWARD ? fault_key_rights(fault) : NULL;
-    if (rights)
-        *rights = keys_rights(&guard.gate.keys, *rights);
-    return outcome;
+    return resolve(fault);
 }
 
 // The buffers that this thread last found legal, which they stay for as long as the guard's activity stays the same.
@@ -297,13 +277,12 @@ static bool known_legal(const struct touch *touch)
     return !activity;
 }
 
-static bool closed_for(struct extent pages, enum access access)
+static enum opening opening_for_call(const struct buffer_record *buffer, struct extent pages, const struct touch *touch,
+                                     const struct use *use)
 {
-    for (const struct span *span; (span = span_first(&guard.gate, pages.start, pages.end));
-         pages.start = span->range.end)
-        if (span_locked(span) && span->state > (access == ACCESS_READ ? RIGHTS_READ : RIGHTS_ALL))
-            return true;
-    return false;
+    if (buffer->gate == GATE_KEYS)
+        return pages_closed_for(&guard.gate, pages, ACCESS_WRITE) ? OPEN_TO_ALL : OPEN_TO_KEY_HOLDERS;
+    return touch->unsure || use->opaque ? OPEN_TO_ALL : opening_for(touch->access);
 }
 
 // The call goes ahead on this buffer's part of its range.
@@ -316,16 +295,14 @@ static void let_in(struct buffer_record *buffer, const struct touch *touch, stru
         use->guarded = true;
         use->by_driver |= buffer->gate == GATE_NATIVE;
     }
-    // Beside a copy's bytes, each of memcpy's instructions would otherwise take a step.
-    if (use && buffer->gate == GATE_PINNED && pages.start < pages.end &&
-        (use->by_kernel || (buffer->model.rule == RULE_COPIES && closed_for(pages, touch->access))))
-        pages_except(&guard.gate,
-                     (struct exception){.start = pages.start,
-                                        .end = pages.end,
-                                        .until = &use->end,
-                                        .rights = touch->access == ACCESS_READ && !touch->unsure && !use->opaque
-                                                      ? RIGHTS_READ
-                                                      : RIGHTS_ALL});
+    // On an edge, each of memcpy's instructions would otherwise take a step. A curing mode lets it fault, and wait.
+    if (use && buffer_gated(buffer) && pages.start < pages.end &&
+        (use->by_kernel || (options_report() && buffer->model.rule == RULE_COPIES &&
+                            pages_closed_for(&guard.gate, pages, touch->access))))
+        pages_except(&guard.gate, (struct exception){.start = pages.start,
+                                                     .end = pages.end,
+                                                     .until = &use->end,
+                                                     .opening = opening_for_call(buffer, pages, touch, use)});
     else if (guard.gate.lazy && span && span->state && span->group && !span_locked(span) &&
              touch->address >= span->range.start)
         open_free(span, buffer, touch);
@@ -343,8 +320,10 @@ static enum answer check_next(uintptr_t *next, struct notes *notes, struct use *
     bool legal = buffer_judge(buffer, touch).verdict == VERDICT_LEGAL;
     if (!legal && judged)
         return note_blocked(notes, buffer, false);
+    if (legal && judged && use && use->by_kernel && edges_delay_call(&notes->blocked, &notes->page))
+        return ANSWER_WAIT;
     if (legal && (buffer->model.rule == RULE_ATTACHMENT ||
-                  (!buffer->model.claims.root && !closed_for(buffer->pages, ACCESS_WRITE))))
+                  (!buffer->model.claims.root && !pages_closed_for(&guard.gate, buffer->pages, ACCESS_WRITE))))
         cleared.buffers[cleared.next++ % COUNT(cleared.buffers)] =
             (struct cleared){{buffer->range.start, buffer->range.end}, guard.model.epoch};
     let_in(buffer, touch, use);
@@ -388,8 +367,6 @@ void touch_range(const struct touch *touch, struct use *use)
     bool by_program = !touch->unsure && !self.in_driver && !self.locks && !code_in_driver(touch->pc);
     if (!(self.locks & LOCK_GUARD) && (by_kernel || (by_program && (guard_observed() || !known_legal(touch)))))
         check_range(*touch, use, by_program, false);
-    if (by_kernel)
-        touch_borrow(use, ~(key_set)0);
     if (use && use->sleeps && use->by_driver)
         report_notice("%s is used on managed memory. This device's driver closes that while the GPU is active, and "
                       "glibc then aborts: run with mode=share, or move the lock to ordinary memory",
@@ -414,8 +391,6 @@ bool touch_unknown_range(const struct touch *unknown, struct use *use)
             check_range(touch, use, true, true);
         use->waited |= managed;
     }
-    if (use->waited)
-        touch_borrow(use, ~(key_set)0);
 
     // A page that is closed for other bytes' sake, or for an observer's, says nothing against the call.
     bool opened = false;
@@ -424,27 +399,19 @@ bool touch_unknown_range(const struct touch *unknown, struct use *use)
     for (const struct span *span; (span = span_first(&guard.gate, closed.end, UINTPTR_MAX));) {
         closed.start = larger(span->range.start, closed.end);
         closed.end = span->range.end;
-        opened |= span->state && !span->keyed && pages_except(&guard.gate, closed);
+        bool shut = span->state && (!span->keyed || span->state == guard.gate.keys.shut);
+        closed.opening = shut ? OPEN_TO_ALL : OPEN_TO_KEY_HOLDERS;
+        // Another thread's launch must not undo the wait.
+        if (shut || (use->waited && span->keyed))
+            opened |= pages_except(&guard.gate, closed);
     }
     guard_unlock();
     return use->waited || opened;
 }
 
-void touch_borrow(struct use *use, key_set keys)
-{
-    if (!guard.gate.keys.all)
-        return;
-    key_set before = keys_borrow(&guard.gate.keys, keys);
-    use->loan_before = use->borrowing ? use->loan_before : before;
-    use->borrowing = true;
-}
-
 void touch_end(void *argument)
 {
     struct use *use = argument;
-    if (use->borrowing)
-        keys_borrow(&guard.gate.keys, use->loan_before);
-    use->borrowing = false;
     if (!use->end.exceptions || !guard_running())
         return;
     int error = errno;
@@ -453,10 +420,4 @@ void touch_end(void *argument)
     guard_release(&use->end);
     masks_restore(&mask);
     errno = error;
-}
-
-void touch_withhold_keys(bool withhold)
-{
-    if (guard_running())
-        keys_withhold(&guard.gate.keys, withhold);
 }

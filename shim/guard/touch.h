@@ -29,8 +29,6 @@ struct use {
     bool guarded;   // some of its memory is
     bool by_driver; // and a limited device's driver closes it, whatever umguard wants
     bool waited;    // in touch_unknown_range
-    bool borrowing;
-    key_set loan_before;
     struct moment end;
 };
 
@@ -38,14 +36,8 @@ struct use {
 void touch_range(const struct touch *touch, struct use *use);
 
 // The call has failed with EFAULT, on memory that umguard cannot name. If that may be because managed memory is locked,
-// waits; what mprotect keeps closed after that, it opens until touch_end. True if the call is worth making again.
+// waits; what is still closed after that, it opens until touch_end. True if the call is worth making again.
 bool touch_unknown_range(const struct touch *touch, struct use *use);
-
-// Lets the thread use pages under these keys until touch_end.
-void touch_borrow(struct use *use, key_set keys);
 
 // Takes a struct use, as a cancellation handler does.
 void touch_end(void *use);
-
-// Around the making of a thread, which would inherit this one's keys.
-void touch_withhold_keys(bool withhold);

@@ -5,6 +5,7 @@
 #include "shim/base/code.h"
 #include "shim/base/own_stack.h"
 #include "shim/guard/advice.h"
+#include "shim/guard/edges.h"
 #include "shim/guard/hold.h"
 #include "shim/model/steps.h"
 #include "shim/report/report.h"
@@ -190,7 +191,8 @@ static enum ending look(struct wait *wait, bool overdue, struct question *questi
     enum ending ending = !stream ? ENDING_CURED : ENDING_NONE;
     if (stream) {
         const struct stream *owner = buffer_settled(&buffer->model) ? buffer->model.owner.stream : NULL;
-        hold_begin(judgement.claim ? stream->id : owner ? owner->id : 0);
+        // Any stream may copy to a page that several share.
+        hold_begin(wait->blocked.on_edge ? 0 : judgement.claim ? stream->id : owner ? owner->id : 0);
         wait->sleeps = context_of(stream)->sleeps;
         bool narrow = judgement.claim && !(options_report() && judgement.verdict == VERDICT_ILLEGAL);
         // A report's wait stands for the sync that it advises, so that one missing sync gives one report.
@@ -298,8 +300,9 @@ static enum cure conclude(const struct wait *wait, enum ending ending)
     struct judgement judgement = cure == CURE_SKIPPED ? judge(wait, &buffer) : (struct judgement){0};
     if (judgement.stream && ending == ENDING_ABANDONED)
         record_of(judgement.stream)->abandoned = judgement.stream->tail;
-    guard.losses |= cure == CURE_SKIPPED && wait->blocked.patience ? LOSS_BESIDE : 0;
-    if (cure == CURE_SKIPPED && buffer && buffer_gated(buffer) && !buffer_open_anyway(buffer, &judgement))
+    if (wait->blocked.on_edge && cure != CURE_INTERRUPTED)
+        cure = edges_end_wait(wait->blocked.touch, cure == CURE_DONE) ? cure : CURE_HOPELESS;
+    else if (cure == CURE_SKIPPED && buffer && buffer_gated(buffer) && !buffer_open_anyway(buffer, &judgement))
         cure = CURE_HOPELESS;
     guard_unlock();
     return cure;

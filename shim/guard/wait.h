@@ -12,6 +12,7 @@ struct blocked_touch {
     uint64_t id;
     bool disputed;     // the model calls the touch legal, but a limited device's driver does not
     bool reported;     // it was cured a moment ago, and lost the race with another launch
+    bool on_edge;      // the touch is legal, and waits only for the work that keeps its page closed
     uint64_t patience; // for a wait that the touch can do without: how long it may last
 };
 

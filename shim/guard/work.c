@@ -39,8 +39,9 @@ void guard_begin_work(struct submission *submission)
         submission->follows_other_work =
             submission->sync == IMPLIES_NOTHING && step_would_follow(stream, submission->likeness);
         if (work->weight != WEIGHT_NONE) {
-            keys_note_launch(&guard.global.tenant);
-            keys_note_launch(&record_of(stream)->group.tenant);
+            uintptr_t site = (uintptr_t)work->name ^ (uintptr_t)work->stack;
+            group_note_launch(&guard.gate, &guard.global, site);
+            group_note_launch(&guard.gate, &record_of(stream)->group, site);
             model_take_off(&guard.model, stream, work);
         }
         // Until the work lands, a signal handler on this thread could not wait for it.

@@ -42,9 +42,7 @@ struct claim {
 };
 
 // Runs the body for each claim in the set whose range overlaps [start, end), lowest first.
-#define CLAIMS_EACH(each, set, start, end)                                         \
-    for (struct claim *each = (struct claim *)ranges_first(set, start, end); each; \
-         each = (struct claim *)ranges_next(&each->range, start, end))
+#define CLAIMS_EACH(each, set, start, end) RANGES_EACH(const struct claim, each, set, start, end)
 
 // Whether a touch of one row of bytes races with the claim's work, unless that is complete.
 bool claim_conflicts(const struct claim *claim, const struct shape *bytes, enum access access, bool in_callback);

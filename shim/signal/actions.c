@@ -6,12 +6,15 @@
 
 #include "shim/base/symbols.h"
 #include "shim/base/system.h"
+#include "shim/signal/key_rights.h"
 #include "shim/signal/masks.h"
+#include "shim/signal/stand_ins.h"
 
 static atomic_flag lock = ATOMIC_FLAG_INIT;
 static signal_handler *_Atomic front[NSIG];
 static struct sigaction kept[3];
 static _Atomic bool any_handler;
+static _Atomic bool handlers_need_keys;
 static pid_t process; // a vfork child shares this memory, but not the actions
 
 // What was taken out of each other action's mask.
@@ -25,6 +28,11 @@ static bool can_be_kept(int signal)
 static struct sigaction *kept_for(int signal)
 {
     return &kept[signal == SIGTRAP ? 2 : signal == SIGBUS];
+}
+
+static bool is_function(sighandler_t handler)
+{
+    return handler != SIG_DFL && handler != SIG_IGN && handler != SIG_ERR;
 }
 
 static void spin(void)
@@ -45,12 +53,32 @@ static void install_front(int signal)
     struct sigaction action = {.sa_sigaction = front[signal]};
     const struct sigaction *program = kept_for(signal);
     action.sa_flags = SA_SIGINFO | SA_NODEFER | (program->sa_flags & (SA_ONSTACK | SA_RESTART));
-    if (program->sa_handler == SIG_DFL || program->sa_handler == SIG_IGN)
+    if (!is_function(program->sa_handler))
         action.sa_flags |= SA_RESTART;
     else
         any_handler = true;
     masks_all_but_faults(&action.sa_mask);
     NEXT(sigaction)(signal, &action, NULL);
+}
+
+// The kernel passes all three arguments whatever SA_SIGINFO says, and old handlers count on it.
+static void run_handler(uintptr_t signal, uintptr_t info, uintptr_t frame, stand_in *handler)
+{
+    key_set denied = key_rights_denied();
+    key_rights_apply();
+    handler(signal, info, frame);
+    if (key_rights_denied() != denied)
+        key_rights_apply_to((ucontext_t *)frame);
+}
+
+sighandler_t actions_hide(sighandler_t handler)
+{
+    return handlers_need_keys && is_function(handler) ? stand_in_for(handler, run_handler) : handler;
+}
+
+sighandler_t actions_show(sighandler_t handler)
+{
+    return stand_in_original(handler);
 }
 
 static int change_real(int signal, const struct sigaction *action, struct sigaction *old)
@@ -59,10 +87,13 @@ static int change_real(int signal, const struct sigaction *action, struct sigact
     hidden_signals named = 0;
     if (action) {
         real = *action;
+        real.sa_handler = actions_hide(real.sa_handler);
         named = masks_hide(&real.sa_mask);
     }
     if (NEXT(sigaction)(signal, action ? &real : NULL, old) != 0)
         return -1;
+    if (old)
+        old->sa_handler = actions_show(old->sa_handler);
     hidden_signals was = action ? atomic_exchange(&hidden[signal], named) : hidden[signal];
     if (old && !sigismember(&old->sa_mask, SIGSTKFLT) == !masks_stand_in(was))
         masks_show(&old->sa_mask, was);
@@ -95,6 +126,28 @@ bool actions_take_over(int signal, signal_handler *handler)
     release();
     masks_restore(&mask);
     return first;
+}
+
+static void install_stand_in(int signal)
+{
+    struct sigaction installed;
+    if (actions_kept(signal) || NEXT(sigaction)(signal, NULL, &installed) != 0)
+        return;
+    // Another thread may set an action between the reading and the setting. That one must then be put back.
+    for (struct sigaction wanted = installed, replaced; actions_hide(wanted.sa_handler) != installed.sa_handler;) {
+        wanted.sa_handler = actions_hide(wanted.sa_handler);
+        if (NEXT(sigaction)(signal, &wanted, &replaced) != 0 || replaced.sa_handler == installed.sa_handler)
+            return;
+        installed = wanted;
+        wanted = replaced;
+    }
+}
+
+void actions_give_keys(void)
+{
+    handlers_need_keys = true;
+    for (int signal = 1; signal < NSIG; signal++)
+        install_stand_in(signal);
 }
 
 bool actions_kept(int signal)
@@ -135,11 +188,6 @@ int actions_change(int signal, const struct sigaction *action, struct sigaction 
     return result;
 }
 
-static bool has_handler(const struct sigaction *action)
-{
-    return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
-}
-
 static void block_really(void)
 {
     sigset_t all;
@@ -178,10 +226,10 @@ void actions_forward(int signal, siginfo_t *info, ucontext_t *context)
 
     spin();
     struct sigaction action = *kept_for(signal);
-    if (has_handler(&action) && (unsigned)action.sa_flags & SA_RESETHAND)
+    if (is_function(action.sa_handler) && (unsigned)action.sa_flags & SA_RESETHAND)
         kept_for(signal)->sa_handler = SIG_DFL;
     release();
-    if (!has_handler(&action)) {
+    if (!is_function(action.sa_handler)) {
         if (fault || action.sa_handler == SIG_DFL)
             die(signal, info);
         return;
@@ -190,7 +238,6 @@ void actions_forward(int signal, siginfo_t *info, ucontext_t *context)
     if (!(action.sa_flags & SA_NODEFER))
         sigaddset(&action.sa_mask, signal);
     hidden_signals before = masks_enter_handler(&context->uc_sigmask, &action.sa_mask);
-    // The kernel passes all three arguments whatever SA_SIGINFO says, and old handlers count on it.
-    action.sa_sigaction(signal, info, context);
+    run_handler((uintptr_t)signal, (uintptr_t)info, (uintptr_t)context, (void *)action.sa_sigaction);
     masks_leave_handler(before);
 }

@@ -17,6 +17,14 @@ bool actions_kept(int signal);
 // Whether the program has ever had a handler for a signal since its actions_take_over.
 bool actions_any_handler(void);
 
+// The kernel starts a handler with no rights to any protection key. From this call on, each handler of the program's is
+// installed as a stand-in that first gives it those of its thread.
+void actions_give_keys(void);
+
+// Turns a handler of the program's into the one to install, and back.
+sighandler_t actions_hide(sighandler_t handler);
+sighandler_t actions_show(sighandler_t handler);
+
 // sigaction as the program sees it.
 int actions_change(int signal, const struct sigaction *action, struct sigaction *old);
 

@@ -6,6 +6,7 @@
 #include "shim/base/own_stack.h"
 #include "shim/base/system.h"
 #include "shim/signal/actions.h"
+#include "shim/signal/key_rights.h"
 #include "shim/signal/machine.h"
 #include "shim/signal/step.h"
 
@@ -16,8 +17,6 @@ static void (*_Atomic after_step)(void);
 
 #if defined(__x86_64__)
 
-#include <cpuid.h>
-
 static void read_context(struct fault *fault, const mcontext_t *machine)
 {
     enum { ERROR_WRITE = 2 };
@@ -26,33 +25,7 @@ static void read_context(struct fault *fault, const mcontext_t *machine)
         fault->registers = fault->registers * 31 + (uint64_t)machine->gregs[i];
 }
 
-// The frame holds an XSAVE area, in which the processor says where each part lies.
-uint32_t *fault_key_rights(const struct fault *fault)
-{
-    enum { LAYOUT_LEAF = 0xd, KEY_PART = 9, MAGIC_AT = 464, MAGIC = 0x46505853, SIZE_AT = 480, PARTS_AT = 512 };
-    static _Atomic unsigned offset; // asking takes microseconds in a virtual machine
-    if (!offset) {
-        unsigned size, place, unused[2];
-        __cpuid_count(LAYOUT_LEAF, KEY_PART, size, place, unused[0], unused[1]);
-        offset = size ? place : UINT32_MAX;
-    }
-    uint32_t *area = (uint32_t *)fault->context->uc_mcontext.fpregs;
-    if (!area || area[MAGIC_AT / 4] != MAGIC || offset >= area[SIZE_AT / 4])
-        return NULL;
-    // A part that is not marked as saved is all zeros, whatever its bytes are.
-    if (!(area[PARTS_AT / 4] & 1U << KEY_PART))
-        area[offset / 4] = 0;
-    area[PARTS_AT / 4] |= 1U << KEY_PART;
-    return &area[offset / 4];
-}
-
 #elif defined(__aarch64__)
-
-uint32_t *fault_key_rights(const struct fault *fault)
-{
-    (void)fault;
-    return NULL;
-}
 
 // Loads have bit 22 set, or, where they extend a sign into 64 bits, bit 23 of the single-register forms.
 static bool instruction_writes(uint32_t instruction)
@@ -122,6 +95,8 @@ static enum outcome handle_fault(int signal, const siginfo_t *info, ucontext_t *
         return OUTCOME_FORWARD;
     read_context(&fault, &context->uc_mcontext);
     enum outcome outcome = resolve(&fault);
+    if (outcome != OUTCOME_FORWARD)
+        key_rights_apply_to(context); // a wait may have ended the thread's denials
     if (outcome != OUTCOME_FORWARD || fault.pc != (uintptr_t)system_peek_load)
         return outcome;
     PROGRAM_COUNTER(context) = (uintptr_t)system_peek_failed;

@@ -36,9 +36,6 @@ void faults_start(fault_resolver *resolver);
 // Makes steps possible where they can be. `after` runs, as the resolver does, when one has ended.
 void faults_allow_steps(void (*after)(void));
 
-// Where the signal's frame keeps the protection key rights that the thread will resume with, or NULL.
-uint32_t *fault_key_rights(const struct fault *fault);
-
 // For debuggers to break on: the handler is now in place; and a signal is about to go to the program, or to kill it.
 void umguard_on_start(void);
 void umguard_on_crash(void);

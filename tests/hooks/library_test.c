@@ -13,11 +13,13 @@ static const char expected[] = " "
 
     "memcpy memmove memset __memcpy_chk __memmove_chk __memset_chk "
 
-#define LIBC(symbol, what) #symbol " "
-#define ALIAS(symbol, name, what) #symbol " "
+#define LIBC(result, symbol, ...) #symbol " "
+#define ALIAS LIBC
 #define SYSTEM LIBC
 #include "hooks/libc.def"
-    "dup2 dup3 freopen freopen64 __recvfrom_chk syscall pthread_create pthread_join thrd_create mq_notify "
+    "ioctl syscall dup2 dup3 freopen freopen64 pthread_create pthread_join thrd_create mq_notify "
+    "setvbuf setbuf setbuffer aio_read aio_read64 aio_write aio_write64 lio_listio lio_listio64 "
+    "clock_gettime gettimeofday timespec_get clock "
     "printf fprintf vprintf vfprintf __printf_chk __fprintf_chk __vfprintf_chk puts fputs fputs_unlocked "
 
     "sigaction signal bsd_signal ssignal sysv_signal __sysv_signal sigset sigignore "

@@ -1,5 +1,5 @@
 // The hooks among signals, jumps, forks and other threads, and in long loops. The cases are in
-// programs/interruptions.c, races.c, delays.c, leases.c and loops.c.
+// programs/interruptions.c, races.c, delays.c, keys.c and loops.c.
 #include "tests/production/trial.h"
 
 #define TRIAL(program, name, ...) \
@@ -115,10 +115,47 @@ Test(delays, string_in_download)
     }
 }
 
-TEST_BUGGY(leases, timer_thread)
-TEST_BUGGY(leases, queue_thread)
-TEST_BUGGY(leases, handle_in_managed_memory)
-TEST_CORRECT(leases, launcher_ends)
+TEST_BUGGY(keys, timer_thread)
+TEST_BUGGY(keys, queue_thread)
+TEST_BUGGY(keys, handle_in_managed_memory)
+TEST_BUGGY(keys, thread_starts_and_touches)
+TEST_BUGGY(keys, handler_touches)
+TEST_CORRECT(keys, launcher_ends)
+TEST_CORRECT(keys, thread_is_older_than_cuda)
+TEST_CORRECT(keys, thread_starts_during_a_kernel)
+TEST_CORRECT(keys, another_thread_syncs)
+TEST_CORRECT(keys, callback_is_the_sync)
+TEST_CORRECT(keys, handlers_save)
+TEST_CORRECT(keys, libc_thread_saves)
+
+static void expect_under_keys(const struct trial *trial, const char *out)
+{
+    need_keys();
+    EACH_SETUP(setup, trial)
+    {
+        if (strcmp(setup->gate, "keys") == 0)
+            expect_silent(expect_output(trial, setup, "sync", out));
+    }
+}
+
+#define TEST_KEYS(name, settings, out)                                  \
+    Test(keys, name)                                                    \
+    {                                                                   \
+        expect_under_keys(TRIAL(keys, name, .options = settings), out); \
+    }
+#define TWICE(text) text text
+
+TEST_KEYS(retags_need_another_thread, "", "alone 0\nwith a thread 1\nalone again 0\n")
+TEST_KEYS(budget_runs_out, "budget=0", "rationed 1\n")
+TEST_KEYS(launcher_is_never_rationed, "budget=0", TWICE(TWICE(TWICE("added 1\n"))))
+TEST_KEYS(caught_thread_is_never_rationed, "budget=0", "counter 1\ncounter 1\ncounter 1\n")
+TEST_KEYS(lock_shares_a_page, "", "added 1\n")
+
+Test(keys, retags_are_not_rationed_if_eager_or_without_a_budget)
+{
+    expect_under_keys(TRIAL(keys, budget_runs_out, .options = "budget=0 eager=1"), "rationed 0\n");
+    expect_under_keys(TRIAL(keys, budget_runs_out, .options = "budget=off"), "rationed 0\n");
+}
 
 TEST_BUGGY(loops, touch_after_rounds)
 TEST_BUGGY(loops, other_thread_touches_after_rounds)

@@ -11,7 +11,7 @@ programs = [shared_module('gpu', link_whole: gpu_library, dependencies: gpu_need
 foreach name : ['progress', 'handlers', 'masks', 'crashes', 'io', 'waiting', 'lifecycle', 'shortage', 'soak', 'daemon']
   programs += executable(name, 'programs' / name + '.c', dependencies: gpu)
 endforeach
-foreach name : ['pinned', 'share', 'service', 'unseen', 'harmless', 'portable']
+foreach name : ['pinned', 'edges', 'share', 'service', 'unseen', 'harmless', 'portable']
   programs += executable(name, 'programs' / name + '.c', c_args: ['-fno-builtin', '-fno-optimize-sibling-calls'],
     dependencies: [gpu, cuda_driver, fast_reports])
 endforeach
@@ -88,7 +88,7 @@ endif
 suites = {
   'production': ['test_progress.c', 'test_signals.c', 'test_io.c', 'test_waiting.c', 'test_lifecycle.c',
     'test_shortage.c', 'test_hosts.c', 'test_harmless.c', 'test_portable.c', 'test_daemon.c'],
-  'pinned': ['test_pinned.c'],
+  'pinned': ['test_pinned.c', 'test_edges.c'],
   'service': ['test_share.c', 'test_service.c'],
   'unseen': ['test_unseen.c'],
 }

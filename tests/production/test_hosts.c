@@ -72,6 +72,10 @@ static void expect_send_cured(const char *launcher, const char *program, const c
                                 .options = "watch=pinned",
                                 .timeout = 120};
     expect_harmless(&collectives, "report");
+    struct trial forms = {
+        .argv = ARGS(launcher, "-n", "2", program, "other_forms"), .env = env, .options = "watch=all", .timeout = 120};
+    EACH_SETUP(setup, &forms)
+        expect_silent(expect_output(&forms, setup, "sync", "released 1\nsum 7\nreceived 1\n"));
 }
 
 Test(hosts, mpich)

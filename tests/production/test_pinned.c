@@ -1,24 +1,9 @@
 // watch=pinned, on the cases of programs/pinned.c.
 #include <stdio.h>
 
-#include "trial.h"
+#include "copy_trials.h"
 
 #define CASE_OF(name, ...) (&(struct trial){.argv = PROGRAM("pinned", name), .options = "watch=pinned", __VA_ARGS__})
-
-static void need_steps(void)
-{
-#ifndef __x86_64__
-    cr_skip_test("a legal touch beside a copy goes unremarked only where umguard can single-step");
-#endif
-}
-
-static void expect_one_report(const struct trial *trial, const char *kind)
-{
-    EACH_SETUP(setup, trial) {
-        struct run run = expect_cured_on(trial, setup);
-        EXPECT(run, errors_in(run) == 1 && contains(run.err, format("SUMMARY: umguard: %s ", kind)));
-    }
-}
 
 #define RACE(name, kind)                         \
     Test(races, name)                            \
@@ -52,22 +37,11 @@ RACE(download_is_printed, "pinned-read")
 RACE(callback_between_two_downloads, "pinned-read")
 RACE(flag_in_another_stream_is_not_awaited, "pinned-read")
 RACE(download_behind_a_host_node, "pinned-read")
-RACE_BESIDE(store_at_a_pages_start, "pinned-write")
-RACE_BESIDE(store_across_two_pages, "pinned-write")
+RACE(store_across_two_pages, "pinned-write")
 RACE_BESIDE(fill_is_read, "pinned-read")
 RACE_BESIDE(array_in_two_dimensions, "pinned-read")
 RACE_BESIDE(last_of_a_batch, "pinned-read")
 RACE_BESIDE(updated_graph, "pinned-read")
-
-// These two are reported and cannot be cured.
-static void expect_only_a_report(const struct trial *trial, const char *text)
-{
-    expect_harmless(trial, "report");
-    EACH_SETUP(setup, trial) {
-        struct run run = run_buggy(trial, setup, "report");
-        EXPECT(run, run.status == ERROR_STATUS && errors_in(run) == 1 && contains(run.err, text));
-    }
-}
 
 Test(races, callback_in_another_stream)
 {
@@ -79,25 +53,12 @@ Test(races, edge_page_is_overwritten)
     expect_only_a_report(CASE_OF("edge_page_is_overwritten"), "The store was in the page of");
 }
 
-static void expect_correct(const struct trial *trial)
-{
-    expect_harmless(trial, "report");
-    expect_harmless(trial, "sync");
-}
-
 #define CORRECT(name)                   \
     Test(correct, name)                 \
     {                                   \
         expect_correct(CASE_OF(#name)); \
     }
-#define CORRECT_BESIDE(name)            \
-    Test(correct, name)                 \
-    {                                   \
-        need_steps();                   \
-        expect_correct(CASE_OF(#name)); \
-    }
 
-CORRECT(child_uses_registered_memory)
 CORRECT(callbacks_feed_uploads)
 CORRECT(callback_tells_the_host)
 CORRECT(host_node_between_copies)
@@ -107,26 +68,8 @@ CORRECT(kernel_is_given_it)
 CORRECT(blocking_copy_is_the_sync)
 CORRECT(source_is_read_during_the_call)
 CORRECT(copy_is_refused)
-CORRECT(hidden_pointer_beside)
 CORRECT(reset_with_a_copy_in_flight)
-CORRECT_BESIDE(threads_beside)
-CORRECT_BESIDE(semaphore_beside)
-CORRECT_BESIDE(system_calls_beside)
-CORRECT_BESIDE(arguments_run_into_the_page)
-CORRECT_BESIDE(signals_beside)
-CORRECT_BESIDE(driver_reads_beside)
-CORRECT_BESIDE(neighbour_is_freed)
-CORRECT_BESIDE(pool_recycles_by_event)
-
-// With glibc's AVX-512 and AVX2 functions. Sync mode would wait wherever a vector overlaps the download.
-Test(correct, strings_beside)
-{
-    static const char *const lacking[] = {"", "-AVX512VL"};
-    need_steps();
-    for (size_t i = 0; i < sizeof lacking / sizeof *lacking; i++)
-        expect_harmless(
-            CASE_OF("strings_beside", .env = ARGS(format("GLIBC_TUNABLES=glibc.cpu.hwcaps=%s", lacking[i]))), "report");
-}
+CORRECT(pool_recycles_by_event)
 
 Test(watch, a_kernel_counts_with_strict)
 {
@@ -190,28 +133,6 @@ Test(races, download_behind_a_wait_for_the_host)
                           .options = "watch=pinned wait_limit=0.5"};
     EACH_SETUP(setup, &trial)
         expect_output(&trial, setup, "sync", "read 7\nread 7\n");
-}
-
-Test(correct, trap_kept_for_later)
-{
-    const struct trial *trial = CASE_OF("trap_kept_for_later");
-    EACH_SETUP(setup, trial) {
-        struct run run = run_correct(trial, setup, "report");
-        expect_like(run, run_reference(trial, setup), false);
-        EXPECT(run, count_of(run.err, "coverage was lost") == 1);
-    }
-}
-
-Test(budget, its_end_is_told_and_raises_no_alarm)
-{
-    const struct trial *trial = CASE_OF("many_touches_beside");
-    EACH_SETUP(setup, trial) {
-        struct run run = run_correct(trial, setup, "report");
-        EXPECT(run, run.status == 0 && errors_in(run) == 0 && count_of(run.err, "coverage was lost") == 1);
-        run = run_buggy(trial, setup, "report");
-        EXPECT(run, run.status == ERROR_STATUS && contains(run.err, "SUMMARY: umguard: pinned-write"));
-        expect_silent(expect_output(trial, setup, "sync", "uploaded 0\n"));
-    }
 }
 
 static struct run run_with(const char *name, const char *options)

@@ -43,7 +43,7 @@ static void expect_one_message(const struct trial *trial, const char *out, const
 
 Test(share, system_call_follows_a_pointer)
 {
-    expect_one_message(CASE_OF("system_call_follows_a_pointer"), "result 1\n", "setsockopt failed with EFAULT");
+    expect_one_message(CASE_OF("system_call_follows_a_pointer"), "first lo\n", "ioctl failed with EFAULT");
 }
 
 Test(share, a_mailbox_is_told_once_and_the_rest_stays_guarded)

@@ -26,7 +26,7 @@ Test(options, defaults)
     memset(&options, 1, sizeof options);
     expect_accepted(NULL);
     cr_assert(options.mode == MODE_REPORT && options.gate == GATE_AUTO && options_present(&options) == PRESENT_LIMITED);
-    cr_assert(options.exitcode == 66 && options.verbosity == 0 && options.wait_limit == 10);
+    cr_assert(options.exitcode == 66 && options.verbosity == 0 && options.wait_limit == 10 && options.budget == 10);
     cr_assert(!options.strict && !options.eager && !options.help);
     cr_assert(!*options.log_path && !*options.json_path && !*options.suppressions && !*options.pin);
 }
@@ -40,6 +40,18 @@ Test(options, each_sets_its_own_field)
     cr_assert(options.strict && options.eager && options.help);
     cr_assert_str_eq(format("%s%s%s%s", options.log_path, options.json_path, options.suppressions, options.pin),
                      "ljsp");
+}
+
+Test(options, budget_is_a_percentage_or_off)
+{
+    for (const char *const *text = ARGS("budget=2.5", "budget=2.5%", "--budget = 2.50"); *text; text++) {
+        expect_accepted(*text);
+        cr_assert(options.budget == 2.5, "%s", *text);
+    }
+    expect_accepted("budget=OFF");
+    cr_assert(options.budget > 100);
+    for (const char *const *value = ARGS("", "%", "-1", "101", "5%%", "on", "1e1"); *value; value++)
+        expect_refused(format("budget=%s", *value), "for budget; it takes a percentage from 0 to 100, or off");
 }
 
 Test(options, spellings_of_the_same_settings)

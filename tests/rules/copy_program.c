@@ -133,6 +133,9 @@ static void touch(struct generator *g)
     size_t offset = (size_t)chosen;
     if (chosen < 0 || offset + size > g->sizes[block])
         return;
+    // An instruction is judged by its first byte alone, so only a legal one may be wider.
+    if (strcmp(form, "move") == 0 && !oracle_allows(&g->oracle, block, offset, size, writes))
+        size = 1;
     struct copy_step step = {.effect = writes ? EFFECT_STORE : EFFECT_LOAD,
                              .block = block,
                              .layout = row_of(offset, size),

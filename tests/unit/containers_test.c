@@ -161,7 +161,7 @@ UNIT_TEST(ranges, find_every_overlap_among_ranges_that_overlap)
         for (size_t i = 0; i < COUNT(ranges); i++)
             missing += ranges[i].start < end && start < ranges[i].end;
         uintptr_t previous = 0;
-        RANGES_EACH(each, &set, start, end) {
+        RANGES_EACH(struct range, each, &set, start, end) {
             if (each->start < previous || each->start >= end || each->end <= start || !missing--)
                 cr_assert_fail("step %zu gave a range out of place", step);
             previous = each->start;

@@ -15,7 +15,7 @@ static const struct {
     {"driver", "base"},
     {"stack", "base"},
     {"model", "base"},
-    {"gate", "base"},
+    {"gate", "base signal"},
     {"report", "base stack"},
     {"guard", "base signal stack model gate report"},
     {"cuda", "base driver stack model gate report guard"},

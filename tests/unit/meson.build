@@ -7,6 +7,12 @@ if cuda_headers.found()
   endif
 endif
 
+# This needs a libc that has every function which umguard hooks.
+if cc.has_function('arc4random_buf')
+  static_library('libc_signatures', 'libc_signatures.c', include_directories: top,
+    c_args: ['-O2', '-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', '-U_FILE_OFFSET_BITS'])
+endif
+
 mpich = dependency('mpich', required: false, include_type: 'system')
 if mpich.found() and add_languages('cpp', native: false, required: false)
   static_library('mpi_signatures', 'mpi_signatures.cpp', include_directories: top, cpp_args: '-DMPICH_SKIP_MPICXX',
@@ -24,9 +30,8 @@ endif
 sanitize = ['-fsanitize=address,undefined', '-fno-sanitize-recover=all']
 test('unit',
   executable('unit', base_sources, model_sources, gate_sources, arena_source, 'unit.c', 'world.c', 'containers_test.c',
-    'model_test.c', 'judge_test.c', 'graph_test.c', 'arena_test.c', 'pages_test.c', 'choice_test.c', 'width_test.c',
-    '../../shim/signal/width.c',
-    'layers_test.c',
+    'model_test.c', 'judge_test.c', 'graph_test.c', 'arena_test.c', 'pages_test.c', 'choice_test.c',
+    'layers_test.c', 'budget_test.c',
     c_args: sanitize, link_args: sanitize + ['-Wl,--wrap=pool_take,--wrap=pool_give,--wrap=system_call'], dependencies: test_support,
     override_options: 'b_sanitize=none'),
   timeout: 300)

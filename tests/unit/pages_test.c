@@ -28,6 +28,8 @@ static uintptr_t at(size_t page)
 long __real_system_call(long number, long a, long b, long c, long d, long e, long f);
 long __wrap_system_call(long number, long a, long b, long c, long d, long e, long f)
 {
+    if (number == SYS_openat) // so no cut is ever seen to be gone
+        return -ENOENT;
     if (number != SYS_mprotect)
         return __real_system_call(number, a, b, c, d, e, f);
     calls++;
@@ -60,7 +62,8 @@ static void end(void)
     }
     for (size_t i = 0; i < COUNT(denials); i++)
         pages_undeny(&gate, &denials[i]);
-    cr_expect(gate.span_count == 0 && list_empty(&gate.exceptions));
+    cuts_sweep(&gate.cuts, &pool, 0, at(PAGES));
+    cr_expect(!gate.spans.root && list_empty(&gate.exceptions));
     cr_expect_str_eq(picture, "............");
 }
 
@@ -95,7 +98,7 @@ PAGES_TEST(an_exception_opens_just_its_pages_until_its_moment)
     cr_expect_str_eq(picture, "..###..###..");
     pages_end_exceptions(&gate, &moments[1]);
     cr_expect_str_eq(picture, "..########..");
-    cr_expect_eq(gate.span_count, 1);
+    cr_expect(!gate.spans.root->left && !gate.spans.root->right);
 }
 
 PAGES_TEST(the_strictest_denial_of_a_page_holds)
@@ -107,13 +110,27 @@ PAGES_TEST(the_strictest_denial_of_a_page_holds)
     cr_expect_str_eq(picture, ".rrrrr......");
 }
 
-PAGES_TEST(the_budget_stops_closing_but_not_opening)
+PAGES_TEST(without_cuts_pages_stay_open_or_open_with_their_neighbours)
 {
     add_locked(RUN(1, 6));
-    gate.most = 1;
+    gate.most = 2;
     pages_deny(&gate, denials, RUN(8, 10), false, RIGHTS_NONE);
-    cr_expect(gate.lost_coverage && except(RUN(3, 4), moments));
-    cr_expect_str_eq(picture, ".##.##......");
+    cr_expect(gate.lost_coverage);
+    cr_expect_str_eq(picture, ".#####......");
+    cr_expect(except(RUN(3, 4), moments));
+    cr_expect_str_eq(picture, "............");
+}
+
+PAGES_TEST(a_cut_counts_although_its_pages_are_open_again)
+{
+    gate.most = 4;
+    for (size_t page = 0; page < 6; page += 2) {
+        pages_deny(&gate, denials, RUN(page, page + 1), false, RIGHTS_NONE);
+        cr_expect_eq(picture[page], page < 4 ? '#' : '.');
+        pages_undeny(&gate, denials);
+    }
+    pages_deny(&gate, denials, RUN(1, 3), false, RIGHTS_NONE);
+    cr_expect_str_eq(picture, ".##.........");
 }
 
 PAGES_TEST(without_memory_an_exception_opens_the_whole_span)

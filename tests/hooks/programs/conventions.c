@@ -6,6 +6,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "hooks/libc_types.h"
+#include "hooks/parameters.h"
 #include "mock_callees.h"
 #include "tests/production/programs/gpu.h"
 
@@ -70,7 +72,7 @@ static void *hook_named(const char *name)
     return function;
 }
 
-static void call_mock(const char *name, const uintptr_t *arguments, size_t count, bool changes_arguments,
+static void call_mock(const char *name, const uintptr_t *arguments, size_t count, unsigned wide, bool changes_arguments,
                       int callers_rights)
 {
     struct mock_call mock = {name, arguments[0], count, {0}, 0};
@@ -78,27 +80,41 @@ static void call_mock(const char *name, const uintptr_t *arguments, size_t count
     mock_expected = &mock;
     long result = call(hook, arguments, count, callers_rights);
     mock_expected = NULL;
-    expect((int)result == MOCK_RESULT, "lost the result");
+    expect((int)result == MOCK_RESULT || strcmp(name, "arc4random_buf") == 0, "lost the result");
     expect(mock.error == ERRNO_BEFORE, "changed errno before the call");
     expect(errno == MOCK_ERRNO, "changed errno after the call");
-    expect(changes_arguments || memcmp(mock.arguments, arguments, count * sizeof *arguments) == 0,
-           "changed an argument");
+    // The upper half of an int's register means nothing.
+    for (size_t i = 0; i < count && !changes_arguments; i++)
+        expect(mock.arguments[i] == arguments[i] || (!(wide >> i & 1) && (int)mock.arguments[i] == (int)arguments[i]),
+               "changed an argument");
 }
 
 // clang-format off
 static const struct row {
     const char *name;
     size_t count;
+    unsigned wide; // a bit for each parameter that fills its register
     const char *what;
 } rows[] = {
-#define LIBC(symbol, what) {#symbol, IN_REGISTERS, #what},
-#define ALIAS(symbol, name, what) LIBC(symbol, what)
+#define UNIT(type, index) 1
+#define WIDE(type, index) (sizeof(type) == sizeof(long)) << index
+#define SUM(a, b, c, d, e, f, g, ...) ((a) + (b) + (c) + (d) + (e) + (f) + (g))
+#define SUM_OF(...) SUM(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define ROW(name, types, what) {name, SUM_OF(NUMBERED(UNIT, UNWRAP types)), SUM_OF(NUMBERED(WIDE, UNWRAP types)), what},
+#define LIBC(result, symbol, types, what) ROW(#symbol, types, #what)
+#define ALIAS(result, symbol, name, types, what) ROW(#symbol, types, #what)
 #define SYSTEM LIBC
 #include "hooks/libc.def"
-#define SEND(name, count) {#name, count, ""}, {"P" #name, count, ""},
-#define COLLECTIVE(name, count, at) SEND(name, count)
+#define FUNCTION(name, count, ...) {#name, count, ~0U, ""}, {"P" #name, count, ~0U, ""},
 #include "hooks/mpi.def"
-    {"pthread_create", 4, ""}, {"thrd_create", 3, ""},
+    ROW("pthread_create", (void *, void *, void *, void *), "")
+    ROW("thrd_create", (void *, void *, void *), "")
+    ROW("pthread_join", (pthread_t, void *), "")
+    ROW("ioctl", (int, long, void *), "")
+    ROW("setvbuf", (void *, void *, int, size_t), "")
+    ROW("aio_read", (void *), "")
+    ROW("lio_listio", (int, void *, int, void *), "")
+    ROW("clock_gettime", (int, void *), "")
 };
 // clang-format on
 
@@ -111,15 +127,15 @@ static void call_all_with(const volatile void *zeros)
     // A signal mask is replaced by a copy, and sigsuspend has nothing else to know the call by.
     for (const struct row *row = rows; row < rows + COUNT(rows); row++)
         if (!strstr(row->name, "sigsuspend"))
-            call_mock(row->name, arguments, row->count, strstr(row->what, "MASK"), PROT_NONE);
+            call_mock(row->name, arguments, row->count, row->wide, strstr(row->what, "MASK"), PROT_NONE);
 
     arguments[0] = STDIN_FILENO;
-    call_mock("mq_notify", arguments, 2, false, PROT_NONE);
+    call_mock("mq_notify", arguments, 2, 2, false, PROT_NONE);
 
     // syscall() always reads a seventh word, which belongs to a caller that has passed fewer.
     for (long *number = (long[]){SYS_read, SYS_futex, SYS_getpid, SYS_clone, -1}; *number >= 0; number++) {
         arguments[0] = (uintptr_t)*number;
-        call_mock("syscall", arguments, IN_REGISTERS, false, PROT_READ);
+        call_mock("syscall", arguments, IN_REGISTERS, ~0U, false, PROT_READ);
     }
     say("called %s", COUNT(rows) > 100 ? "them all" : "too few");
 }

@@ -20,23 +20,22 @@ static long answer(uintptr_t first, ...)
     return MOCK_RESULT;
 }
 
-#define MOCK(symbol)                                                                                     \
-    ROUTE void *route_##symbol(uintptr_t first)                                                          \
-    {                                                                                                    \
-        static _Atomic(void *) next;                                                                     \
-        if (mock_expected && mock_expected->first == first && strcmp(mock_expected->name, #symbol) == 0) \
-            return (void *)answer;                                                                       \
-        return symbols_next(&next, #symbol);                                                             \
-    }                                                                                                    \
+#define MOCK(symbol)                                                                                               \
+    ROUTE void *route_##symbol(uintptr_t first)                                                                    \
+    {                                                                                                              \
+        static _Atomic(void *) next;                                                                               \
+        if (mock_expected && (int)mock_expected->first == (int)first && strcmp(mock_expected->name, #symbol) == 0) \
+            return (void *)answer;                                                                                 \
+        return symbols_next(&next, #symbol);                                                                       \
+    }                                                                                                              \
     TRAMPOLINE(symbol, route_##symbol);
 
-#define LIBC(symbol, what) MOCK(symbol)
-#define ALIAS(symbol, name, what) MOCK(symbol)
+#define LIBC(result, symbol, ...) MOCK(symbol)
+#define ALIAS LIBC
 #define SYSTEM LIBC
 #include "hooks/libc.def"
 
-#define SEND(name, count) MOCK(name) MOCK(P##name)
-#define COLLECTIVE(name, count, at) SEND(name, count)
+#define FUNCTION(name, ...) MOCK(name) MOCK(P##name)
 #include "hooks/mpi.def"
 
 // By this umguard knows an MPI library.
@@ -46,6 +45,12 @@ int PMPI_Type_size(void)
 }
 
 MOCK(syscall)
+MOCK(ioctl)
+MOCK(setvbuf)
+MOCK(aio_read)
+MOCK(lio_listio)
+MOCK(clock_gettime)
+MOCK(pthread_join)
 MOCK(pthread_create)
 MOCK(thrd_create)
 MOCK(mq_notify)

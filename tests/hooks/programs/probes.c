@@ -7,11 +7,10 @@
 
 // Each function gets a name of our own, since libc's headers declare some and not others. The type is
 // that of the only one that is called.
-#define ALIAS(symbol, name, what) PROBE(symbol)
-#define LIBC(symbol, what) PROBE(symbol)
+#define LIBC(result, symbol, ...) PROBE(symbol)
+#define ALIAS LIBC
 #define SYSTEM LIBC
-#define SEND(name, count) PROBE(name) PROBE(P##name)
-#define COLLECTIVE(name, count, at) SEND(name, count)
+#define FUNCTION(name, ...) PROBE(name) PROBE(P##name)
 #define OTHERS PROBE(thrd_create) PROBE(pthread_attr_setsigmask_np) PROBE(io_setup) PROBE(io_uring_queue_init)
 
 #define PROBE(symbol) __attribute__((weak)) void weak_##symbol(void *, size_t) __asm__(#symbol);

@@ -92,9 +92,45 @@ static void collectives(void)
     say("exchanged %u, scattered %u, sum %u", exchanged, scattered, middle[2 * WORDS - 1]);
 }
 
+// The nonblocking forms, and MPI 4's for large counts. MPI_PROC_NULL is given a download's own bytes, and reads none.
+static void other_forms(void)
+{
+    word *parts = gpu_pinned(3 * sizeof *parts * WORDS), *middle = parts + WORDS;
+    unsigned *result = calloc(WORDS, sizeof *result);
+    CUdeviceptr device = gpu_device(WORDS * sizeof *parts);
+    word *counter = gpu_managed(WORDS * sizeof *counter);
+    REQUIRE(rank == 0 || freopen("/dev/null", "w", stdout));
+    middle[0] = 3 + (unsigned)rank;
+    *counter = 0;
+    gpu_hold(NULL, NULL);
+    download(parts, device, WORDS);
+    download(middle + WORDS, device, WORDS);
+    MPI_Send((void *)parts, WORDS, MPI_UNSIGNED, MPI_PROC_NULL, 0, MPI_COMM_WORLD);
+    MPI_Request request;
+    MPI_Iallreduce((void *)middle, result, WORDS, MPI_UNSIGNED, MPI_SUM, MPI_COMM_WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    gpu_release();
+    say("sum %u", result[0]);
+
+    gpu_add(NULL, counter, SLOW_US);
+    if (rank == 0) {
+        gpu_sync();
+        receive(result);
+        say("received %u", result[0]);
+    } else {
+        gpu_missing_sync();
+#if MPI_VERSION >= 4
+        MPI_Send_c((void *)counter, WORDS, MPI_UNSIGNED, 0, 0, MPI_COMM_WORLD);
+#else
+        send(counter);
+#endif
+    }
+    free(result);
+}
+
 int main(int argc, char **argv)
 {
-    static const struct program_case cases[] = {CASE(managed), CASE(pinned), CASE(collectives)};
+    static const struct program_case cases[] = {CASE(managed), CASE(pinned), CASE(collectives), CASE(other_forms)};
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     gpu_start();

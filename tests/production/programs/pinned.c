@@ -3,73 +3,14 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
-#include <sys/utsname.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <linux/filter.h>
-
-#include "gpu.h"
-
-enum { DEVICE_SIZE = 1 << 20, ARRIVED = 7, PAGE = 4096 };
-typedef volatile unsigned char byte;
-
-static CUstream stream;
-static CUdeviceptr source, sink;
-
-static void start(void)
-{
-    gpu_start();
-    stream = gpu_stream();
-    source = gpu_device(DEVICE_SIZE);
-    sink = gpu_device(DEVICE_SIZE);
-    MUST(cuMemsetD8(source, ARRIVED, DEVICE_SIZE));
-    MUST(cuMemsetD8(sink, 0, DEVICE_SIZE));
-    gpu_sync();
-}
-
-static void download(byte *target, size_t size)
-{
-    gpu_delay(stream);
-    MUST(cuMemcpyDtoHAsync((void *)target, source, size, stream));
-}
-
-static void upload(byte *bytes, size_t size)
-{
-    gpu_delay(stream);
-    MUST(cuMemcpyHtoDAsync(sink, (void *)bytes, size, stream));
-}
-
-static void say_uploaded(size_t offset)
-{
-    unsigned char value;
-    gpu_sync();
-    MUST(cuMemcpyDtoH(&value, sink + offset, 1));
-    say("uploaded %d", value);
-}
-
-// Not inlined, so that a report names it.
-__attribute__((noinline)) static void read_early(byte *target)
-{
-    gpu_missing_sync();
-    say("read %d", *target);
-    gpu_sync();
-}
-
-static void overwrite_early(byte *bytes, size_t offset)
-{
-    gpu_missing_sync();
-    bytes[offset] = 9;
-    say_uploaded(offset);
-}
+#include "copies.h"
 
 static void download_is_read(void)
 {
@@ -371,27 +312,16 @@ static void download_is_printed(void)
     say("length %zu", strlen((char *)target + 40));
 }
 
-// The store starts at `offset` from a page's start, and only its last byte is being uploaded.
-static void store_into_an_upload(int offset)
-{
-    start();
-    byte *page = gpu_pinned(3 * PAGE);
-    page += PAGE + -(uintptr_t)page % PAGE;
-    upload(page + offset + 7, 1);
-    gpu_missing_sync();
-    typedef uint64_t loose __attribute__((aligned(1)));
-    *(volatile loose *)(page + offset) = UINT64_MAX;
-    say_uploaded(0);
-}
-
-static void store_at_a_pages_start(void)
-{
-    store_into_an_upload(0);
-}
-
+// The store begins on a free page, and its bytes on the next are being uploaded.
 static void store_across_two_pages(void)
 {
-    store_into_an_upload(-3);
+    start();
+    byte *page = (byte *)gpu_pinned(2 * (size_t)getpagesize()) + getpagesize();
+    upload(page, 1);
+    gpu_missing_sync();
+    typedef uint64_t loose __attribute__((aligned(1)));
+    *(volatile loose *)(page - 3) = UINT64_MAX;
+    say_uploaded(0);
 }
 
 static sem_t called_back;
@@ -455,212 +385,7 @@ static void kernel_is_given_it(void)
     gpu_sync();
 }
 
-// ---- Correct programs. Those that hold the stream show that no touch has waited. ----
-
-// A page whose bytes from 2048 to 2148, and whose last 8, downloads are still to write.
-static char *page_with_download(void)
-{
-    start();
-    char *page = gpu_pinned(2 * PAGE);
-    page += -(uintptr_t)page % PAGE;
-    gpu_hold(stream, NULL);
-    download((byte *)page + 2048, 100);
-    download((byte *)page + PAGE - 8, 8);
-    return page;
-}
-
-// Strings of many lengths end just before the download, and others start just after it.
-// NOLINTBEGIN(clang-analyzer-security.insecureAPI.strcpy): it is what is tested
-static void strings_beside(void)
-{
-    char *page = page_with_download(), *end = page + 2047, *after = page + 2148, copy[1024];
-    size_t sum = 0;
-    memset(page, 'x', 2047);
-    memset(after, 'x', 700);
-    for (size_t length = 0; length < 700; length += 1 + length) {
-        const char *text = end - length;
-        sum += strlen(text) + strnlen(text, 900) + !strchr(text, 'y') + !strrchr(text, 'y') +
-               !memchr(text, 'y', length) + !strstr(text, "xy") + strspn(text, "x");
-        sum += strlen(strcpy(copy, text)) + !strcmp(copy, text) + !memcmp(text, copy, length) +
-               !strncmp(text, after, length) + (size_t)snprintf(copy, sizeof copy, "%s", text);
-        sum += strlen(after + 700 - length) + !memrchr(after, 'y', length) + !strstr(after, "y");
-        strcpy(end - length, copy);
-    }
-    say("sum %zu, number %ld", sum, strtol(strcpy(page + PAGE - 12, "123"), NULL, 10));
-    gpu_release();
-}
-
-// NOLINTEND(clang-analyzer-security.insecureAPI.strcpy)
-
-static void *count_up(void *counter)
-{
-    for (int i = 0; i < 300; i++)
-        __atomic_fetch_add((unsigned *)counter, 1, __ATOMIC_RELAXED);
-    return NULL;
-}
-
-static void threads_beside(void)
-{
-    unsigned *counter = (unsigned *)(page_with_download() + 2044);
-    pthread_t threads[3];
-    for (size_t i = 0; i < COUNT(threads); i++)
-        threads[i] = thread_start(count_up, counter);
-    for (size_t i = 0; i < COUNT(threads); i++)
-        thread_join(threads[i]);
-    say("counter %u", *counter);
-    gpu_release();
-}
-
-static void *post_later(void *semaphore)
-{
-    sleep_ms(50);
-    sem_post(semaphore);
-    return NULL;
-}
-
-static void semaphore_beside(void)
-{
-    sem_t *semaphore = (sem_t *)page_with_download();
-    sem_init(semaphore, 0, 0);
-    pthread_t poster = thread_start(post_later, semaphore);
-    say("waited %d", sem_wait(semaphore));
-    thread_join(poster);
-    gpu_release();
-}
-
-static void system_calls_beside(void)
-{
-    char *page = page_with_download();
-    int *ends = (int *)page, *waiting = (int *)(page + 2044);
-    say("pair %d", socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
-    say("wrote %zd", write(ends[0], page + 2148, 10));
-    say("ioctl %d", ioctl(ends[1], FIONREAD, waiting));
-    say("read %zd", read(ends[1], page + 2038, (size_t)*waiting));
-    say("folder %d", getcwd(page + 2148, 1000) != NULL);
-    gpu_release();
-}
-
-// Each begins on a page that is open, and ends on the download's.
-static void arguments_run_into_the_page(void)
-{
-    enum { LENGTH = 3 * PAGE };
-    start();
-    char *page = gpu_pinned(6 * PAGE);
-    page += 4 * PAGE + -(uintptr_t)page % PAGE;
-    char *text = memset(page + 10 - LENGTH, '/', LENGTH);
-    gpu_hold(stream, NULL);
-    download((byte *)page + 2048, 100);
-    FILE *file = tmpfile();
-    int ends[2];
-    REQUIRE(file && setvbuf(file, NULL, _IONBF, 0) == 0 && pipe(ends) == 0);
-    say("put %d, printed %d", fputs(text, file) >= 0, fprintf(file, "%s.", text));
-    say("written %ld", ftell(file));
-    say("spliced %zd", vmsplice(ends[1], &(struct iovec){text, LENGTH}, 1, 0));
-    say("found %d", access(page - 10, F_OK));
-    say("named %d", uname((struct utsname *)(page - 100)));
-    say("random %ld", syscall(SYS_getrandom, page - 100, 200, 0));
-    gpu_release();
-}
-
-// The kernel follows a pointer that umguard knows nothing of.
-static void hidden_pointer_beside(void)
-{
-    start();
-    byte *bytes = gpu_pinned(256), *other = gpu_pinned(2 * PAGE);
-    struct sock_filter *accept = (struct sock_filter *)(bytes + 128);
-    *accept = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, UINT32_MAX);
-    download(other + PAGE, 100);
-    stream = gpu_stream();
-    gpu_delay(stream);
-    download(bytes, 100);
-    struct sock_fprog program = {1, accept};
-    say("filter %d",
-        setsockopt(socket(AF_UNIX, SOCK_DGRAM, 0), SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof program));
-    gpu_sync();
-}
-
-static byte *handler_target;
-
-static void count_signal(int signal)
-{
-    (void)signal;
-    ++*handler_target;
-}
-
-static void signals_beside(void)
-{
-    handler_target = (byte *)page_with_download();
-    sigset_t all, before;
-    sigfillset(&all);
-    REQUIRE(sigaction(SIGTRAP, &(struct sigaction){.sa_handler = count_signal, .sa_mask = all}, NULL) == 0);
-    raise(SIGTRAP);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    ++*handler_target;
-    say("blocked %d", *handler_target);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    say("let in %d", *handler_target);
-    gpu_release();
-}
-
-static void trap_kept_for_later(void)
-{
-    handler_target = (byte *)page_with_download();
-    sigset_t trap, before;
-    sigemptyset(&trap);
-    sigaddset(&trap, SIGTRAP);
-    REQUIRE(sigaction(SIGTRAP, &(struct sigaction){.sa_handler = count_signal}, NULL) == 0);
-    pthread_sigmask(SIG_BLOCK, &trap, &before);
-    raise(SIGTRAP);
-    say("blocked %d", ++*handler_target);
-    gpu_release();
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    say("let in %d", *handler_target);
-}
-
-// As a data loader's worker, which is forked while copies are under way.
-static void child_uses_registered_memory(void)
-{
-    start();
-    byte *page = page_map(PROT_READ | PROT_WRITE);
-    MUST(cuMemHostRegister((void *)page, (size_t)getpagesize(), 0));
-    gpu_hold(stream, NULL);
-    upload(page, 100);
-    pid_t child = fork();
-    if (child == 0) {
-        page[200] = 3;
-        _exit(page[200]);
-    }
-    int status;
-    REQUIRE(waitpid(child, &status, 0) == child);
-    say("child %x", status);
-    gpu_release();
-}
-
-static void driver_reads_beside(void)
-{
-    char *page = page_with_download();
-    CUstream other = gpu_stream();
-    MUST(cuEventCreate((CUevent *)page, 0));
-    MUST(cuEventRecord(*(CUevent *)page, other));
-    page[2148] = 4;
-    MUST(cuMemcpyHtoDAsync(sink, page + 2148, 1, other));
-    MUST(cuStreamSynchronize(other));
-    MUST(cuMemcpyDtoH(page + 2047, sink, 1));
-    say("round trip %d", page[2047]);
-    gpu_release();
-}
-
-static void neighbour_is_freed(void)
-{
-    start();
-    void *before = gpu_pinned(64);
-    byte *target = gpu_pinned(64);
-    download(target, 64);
-    MUST(cuMemFreeHost(before));
-    *(byte *)gpu_pinned(64) = 1;
-    gpu_sync();
-    say("read %d", *target);
-}
+// ---- Correct programs. ----
 
 static void stamp(void *bytes)
 {
@@ -903,16 +628,6 @@ static void managed_race(void)
 }
 
 // More legal stores than umguard will step over, and then maybe an illegal one.
-static void many_touches_beside(void)
-{
-    start();
-    byte *bytes = gpu_pinned(256);
-    upload(bytes, 100);
-    for (unsigned i = 0; i < 1000000; i++)
-        bytes[200] = (unsigned char)i;
-    overwrite_early(bytes, 0);
-}
-
 int main(int argc, char **argv)
 {
     static const struct program_case cases[] = {
@@ -938,22 +653,10 @@ int main(int argc, char **argv)
         CASE(download_is_saved),
         CASE(download_is_compared),
         CASE(download_is_printed),
-        CASE(store_at_a_pages_start),
         CASE(store_across_two_pages),
         CASE(callback_between_two_downloads),
         CASE(callback_in_another_stream),
         CASE(kernel_is_given_it),
-        CASE(strings_beside),
-        CASE(threads_beside),
-        CASE(semaphore_beside),
-        CASE(system_calls_beside),
-        CASE(arguments_run_into_the_page),
-        CASE(hidden_pointer_beside),
-        CASE(signals_beside),
-        CASE(trap_kept_for_later),
-        CASE(child_uses_registered_memory),
-        CASE(driver_reads_beside),
-        CASE(neighbour_is_freed),
         CASE(callbacks_feed_uploads),
         CASE(callback_tells_the_host),
         CASE(host_node_between_copies),
@@ -970,7 +673,6 @@ int main(int argc, char **argv)
         CASE(pool_recycles_by_event),
         CASE(reset_with_a_copy_in_flight),
         CASE(managed_race),
-        CASE(many_touches_beside),
     };
     return program_run(cases, COUNT(cases), argc, argv);
 }

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -88,6 +89,21 @@ pthread_t thread_start(void *(*run)(void *), void *argument)
 void thread_join(pthread_t thread)
 {
     REQUIRE(pthread_join(thread, NULL) == 0);
+}
+
+long unhooked_write(int file, const volatile void *bytes, size_t size)
+{
+#ifdef __x86_64__
+    long result = SYS_write;
+    __asm__ volatile("syscall" : "+a"(result) : "D"(file), "S"(bytes), "d"(size) : "rcx", "r11", "memory");
+#else
+    register long result __asm__("x0") = file;
+    register const volatile void *second __asm__("x1") = bytes;
+    register size_t third __asm__("x2") = size;
+    register long number __asm__("x8") = SYS_write;
+    __asm__ volatile("svc 0" : "+r"(result) : "r"(second), "r"(third), "r"(number) : "memory");
+#endif
+    return result;
 }
 
 void *page_map(int protection)

@@ -43,6 +43,9 @@ void sleep_ms(unsigned milliseconds);
 pthread_t thread_start(void *(*run)(void *), void *argument);
 void thread_join(pthread_t thread);
 
+// write(), past every hook, as inline assembly makes it. A failure gives minus the error.
+long unhooked_write(int file, const volatile void *bytes, size_t size);
+
 // A page of the program's own, which is none of umguard's business.
 void *page_map(int protection);
 

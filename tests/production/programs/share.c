@@ -2,10 +2,11 @@
 #include <semaphore.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <linux/filter.h>
+#include <net/if.h>
 
 #include "gpu.h"
 
@@ -280,21 +281,18 @@ static void system_call_on_a_result(void)
 }
 
 // The filter drops every datagram until the kernel has made its one number 1: the length to keep.
+// Linux writes the name of the first network interface, over what the GPU has written.
 static void system_call_follows_a_pointer(void)
 {
     gpu_start();
     word *other = zeroed(16);
-    struct sock_filter *filter = (struct sock_filter *)zeroed(16);
-    int ends[2];
-    char received[4];
-    REQUIRE(socketpair(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK, 0, ends) == 0);
-    filter->code = BPF_RET | BPF_K;
+    struct ifreq *interfaces = (struct ifreq *)zeroed(sizeof *interfaces);
     gpu_add(gpu_stream(), other, SLOW_US);
-    gpu_add(gpu_stream(), &filter->k, 10 * SLOW_US);
-    struct sock_fprog program = {1, filter};
-    REQUIRE(setsockopt(ends[1], SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof program) == 0);
-    REQUIRE(write(ends[0], "abc", 3) == 3);
-    say("result %zd", read(ends[1], received, sizeof received));
+    gpu_add(gpu_stream(), (word *)interfaces, 10 * SLOW_US);
+    struct ifconf list = {sizeof *interfaces, .ifc_req = interfaces};
+    REQUIRE(ioctl(socket(AF_INET, SOCK_DGRAM, 0), SIOCGIFCONF, &list) == 0);
+    gpu_sync();
+    say("first %s", interfaces->ifr_name);
 }
 
 // ---- The rest of the mode ----

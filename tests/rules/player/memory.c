@@ -64,10 +64,17 @@ static CUresult release(const struct step *step)
     return step->word[2] ? cuMemFreeAsync(address, objects_stream(step->word[2])) : cuMemFree(address);
 }
 
+// A copy moves only the mark, and an access is judged by its first byte. So the mark is touched on its own first.
+static volatile union cell *cell_of(const struct step *step)
+{
+    return objects_pointer(address_of(step->word[1]));
+}
+
 // read MEMORY [VALUE]: logs the count, with a '*' if the mark is set. VALUE is for the test to compare.
 static CUresult read_cell(const struct step *step)
 {
-    union cell cell = {.whole = *(volatile uint64_t *)objects_pointer(address_of(step->word[1]))};
+    (void)cell_of(step)->mark;
+    union cell cell = {.whole = cell_of(step)->whole};
     dprintf(STDERR_FILENO, "= %u%s\n", cell.count, cell.mark == MARK ? "*" : "");
     return CUDA_SUCCESS;
 }
@@ -76,7 +83,8 @@ static CUresult read_cell(const struct step *step)
 static CUresult write_cell(const struct step *step)
 {
     union cell cell = {.count = (uint32_t)strtoul(step->word[2], NULL, 10)};
-    *(volatile uint64_t *)objects_pointer(address_of(step->word[1])) = cell.whole;
+    cell_of(step)->mark = 0;
+    cell_of(step)->whole = cell.whole;
     return CUDA_SUCCESS;
 }
 

@@ -1,0 +1,107 @@
+// syscall(). A number that libc.def describes is checked like that call. Any other is served, and not judged.
+#include <linux/futex.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+#include "hooks/buffers.h"
+#include "shim/gate/filter.h"
+
+static void memory_of_futex(struct buffers *buffers, word *a)
+{
+    bool only_wakes = (a[1] & (word)FUTEX_CMD_MASK) == FUTEX_WAKE || (a[1] & (word)FUTEX_CMD_MASK) == FUTEX_WAKE_BITSET;
+    (only_wakes ? buffers_add_maybe : buffers_add_lock)(buffers, a[0]);
+    buffers_add_maybe(buffers, a[3]);
+    buffers_add_maybe(buffers, a[4]);
+}
+
+static void memory_of_other(struct buffers *buffers, word *a)
+{
+    for (size_t i = 0; i < 6; i++)
+        buffers_add_maybe(buffers, a[i]);
+    buffers_add_anything(buffers, 0);
+    // Programs ask whether an address can be read by making a call fail on it.
+    buffers->use.opaque &= buffers->use.guarded;
+}
+
+// As in kept.c.
+static void memory_of_io_setup(struct buffers *buffers, word *a)
+{
+    (void)buffers, (void)a;
+    guard_note_async_io();
+}
+#define memory_of_io_uring_setup memory_of_io_setup
+
+// These two have their mask behind a second pointer.
+static void memory_of_pselect6(struct buffers *buffers, word *a)
+{
+    for (size_t i = 1; i < 6; i++)
+        buffers_add_maybe(buffers, a[i]);
+    buffers->use.opaque = buffers->use.guarded;
+    if (!a[5] || a[5] == (word)buffers->mask_and_size ||
+        (filter_in_use() && !system_readable((const void *)a[5], sizeof buffers->mask_and_size)))
+        return;
+    memcpy(buffers->mask_and_size, (const void *)a[5], sizeof buffers->mask_and_size);
+    buffers_hide_mask(buffers, &buffers->mask_and_size[0]);
+    a[5] = (word)buffers->mask_and_size;
+}
+#define memory_of_io_pgetevents memory_of_pselect6
+
+#define ROW(number, symbol) [number] = {#symbol, memory_of_##symbol},
+#define SYSTEM(result, symbol, ...) ROW(SYS_##symbol, symbol)
+#define LIBC(...)
+#define ALIAS(...)
+// Old headers lack these.
+enum { CALL_IO_URING_SETUP = 425, CALL_CLONE3 = 435, CALL_EPOLL_PWAIT2 = 441 };
+#ifdef __x86_64__
+enum { CALL_GETRANDOM = 318, CALL_PREADV2 = 327, CALL_PWRITEV2 = 328, CALL_IO_PGETEVENTS = 333 };
+#else
+enum { CALL_GETRANDOM = 278, CALL_PREADV2 = 286, CALL_PWRITEV2 = 287, CALL_IO_PGETEVENTS = 292 };
+#endif
+static const struct {
+    const char *name;
+    buffers_lister *list;
+} numbered[] = {
+#include "hooks/libc.def"
+    // clang-format off
+    ROW(SYS_ioctl, ioctl)
+    ROW(SYS_pread64, pread)
+    ROW(SYS_pwrite64, pwrite)
+    ROW(SYS_preadv, preadv)
+    ROW(SYS_pwritev, pwritev)
+    ROW(CALL_PREADV2, preadv2)
+    ROW(CALL_PWRITEV2, pwritev2)
+    ROW(CALL_GETRANDOM, getrandom)
+    ROW(SYS_futex, futex)
+    ROW(SYS_io_setup, io_setup)
+    ROW(CALL_IO_URING_SETUP, io_uring_setup)
+    ROW(SYS_rt_sigsuspend, sigsuspend)
+    ROW(CALL_EPOLL_PWAIT2, epoll_pwait2)
+    ROW(SYS_pselect6, pselect6)
+    ROW(CALL_IO_PGETEVENTS, io_pgetevents)
+    // clang-format on
+};
+
+static long call_syscall(const word *a)
+{
+    return NEXT(syscall)((long)a[NUMBER_AT], a[0], a[1], a[2], a[3], a[4], a[5]);
+}
+
+// Like libc's, it reads six arguments however many it was given.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+EXPORT long syscall(long number, ...)
+{
+    word words[MOST_WORDS] = {[NUMBER_AT] = (word)number};
+    va_list arguments;
+    va_start(arguments, number);
+    for (size_t i = 0; i < NUMBER_AT; i++)
+        words[i] = va_arg(arguments, word);
+    va_end(arguments);
+
+    bool listed = (size_t)number < COUNT(numbered) && numbered[number].list;
+    // A child would return here too, with a copy of a lock that another thread may hold.
+    if ((!listed && !filter_in_use()) || number == SYS_clone || number == CALL_CLONE3)
+        return call_syscall(words);
+    return buffers_call((struct caller){listed ? numbered[number].name : "syscall", CALLER},
+                        listed ? numbered[number].list : memory_of_other, call_syscall, words);
+}

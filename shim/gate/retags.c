@@ -1,0 +1,47 @@
+#include "shim/gate/retags.h"
+
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "shim/base/thread.h"
+
+// On the driver's own pages a retag also write-protects those that are clean, and the next write to each takes two
+// faults. Their number can be read from the kernel; their cost is an estimate.
+enum { FAULTS_PER_PAGE = 2 };
+#define FAULT_COST (2 * MICROSECOND)
+
+_Atomic unsigned other_threads;
+
+bool retags_wanted(struct retags *retags, const struct keys *keys, const struct tenant *tenant)
+{
+    if (tenant->key && tenant->launcher == &self && !other_threads)
+        return false;
+    // The thread that launches is checked every time, also when its stream is one too many for the keys.
+    bool keys_ran_out = !tenant->key && !tenant->keyless_until && keys_all_taken(keys);
+    return retags->unrationed || keys_ran_out || budget_grants(&retags->budget, tenant->site, system_now());
+}
+
+static uint64_t faults_so_far(void)
+{
+    struct rusage usage = {0};
+    system_call(SYS_getrusage, (long)RUSAGE_SELF, &usage);
+    return (uint64_t)usage.ru_minflt;
+}
+
+void retags_charge(struct retags *retags, uint64_t start, uint64_t pages)
+{
+    if (!retags->pages)
+        retags->faults_before = faults_so_far();
+    retags->pages = larger(retags->pages, pages);
+    budget_charge(&retags->budget, system_now() - start);
+}
+
+void retags_charge_faults(struct retags *retags)
+{
+    if (!retags->pages)
+        return;
+    uint64_t start = system_now();
+    uint64_t faults = smaller(faults_so_far() - retags->faults_before, FAULTS_PER_PAGE * retags->pages);
+    retags->pages = 0;
+    budget_charge(&retags->budget, faults * FAULT_COST + system_now() - start);
+}

@@ -1,0 +1,205 @@
+#include "shim/guard/edges.h"
+
+#include "shim/base/code.h"
+#include "shim/guard/samples.h"
+#include "shim/signal/step.h"
+
+// A step takes some 10 microseconds. So after the burst, steps take a few percent of the time at most.
+enum { STEPS_PER_COPY = 64, STEP_BURST = 32768 };
+#define STEP_INTERVAL (250 * MICROSECOND)
+
+// The work may itself be waiting for this touch. If it seems to do so again and again, the waiting stops.
+#define PATIENCE (250 * MILLISECOND)
+enum { MOST_FUTILE_WAITS = 4 };
+
+static THREAD_LOCAL struct moment after_step;
+
+static struct extent within(struct extent pages, struct extent bounds)
+{
+    pages = (struct extent){larger(pages.start, bounds.start), smaller(pages.end, bounds.end)};
+    return pages.start < pages.end ? pages : (struct extent){0};
+}
+
+static struct extent pages_used(const struct claim_record *claim)
+{
+    const struct range *bytes = &claim->model.range;
+    return within((struct extent){page_floor(bytes->start), page_ceiling(bytes->end)}, claim->buffer->pages);
+}
+
+// Only a pool's allocations share their pages with others.
+struct extent edges_pages_covered(const struct claim_record *claim)
+{
+    const struct shape *shape = &claim->model.shape;
+    const struct range *bytes = &claim->model.range, *all = &claim->buffer->range;
+    if (shape->width * shape->rows * shape->slices != bytes->end - bytes->start)
+        return (struct extent){0};
+    bool own_pages = claim->buffer->source != SOURCE_POOL;
+    return within((struct extent){own_pages && bytes->start == all->start ? 0 : page_ceiling(bytes->start),
+                                  own_pages && bytes->end == all->end ? UINTPTR_MAX : page_floor(bytes->end)},
+                  pages_used(claim));
+}
+
+static void deny_only(struct claim_record *claim, struct extent pages)
+{
+    struct denial before = claim->denial;
+    if (before.start == pages.start && before.end == pages.end)
+        return;
+    claim->denial = (struct denial){0};
+    if (pages.end)
+        pages_deny(&guard.gate, &claim->denial, pages.start, pages.end, false,
+                   claim->model.access == ACCESS_READ ? RIGHTS_READ : RIGHTS_NONE);
+    pages_undeny(&guard.gate, &before);
+}
+
+void edges_close(struct claim_record *claim)
+{
+    claim->steps = 0;
+    deny_only(claim,
+              guard.all_edges_open || claim->buffer->edges_open ? edges_pages_covered(claim) : pages_used(claim));
+}
+
+void edges_sample(const struct claim_record *claim)
+{
+    const uintptr_t ends[] = {claim->model.range.start, claim->model.range.end - 1};
+    for (size_t i = 0; i < COUNT(ends) && buffer_gated(claim->buffer); i++)
+        if (ends[i] < claim->denial.start || ends[i] >= claim->denial.end)
+            samples_take(claim->buffer, page_floor(ends[i]));
+}
+
+void edges_open_for_good(struct buffer_record *buffer)
+{
+    if (buffer->edges_open || buffer->model.rule != RULE_COPIES || !buffer_gated(buffer))
+        return;
+    buffer->edges_open = true;
+    RANGES_EACH(struct claim_record, claim, &buffer->model.claims, 0, UINTPTR_MAX) {
+        deny_only(claim, edges_pages_covered(claim));
+        edges_sample(claim);
+    }
+}
+
+static struct extent extent_of(const struct touch *page)
+{
+    return (struct extent){page->address, page->address + page->size};
+}
+
+static bool closed(const struct touch *page)
+{
+    return pages_closed_for(&guard.gate, extent_of(page), page->access);
+}
+
+#define EACH_ON(type, each, set, page) RANGES_EACH(type, each, set, (page)->address, extent_of(page).end)
+
+// Runs the body for each claim on pinned memory that keeps the touch out of its page.
+#define EACH_CLAIM_IN_THE_WAY(claim, page)                              \
+    EACH_ON(struct buffer_record, owner, &guard.buffers, page)          \
+        EACH_ON(struct claim_record, claim, &owner->model.claims, page) \
+            if (owner->model.rule == RULE_COPIES &&                     \
+                ((page)->access == ACCESS_WRITE || claim->model.access == ACCESS_WRITE))
+
+static bool take_step(const struct fault *fault, const struct touch *page)
+{
+    static struct allowance steps;
+    bool spent = false;
+    // An observer's answer may depend on every touch.
+    EACH_CLAIM_IN_THE_WAY(claim, page)
+        spent |= !guard.gate.lazy && claim->steps++ >= STEPS_PER_COPY;
+    return !spent && step_possible(fault->context) && allowance_take(&steps, STEP_BURST, STEP_INTERVAL);
+}
+
+static bool open_for_now(const struct touch *page)
+{
+    return open_until_call(extent_of(page), opening_for(page->access));
+}
+
+// Takes the page from the claims in the way, along with the rest of a copy that has gaps.
+static bool give_up_edge(const struct touch *page)
+{
+    guard.losses |= options_report() || options.verbosity ? LOSS_EDGE : 0;
+    EACH_CLAIM_IN_THE_WAY(claim, page) {
+        struct extent kept = edges_pages_covered(claim);
+        if (kept.end && page->address >= kept.start)
+            kept.start = claim->denial.start;
+        if (kept.end && page->address < kept.end)
+            kept.end = claim->denial.end;
+        deny_only(claim, kept);
+    }
+    bool opened = !closed(page) || open_for_now(page);
+    EACH_ON(struct buffer_record, buffer, &guard.buffers, page)
+        if (opened && page->access == ACCESS_WRITE)
+            samples_take(buffer, page->address);
+    return opened;
+}
+
+static void widen(struct touch *page, const struct touch *touch, uintptr_t address)
+{
+    *page = *touch;
+    page->address = page_floor(address);
+    page->size = page_size();
+}
+
+static bool can_wait(const struct touch *touch)
+{
+    return !self.in_driver && !self.in_callback && !code_in_driver(touch->pc);
+}
+
+static void wait_for(struct blocked_touch *wait, const struct touch *page, const struct buffer_record *other)
+{
+    *wait = (struct blocked_touch){
+        page, other->range.start, buffer_id(other), .reported = true, .on_edge = true, .patience = PATIENCE};
+}
+
+enum passage edges_pass(const struct fault *fault, const struct span *span, struct blocked_touch *wait,
+                        struct touch *page)
+{
+    // A callback may use all the bytes of a copy that is queued behind it.
+    *page = *wait->touch;
+    page->address = span->range.start;
+    page->size = span->range.end - span->range.start;
+    if (!buffer_at(fault->address) || buffer_in_the_way(page))
+        widen(page, wait->touch, fault->address);
+    const struct buffer_record *other = buffer_in_the_way(page);
+
+    bool opened;
+    if (!other || (!options_report() && !can_wait(page))) {
+        opened = open_for_now(page);
+    } else if (!options_report()) {
+        wait_for(wait, page, other);
+        return PASSAGE_WAIT;
+    } else if (take_step(fault, page)) {
+        struct exception step = {.start = page->address, .end = page->address + page->size, .until = &after_step};
+        return pages_except(&guard.gate, step) ? PASSAGE_STEP : PASSAGE_NONE;
+    } else {
+        opened = give_up_edge(page);
+    }
+    return opened ? PASSAGE_OPEN : PASSAGE_NONE;
+}
+
+bool edges_delay_call(struct blocked_touch *wait, struct touch *page)
+{
+    const struct touch *touch = wait->touch;
+    const uintptr_t ends[] = {touch->address, touch->address + touch->size - 1};
+    for (size_t i = 0; i < COUNT(ends) && !options_report() && can_wait(touch); i++) {
+        widen(page, touch, ends[i]);
+        const struct buffer_record *other = closed(page) ? buffer_in_the_way(page) : NULL;
+        if (other && other->model.rule == RULE_COPIES) {
+            wait_for(wait, page, other);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool edges_end_wait(const struct touch *page, bool done)
+{
+    EACH_ON(struct buffer_record, buffer, &guard.buffers, page) {
+        buffer->futile_waits = done ? 0 : buffer->futile_waits + 1;
+        if (buffer->futile_waits == MOST_FUTILE_WAITS)
+            edges_open_for_good(buffer);
+    }
+    return done || give_up_edge(page);
+}
+
+void edges_end_step(void)
+{
+    guard_release(&after_step);
+}

@@ -1,0 +1,49 @@
+// An *edge* is a page that is closed for the sake of some of its bytes, while the program may use the others: the first
+// or last page of a copy, one with a gap between its rows, or one that __managed__ variables share.
+//
+// A legal touch of an edge must get in without hiding an illegal one:
+// - A curing mode waits for the work, with a bound. It never single-steps, since a step opens the page to every thread,
+//   and another thread could read a stale value meanwhile.
+// - Report mode single-steps, a few times for each copy.
+// After that the edge is left open until the copy ends.
+//
+// The kernel cannot wait or step. So the edges of an allocation are always open once it, or another process, may hold a
+// pointer into it: see kept.c.
+//
+// Unless it says otherwise, a function is called with the guard's lock held. All may run in a signal handler.
+#pragma once
+
+#include "shim/guard/state.h"
+#include "shim/guard/wait.h"
+
+// The pages on which the claim leaves no byte to the program. Its other pages are edges.
+struct extent edges_pages_covered(const struct claim_record *claim);
+
+// Closes the pages of a claim that is new or renewed: those that it covers wholly, and its edges if they may close.
+void edges_close(struct claim_record *claim);
+
+// Samples those ends of a claim that are open.
+void edges_sample(const struct claim_record *claim);
+
+// From now on no edge of the buffer is closed.
+void edges_open_for_good(struct buffer_record *buffer);
+
+enum passage {
+    PASSAGE_OPEN,
+    PASSAGE_STEP, // open until edges_end_step, which must follow the instruction
+    PASSAGE_WAIT, // still closed: wait for `wait`, and ask again
+    PASSAGE_NONE,
+};
+
+// Lets in a legal touch that has faulted on a locked span. For a wait, it fills in `page`, and points `wait` to it.
+enum passage edges_pass(const struct fault *fault, const struct span *span, struct blocked_touch *wait,
+                        struct touch *page);
+
+// The same for a system call, which keeps its pages open while it lasts. True if it should wait first.
+bool edges_delay_call(struct blocked_touch *wait, struct touch *page);
+
+// After such a wait. False if the work is not done, and the page cannot be opened either.
+bool edges_end_wait(const struct touch *page, bool done);
+
+// Without the lock.
+void edges_end_step(void);
