@@ -16,6 +16,7 @@ foreach name : ['pinned', 'edges', 'share', 'service', 'unseen', 'harmless', 'po
     dependencies: [gpu, cuda_driver, fast_reports])
 endforeach
 programs += shared_module('slow_constructor', 'programs/slow_constructor.c')
+programs += shared_module('busy_gpu', 'hosts/busy_gpu.c', dependencies: gpu)
 programs += executable('c_host', 'hosts/c_host.c', dependencies: gpu)
 
 # What this machine cannot build. The tests that need it skip.
@@ -90,6 +91,7 @@ suites = {
     'test_shortage.c', 'test_hosts.c', 'test_harmless.c', 'test_portable.c', 'test_daemon.c'],
   'pinned': ['test_pinned.c', 'test_edges.c'],
   'service': ['test_share.c', 'test_service.c'],
+  'foreign': ['test_foreign.c'],
   'unseen': ['test_unseen.c'],
 }
 foreach name, sources : suites
