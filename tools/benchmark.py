@@ -55,8 +55,6 @@ ROWS = [
       for name, size in SIZES.items()),
     *(Row(f"launch, cured touch; {name}", "touch_buffer 0", (BARE, "touch_buffer 1", SYNCED), True,
           f"carry_buffer {size}") for name, size in SIZES.items()),
-    *(Row(f"launch, sync, another thread's touch; {name}", "touch_buffer_elsewhere 0", ballast=f"carry_buffer {size}")
-      for name, size in SIZES.items()),
     Row("1 ms kernel, cured touch", "cure 1000", (BARE, "touch 1000", SYNCED), True),
     Row("100 launches, cured touch", "cure_many 100", (BLOCKING, "cure_many 100", BLOCKING), True),
     Row("conjugate gradient", "conjugate_gradient 1048576", slow=True),
@@ -73,6 +71,11 @@ ROWS = [
     Row("memcpy, 16 bytes", "copy 16", host_side=True, difference=True),
     Row("memcpy, 4 KiB", "copy 4096", host_side=True),
 ]
+# A process that waits for its turn saves up its budget, so these get a fresh one for each figure.
+STEADY_ROWS = [Row(f"launch, sync, {whose}; {name}", f"touch_buffer_among_threads {elsewhere}",
+                   ballast=f"carry_buffer {SIZES[name]}")
+               for elsewhere, whose in enumerate(("touch beside another thread", "another thread's touch"))
+               for name in ("4 KiB", "4 MiB", "512 MiB")]
 TORCH_ROWS = [Row("PyTorch training step", "train 1"), Row("PyTorch launch", "launch 5000")]
 GROWTH = [("allocations", "many_allocations", "carry_allocations 0", (10000, 100000)),
           ("streams", "many_streams", "many_streams 0", (100, 1000))]
@@ -166,6 +169,18 @@ def measure_rows(rows: list[Row], processes: list[Process], rounds: int, samples
                     samples[row.title][column].append(figure)
         if ballast:
             run_on_all(taking_part, ballast.split()[0] + " 0")
+
+
+def measure_steadily(row: Row, setups: list[tuple[str, list[str], bool]], samples: Samples) -> None:
+    times = {}
+    for setup in random.sample(setups, len(setups)):
+        process = Process(*setup)
+        process.run(row.ballast or "resident 0")
+        times[process.name] = process.run(row.workload)
+        process.end()
+    samples[row.title]["base"].append(times[BARE])
+    for name, time_taken in times.items():
+        samples[row.title][name].append(time_taken / times[BARE])
 
 
 def measure_growth(processes: list[Process], samples: Samples) -> None:
@@ -296,7 +311,8 @@ def main() -> None:
 
     rows = [row for row in ROWS if (arguments.gpu or row.host_side) and wanted(row.title)]
     torch_rows = [row for row in TORCH_ROWS if arguments.gpu and wanted(row.title)]
-    if not (rows or torch_rows or wanted("growth") or wanted("start") or wanted("report")):
+    steady_rows = [row for row in STEADY_ROWS if arguments.gpu and wanted(row.title)]
+    if not (rows or steady_rows or torch_rows or wanted("growth") or wanted("start") or wanted("report")):
         sys.exit(f"tools/bench: no row matches {arguments.only}" + ("" if arguments.gpu else " without --gpu"))
     prefix = [] if arguments.gpu else ["build/umguard", "simulate", "full", "--"]
     machine = json.loads(subprocess.run(prefix + ["build/umguard", "info", "--json"], stdout=subprocess.PIPE).stdout)
@@ -317,11 +333,14 @@ def main() -> None:
         for process in processes:
             process.end()
 
+    for row in arguments.generations * steady_rows:
+        measure_steadily(row, [setup for setup in setups if setup[0].startswith((BARE, "keys"))], samples)
+
     if wanted("report"):
         print(benchmark_report.HEADER, *benchmark_report.rows(), sep="\n", end="\n\n")
     names = [name for name, _, _ in setups]
-    if rows:
-        print_rows(rows, names, samples)
+    if rows or steady_rows:
+        print_rows(rows + steady_rows, names, samples)
     if torch_rows:
         measure_torch(torch_rows, arguments.generations, arguments.rounds, samples)
     if wanted("growth"):

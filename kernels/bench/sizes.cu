@@ -2,6 +2,7 @@
 #include "workload.cuh"
 
 #include <atomic>
+#include <chrono>
 #include <cstring>
 #include <thread>
 
@@ -43,7 +44,9 @@ WORKLOAD(touch_buffer, sync)
     return time_rounds(sync, [](volatile int *word) { *word = *word + 1; });
 }
 
-WORKLOAD(touch_buffer_elsewhere, /* unused */)
+// The mean, over a second, once the budget's free time has gone. The other thread touches if `elsewhere`, and else
+// idles.
+WORKLOAD(touch_buffer_among_threads, elsewhere)
 {
     std::atomic<volatile int *> asked{nullptr};
     std::atomic<bool> stop{false};
@@ -56,12 +59,28 @@ WORKLOAD(touch_buffer_elsewhere, /* unused */)
             }
         }
     });
-    double time = time_rounds(true, [&](volatile int *word) {
-        for (asked = word; asked;)
-            std::this_thread::yield();
-    });
+    using clock = std::chrono::steady_clock;
+    volatile int *word = carried + carried_words / 2;
+    int rounds = *word = 0;
+    auto run_for = [&](std::chrono::milliseconds least) {
+        int first = rounds;
+        auto start = clock::now();
+        for (; clock::now() - start < least; rounds++) {
+            launch_empty(carried);
+            CHECK(cudaDeviceSynchronize());
+            if (elsewhere)
+                for (asked = word; asked;)
+                    std::this_thread::yield();
+            else
+                *word = *word + 1;
+        }
+        return std::chrono::duration<double, std::nano>(clock::now() - start).count() / (rounds - first);
+    };
+    run_for(std::chrono::milliseconds(1500));
+    double time = run_for(std::chrono::milliseconds(1000));
     stop = true;
     other.join();
+    expect(*word == rounds, "the touched word");
     return time;
 }
 

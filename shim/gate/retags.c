@@ -33,7 +33,9 @@ void retags_charge(struct retags *retags, uint64_t start, uint64_t pages)
     if (!retags->pages)
         retags->faults_before = faults_so_far();
     retags->pages = larger(retags->pages, pages);
-    budget_charge(&retags->budget, system_now() - start);
+    // A retag also interrupts the other threads, and empties the processors' caches of page addresses. Against a bare
+    // run, that was measured at about half as much again.
+    budget_charge(&retags->budget, (system_now() - start) * 3 / 2 + MICROSECOND);
 }
 
 void retags_charge_faults(struct retags *retags)
