@@ -14,6 +14,8 @@
 
 #include "tests/production/programs/gpu.h"
 
+// NOLINTBEGIN(bugprone-signal-handler,cert-sig30-c): the handlers run only where the case raises their signal
+
 static word *managed;
 static sem_t launched, touched;
 
@@ -375,6 +377,8 @@ static void lock_shares_a_page(void)
     sem_post(semaphore);
     thread_join(thread);
 }
+
+// NOLINTEND(bugprone-signal-handler,cert-sig30-c)
 
 int main(int argc, char **argv)
 {
