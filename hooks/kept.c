@@ -27,6 +27,7 @@ STDIO(void, setbuf)
 #define POSIX_AIO(suffix)                                                                                            \
     EXPORTED(int, aio_read##suffix, guard_note_async_io(), (struct aiocb##suffix *, request))                        \
     EXPORTED(int, aio_write##suffix, guard_note_async_io(), (struct aiocb##suffix *, request))                       \
+    EXPORTED(int, aio_fsync##suffix, guard_note_async_io(), (int, mode), (struct aiocb##suffix *, request))          \
     EXPORTED(int, lio_listio##suffix, guard_note_async_io(), (int, mode), (struct aiocb##suffix *const *, requests), \
              (int, count), (struct sigevent *, event))
 POSIX_AIO()

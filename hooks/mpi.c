@@ -52,13 +52,16 @@ static void before_call(const struct form *form, uintptr_t from, const uintptr_t
     bool sends = form->at && count > 0 && !(form->peer && (int)words[form->peer] < 0);
     if (sends)
         check_send(&caller, words[in_place], count, words[form->at + 1]);
+    if (sends && !words[0]) // MPI_BOTTOM: the type holds the addresses
+        guard_note_message_buffer(0, NULL);
     for (size_t i = 0; i <= LAST_BUFFER && i < form->parameters; i++)
         if (filter_hits(words[i], 1))
             guard_note_message_buffer(words[i], form->collective ? &caller : NULL);
     errno = error;
 }
 
-#define WORDS_5(type) type a, type b, type c, type d, type e
+#define WORDS_3(type) type a, type b, type c
+#define WORDS_5(type) WORDS_3(type), type d, type e
 #define WORDS_6(type) WORDS_5(type), type f
 #define WORDS_7(type) WORDS_6(type), type g
 #define WORDS_8(type) WORDS_7(type), type h

@@ -1,10 +1,14 @@
-// The calls that make threads, or have libc make them. umguard counts the program's threads, since with only one there
-// is nobody else to keep out of locked memory. And a new thread must not inherit its creator's denial of a key.
+// The calls that make threads, or have libc make them, and that end them. umguard counts the program's threads, since
+// with only one there is nobody else to keep out of locked memory. And a new thread must not inherit its creator's
+// denial of a key.
+#include <netdb.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "hooks/libc_types.h"
 #include "shim/base/code.h"
 #include "shim/guard/observe.h"
+#include "shim/signal/actions.h"
 #include "shim/signal/masks.h"
 #include "shim/signal/stand_ins.h"
 
@@ -67,6 +71,34 @@ EXPORT int pthread_join(pthread_t thread, void **result)
     return after_joining(CALLER, NEXT(pthread_join)(thread, result));
 }
 
+static void *await_cancellation(void *unused)
+{
+    while (pause())
+        continue;
+    return unused;
+}
+
+// libc installs its handler in the first pthread_cancel, which sends the signal too. So that call must be umguard's.
+static void prepare_cancellation(void)
+{
+    pthread_t thread;
+    if (NEXT(pthread_create)(&thread, NULL, await_cancellation, NULL) == 0 && NEXT(pthread_cancel)(thread) == 0)
+        NEXT(pthread_join)(thread, NULL);
+    actions_give_keys_to_cancellation();
+}
+
+EXPORT int pthread_cancel(pthread_t thread)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (actions_need_keys()) {
+        int state;
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+        pthread_once(&once, prepare_cancellation);
+        pthread_setcancelstate(state, NULL);
+    }
+    return NEXT(pthread_cancel)(thread);
+}
+
 static bool needs_thread(const struct sigevent *event)
 {
     return event && event->sigev_notify == SIGEV_THREAD && event->sigev_notify_function;
@@ -78,6 +110,12 @@ EXPORT int mq_notify(mqd_t queue, const struct sigevent *event)
         return NEXT(mq_notify)(queue, event);
     before_making(CALLER);
     return after_making(CALLER, NEXT(mq_notify)(queue, event));
+}
+
+EXPORT int getaddrinfo_a(int mode, struct gaicb *requests[], int count, struct sigevent *event)
+{
+    before_making(CALLER);
+    return after_making(CALLER, NEXT(getaddrinfo_a)(mode, requests, count, event));
 }
 
 // glibc runs a timer's function with every signal blocked, and blocks them past the hooks.

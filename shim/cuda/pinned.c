@@ -50,6 +50,9 @@ cu_result allocate_pinned(const struct driver_call *call, void ***answer, size_t
     if (result != DRV_SUCCESS)
         return result;
     uintptr_t start = (uintptr_t)memory;
+    if (start != page_floor(start))
+        report_lost_coverage("the driver has put a pinned allocation in the middle of a page: its first and last pages "
+                             "stay open");
     if (start && wanted_size)
         track(call, (struct extent){start, start + wanted_size},
               (struct extent){page_ceiling(start), page_floor(start + *size)}, SOURCE_DRIVER);

@@ -8,7 +8,7 @@
 #include "shim/base/thread.h"
 #include "shim/gate/choice.h"
 
-// A handover costs a retag, and cannot be left out. So only this many are allowed at once, and one a second after that.
+// This many handovers are allowed at once, and one a second after that.
 enum { HANDOVER_BURST = 16 };
 #define HANDOVER_INTERVAL SECOND
 
@@ -56,17 +56,40 @@ bool keys_tag(uintptr_t start, uintptr_t end, int key)
     return system_call(CALL_PKEY_MPROTECT, start, end - start, (long)(PROT_READ | PROT_WRITE), (long)key) == 0;
 }
 
-void keys_acquire(struct keys *keys, struct tenant *tenant)
+static bool take_unused_key(struct keys *keys, struct tenant *tenant)
 {
-    if (tenant->key || (tenant->keyless_until && system_now() < tenant->keyless_until))
-        return;
-    tenant->keyless_until = 0;
     for (struct key *key = keys->shared; !tenant->key && key < keys->shared + keys->count; key++) {
         if (!key->tenant && !key->deniers) {
             tenant->key = key;
             key->tenant = tenant;
         }
     }
+    return tenant->key;
+}
+
+struct tenant *keys_acquire(struct keys *keys, struct tenant *tenant)
+{
+    tenant->last_locked = ++keys->locks;
+    if (tenant->keyless_until && system_now() < tenant->keyless_until)
+        return NULL;
+    tenant->keyless_until = 0;
+    if (take_unused_key(keys, tenant))
+        return NULL;
+    struct tenant *idlest = NULL;
+    for (const struct key *key = keys->shared; key < keys->shared + keys->count; key++)
+        if (key->tenant && !key->tenant->locked && !key->deniers &&
+            (!idlest || key->tenant->last_locked < idlest->last_locked))
+            idlest = key->tenant;
+    if (idlest) {
+        keys_vacate(idlest);
+        take_unused_key(keys, tenant);
+    }
+    return idlest;
+}
+
+bool keys_allow_handover(struct keys *keys)
+{
+    return allowance_take(&keys->handovers, HANDOVER_BURST, HANDOVER_INTERVAL);
 }
 
 static bool denied_here(const struct key *key)
@@ -76,12 +99,14 @@ static bool denied_here(const struct key *key)
 
 void keys_release(struct keys *keys, struct tenant *tenant)
 {
+    tenant->freed_elsewhere = tenant->launcher != &self;
     if (!tenant->key || tenant->key->deniers == denied_here(tenant->key))
         return;
     keys_vacate(tenant);
-    if (!allowance_take(&keys->handovers, HANDOVER_BURST, HANDOVER_INTERVAL))
+    if (keys_allow_handover(keys))
+        take_unused_key(keys, tenant);
+    else
         tenant->keyless_until = system_now() + HANDOVER_INTERVAL;
-    keys_acquire(keys, tenant);
 }
 
 void keys_vacate(struct tenant *tenant)
@@ -89,14 +114,6 @@ void keys_vacate(struct tenant *tenant)
     if (tenant->key)
         tenant->key->tenant = NULL;
     tenant->key = NULL;
-}
-
-bool keys_all_taken(const struct keys *keys)
-{
-    for (const struct key *key = keys->shared; key < keys->shared + keys->count; key++)
-        if (!key->tenant)
-            return false;
-    return true;
 }
 
 void keys_follow(struct keys *keys, bool denying)

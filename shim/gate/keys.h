@@ -23,6 +23,8 @@ struct tenant {
     bool shut;                     // it is locked, and has been retagged
     const struct thread *launcher; // the latest
     uintptr_t site;                // of the latest launch, for the budget
+    bool freed_elsewhere;          // last time, by a thread other than the one that launched
+    uint64_t last_locked;          // by the keys' `locks`
     uint64_t keyless_until;        // see keys_release
 };
 
@@ -30,6 +32,7 @@ struct keys {
     int shut; // 0 when there are no keys
     unsigned count;
     struct key shared[SHARED_KEYS];
+    uint64_t locks; // of tenants, so far
     struct allowance handovers;
 };
 
@@ -41,8 +44,9 @@ void keys_end(const struct keys *keys);
 
 bool keys_tag(uintptr_t start, uintptr_t end, int key);
 
-// Gives the tenant a key if it has none, and one is to be had.
-void keys_acquire(struct keys *keys, struct tenant *tenant);
+// The tenant is locked. Gives it a key if it has none, and one is to be had. That may be the key of a free tenant,
+// which is then returned: its pages must lose the key before the caller's lock is released.
+struct tenant *keys_acquire(struct keys *keys, struct tenant *tenant);
 
 // The tenant has become free. If another thread still denies itself its key, hands it over to another key. If that
 // keeps happening, leaves it without one for a while.
@@ -50,8 +54,9 @@ void keys_release(struct keys *keys, struct tenant *tenant);
 
 void keys_vacate(struct tenant *tenant);
 
-// Whether a tenant has no key only because other tenants have them all.
-bool keys_all_taken(const struct keys *keys);
+// For pages that change hands between the thread that launches and another. That takes a retag, which is not left to
+// the budget unless it keeps happening. False if it does.
+bool keys_allow_handover(struct keys *keys);
 
 // Makes the calling thread deny itself the keys of the locked tenants that it has launched on, and take back all
 // others. With `denying` false it takes back every key.

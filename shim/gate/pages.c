@@ -287,10 +287,14 @@ static void choose_key(struct gate *gate, struct group *group)
     struct tenant *tenant = &group->tenant;
     const struct key *key_before = tenant->key;
     bool shut_before = tenant->shut;
-    (tenant->locked ? keys_acquire : keys_release)(&gate->keys, tenant);
+    struct tenant *evicted = tenant->locked ? keys_acquire(&gate->keys, tenant) : NULL;
+    if (!tenant->locked)
+        keys_release(&gate->keys, tenant);
     tenant->shut = tenant->locked && (tenant->shut || retags_wanted(&gate->retags, &gate->keys, tenant));
     if (tenant->key != key_before || tenant->shut != shut_before) {
         uint64_t start = system_now();
+        if (evicted)
+            apply_group(gate, OWNER(evicted, struct group, tenant));
         retags_charge(&gate->retags, start, apply_group(gate, group));
     }
 }

@@ -12,13 +12,17 @@ enum { FAULTS_PER_PAGE = 2 };
 
 _Atomic unsigned other_threads;
 
-bool retags_wanted(struct retags *retags, const struct keys *keys, const struct tenant *tenant)
+bool retags_wanted(struct retags *retags, struct keys *keys, const struct tenant *tenant)
 {
     if (tenant->key && tenant->launcher == &self && !other_threads)
         return false;
-    // The thread that launches is checked every time, also when its stream is one too many for the keys.
-    bool keys_ran_out = !tenant->key && !tenant->keyless_until && keys_all_taken(keys);
-    return retags->unrationed || keys_ran_out || budget_grants(&retags->budget, tenant->site, system_now());
+    // A thread that launches and syncs is checked every time, also when no key is left for it to deny itself.
+    if (retags->unrationed || (!tenant->key && !tenant->keyless_until && !tenant->freed_elsewhere))
+        return true;
+    // Work behind a callback locks its pages on the driver's thread, where the launching thread cannot deny itself.
+    if (tenant->launcher != &self && !(tenant->key && tenant->key->deniers) && keys_allow_handover(keys))
+        return true;
+    return budget_grants(&retags->budget, tenant->site, system_now());
 }
 
 static uint64_t faults_so_far(void)

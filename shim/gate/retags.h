@@ -18,7 +18,7 @@ struct retags {
 };
 
 // For a tenant that the calling thread has just locked, or launched on.
-bool retags_wanted(struct retags *retags, const struct keys *keys, const struct tenant *tenant);
+bool retags_wanted(struct retags *retags, struct keys *keys, const struct tenant *tenant);
 
 // A retag of so many pages began at `start`, and is over.
 void retags_charge(struct retags *retags, uint64_t start, uint64_t pages);

@@ -79,8 +79,10 @@ void buffer_place(struct buffer_record *buffer)
             group = &guard.host;
             pages = own_pages(buffer, pages, true);
         }
-        if (stream && whole_pages && buffer_settled(&buffer->model) && !buffer->contested) {
+        bool goes_with_stream = stream && whole_pages && buffer_settled(&buffer->model);
+        if (goes_with_stream)
             group = &record_of(stream)->group;
+        if (goes_with_stream && !buffer->contested) {
             list_append(&record_of(stream)->buffers, &buffer->link);
         } else if (stream || !buffer_settled(&buffer->model) || buffer->contested) {
             denied = locked;

@@ -49,7 +49,7 @@ static bool rationed(const struct span *span)
 {
     const struct tenant *tenant = span && span->keyed && span->group ? &span->group->tenant : NULL;
     return tenant && tenant->locked && !guard.gate.eager && !guard.gate.lazy && !tenant->shut &&
-           (!tenant->key || tenant->launcher != &self);
+           (tenant->key ? tenant->launcher != &self : tenant->keyless_until || tenant->freed_elsewhere);
 }
 
 static bool open_edge(const struct claim *claim, uintptr_t page)

@@ -8,10 +8,12 @@
 enum { STEPS_PER_COPY = 64, STEP_BURST = 32768 };
 #define STEP_INTERVAL (250 * MICROSECOND)
 
-// The work may itself be waiting for this touch. If it seems to do so again and again, the waiting stops.
-#define PATIENCE (250 * MILLISECOND)
-enum { MOST_FUTILE_WAITS = 4 };
+// The work may itself be waiting for this touch. If it seems to do so again and again, nothing waits for a while, so
+// that waits in vain take a tenth of the time at most.
+#define PATIENCE SECOND
+#define REST (10 * PATIENCE)
 
+static uint64_t resting_until;
 static THREAD_LOCAL struct moment after_step;
 
 static struct extent within(struct extent pages, struct extent bounds)
@@ -54,14 +56,14 @@ static void deny_only(struct claim_record *claim, struct extent pages)
 void edges_close(struct claim_record *claim)
 {
     claim->steps = 0;
-    deny_only(claim,
-              guard.all_edges_open || claim->buffer->edges_open ? edges_pages_covered(claim) : pages_used(claim));
+    bool open = guard.all_edges_open || claim->buffer->edges_open;
+    deny_only(claim, open ? edges_pages_covered(claim) : pages_used(claim));
 }
 
 void edges_sample(const struct claim_record *claim)
 {
     const uintptr_t ends[] = {claim->model.range.start, claim->model.range.end - 1};
-    for (size_t i = 0; i < COUNT(ends) && buffer_gated(claim->buffer); i++)
+    for (size_t i = 0; i < COUNT(ends) && buffer_gated(claim->buffer) && claim->model.access == ACCESS_READ; i++)
         if (ends[i] < claim->denial.start || ends[i] >= claim->denial.end)
             samples_take(claim->buffer, page_floor(ends[i]));
 }
@@ -114,7 +116,7 @@ static bool open_for_now(const struct touch *page)
 // Takes the page from the claims in the way, along with the rest of a copy that has gaps.
 static bool give_up_edge(const struct touch *page)
 {
-    guard.losses |= options_report() || options.verbosity ? LOSS_EDGE : 0;
+    guard.losses |= LOSS_EDGE;
     EACH_CLAIM_IN_THE_WAY(claim, page) {
         struct extent kept = edges_pages_covered(claim);
         if (kept.end && page->address >= kept.start)
@@ -142,10 +144,20 @@ static bool can_wait(const struct touch *touch)
     return !self.in_driver && !self.in_callback && !code_in_driver(touch->pc);
 }
 
+static bool wants_to_wait(void)
+{
+    return !options_report() && system_now() >= resting_until;
+}
+
 static void wait_for(struct blocked_touch *wait, const struct touch *page, const struct buffer_record *other)
 {
-    *wait = (struct blocked_touch){
-        page, other->range.start, buffer_id(other), .reported = true, .on_edge = true, .patience = PATIENCE};
+    *wait = (struct blocked_touch){page,
+                                   other->range.start,
+                                   buffer_id(other),
+                                   .reported = true,
+                                   .on_edge = true,
+                                   .patience =
+                                       larger(smaller(PATIENCE, (uint64_t)(options.wait_limit * (double)SECOND)), 1)};
 }
 
 enum passage edges_pass(const struct fault *fault, const struct span *span, struct blocked_touch *wait,
@@ -162,10 +174,10 @@ enum passage edges_pass(const struct fault *fault, const struct span *span, stru
     bool opened;
     if (!other || (!options_report() && !can_wait(page))) {
         opened = open_for_now(page);
-    } else if (!options_report()) {
+    } else if (wants_to_wait()) {
         wait_for(wait, page, other);
         return PASSAGE_WAIT;
-    } else if (take_step(fault, page)) {
+    } else if (options_report() && take_step(fault, page)) {
         struct exception step = {.start = page->address, .end = page->address + page->size, .until = &after_step};
         return pages_except(&guard.gate, step) ? PASSAGE_STEP : PASSAGE_NONE;
     } else {
@@ -178,7 +190,7 @@ bool edges_delay_call(struct blocked_touch *wait, struct touch *page)
 {
     const struct touch *touch = wait->touch;
     const uintptr_t ends[] = {touch->address, touch->address + touch->size - 1};
-    for (size_t i = 0; i < COUNT(ends) && !options_report() && can_wait(touch); i++) {
+    for (size_t i = 0; i < COUNT(ends) && can_wait(touch) && wants_to_wait(); i++) {
         widen(page, touch, ends[i]);
         const struct buffer_record *other = closed(page) ? buffer_in_the_way(page) : NULL;
         if (other && other->model.rule == RULE_COPIES) {
@@ -191,11 +203,9 @@ bool edges_delay_call(struct blocked_touch *wait, struct touch *page)
 
 bool edges_end_wait(const struct touch *page, bool done)
 {
-    EACH_ON(struct buffer_record, buffer, &guard.buffers, page) {
-        buffer->futile_waits = done ? 0 : buffer->futile_waits + 1;
-        if (buffer->futile_waits == MOST_FUTILE_WAITS)
-            edges_open_for_good(buffer);
-    }
+    static struct allowance waits_in_vain;
+    if (!done && !allowance_take(&waits_in_vain, 1, REST))
+        resting_until = system_now() + REST;
     return done || give_up_edge(page);
 }
 

@@ -87,8 +87,10 @@ static void open_guarded_pages(struct extent mapping, bool writable, void *unuse
 // handler may wait for a thread that needs it. If it was held, the records cannot be trusted, so the kernel is asked.
 static void stop_in_child(void)
 {
-    guard_status.phase = PHASE_OFF;
     self.id = 0;
+    // A child may have mapped memory of its own where its parent's was guarded, so a grandchild leaves that alone.
+    if (atomic_exchange(&guard_status.phase, PHASE_OFF) == PHASE_OFF)
+        return;
     keys_end(&guard.gate.keys);
     if (pthread_mutex_trylock(&guard.lock) != 0) {
         mappings_visit(open_guarded_pages, NULL);
@@ -150,6 +152,7 @@ void guard_start(const struct machine *machine, void (*prepare)(void *), void *a
     guard_unlock();
     if (first) {
         prepare(argument);
+        kept_follow_async_io();
         if (guard.gate.keys.shut)
             actions_give_keys();
         if (when_starting)

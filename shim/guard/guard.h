@@ -283,6 +283,6 @@ void guard_note_async_io(void);
 // stdio will hand the buffer at this address, if it is a guarded one, to the kernel.
 void guard_note_stdio_buffer(uintptr_t address);
 
-// Another process may use the buffer at this address through the kernel. `collective` is NULL, or the call in which it
-// may read any part of it.
+// Another process may use the buffer at this address through the kernel; with 0, any buffer. `collective` is NULL, or
+// the call in which it may read any part of it.
 void guard_note_message_buffer(uintptr_t address, const struct caller *collective);

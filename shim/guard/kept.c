@@ -3,10 +3,13 @@
 #include "shim/gate/filter.h"
 #include "shim/guard/edges.h"
 
+static atomic_bool async_io;
+
+// Before the guard starts, a forked child could inherit the lock while another thread holds it.
 static bool can_lock(void)
 {
-    guard_load();
-    return !self.locks && guard_status.phase != PHASE_OFF;
+    enum phase phase = guard_status.phase;
+    return !self.locks && (phase == PHASE_STARTING || phase == PHASE_RUNNING);
 }
 
 // This also ends the closing of free pages for observers.
@@ -35,14 +38,20 @@ static void open_edges_of(struct buffer_record *buffer)
 }
 
 // The threads that do this I/O inherit the keys of whichever thread submits it. So no thread may deny itself one.
-void guard_note_async_io(void)
+void kept_follow_async_io(void)
 {
-    if (!can_lock())
+    if (!async_io || !can_lock())
         return;
     guard_lock();
     become_eager();
     open_all_edges();
     guard_unlock();
+}
+
+void guard_note_async_io(void)
+{
+    async_io = true;
+    kept_follow_async_io();
 }
 
 void guard_note_stdio_buffer(uintptr_t address)
@@ -86,6 +95,8 @@ void guard_note_message_buffer(uintptr_t address, const struct caller *collectiv
     struct buffer_record *buffer = buffer_at(address);
     if (buffer)
         open_edges_of(buffer);
+    else if (!address)
+        open_all_edges();
     if (buffer && collective && guard.gate.lazy)
         open_free_pages(buffer);
     guard_unlock();

@@ -8,6 +8,9 @@
 // Each costs up to a page's hash at every launch and sync.
 enum { MOST_SAMPLES = 8 };
 
+// A page with more copies in flight is not sampled, since each new one would have to look at them all.
+enum { MOST_COPIES = 64 };
+
 static struct sample {
     const struct claim_record *claim;
     uintptr_t page;
@@ -38,12 +41,21 @@ static bool sampled(const struct claim_record *claim, uintptr_t page)
     return false;
 }
 
+static bool only_uploads_use(const struct buffer_record *buffer, const struct shape *page)
+{
+    size_t count = 0;
+    CLAIMS_EACH(claim, &buffer->model.claims, page->start, shape_end(page))
+        if (++count > MOST_COPIES || claim_conflicts(claim, page, ACCESS_READ, false))
+            return false;
+    return true;
+}
+
 void samples_take(struct buffer_record *buffer, uintptr_t page)
 {
     struct shape bytes = shape_of_bytes(page, page_size());
     if (!options_report() || buffer->model.rule != RULE_COPIES || buffer->given_to_kernel ||
         guard_status.has_callbacks || guard.sample_count == MOST_SAMPLES || !list_empty(&guard.model.flights) ||
-        judge_touch(&guard.model, &buffer->model, &bytes, ACCESS_READ, false).verdict != VERDICT_LEGAL)
+        !only_uploads_use(buffer, &bytes))
         return;
     CLAIMS_EACH(each, &buffer->model.claims, page, page + page_size()) {
         const struct claim_record *claim = OWNER(each, struct claim_record, model);

@@ -45,9 +45,8 @@ struct buffer_record {
     uint8_t source;       // enum source
     uint8_t gate;         // enum gate_kind
     bool given_to_kernel;
-    bool edges_open;      // see edges.h
-    uint8_t futile_waits; // in a row, by legal touches of its edges
-    bool contested;       // see contested.c
+    bool contested;  // see contested.c
+    bool edges_open; // see edges.h
 };
 
 struct claim_record {
@@ -173,6 +172,11 @@ void contested_note_touch(const struct buffer_record *buffer);
 // For a buffer that is being added or removed.
 void contested_add(struct buffer_record *buffer);
 void contested_remove(const struct buffer_record *buffer);
+
+// ---- kept.c ----
+
+// Without the lock, as the guard starts: acts on an earlier guard_note_async_io.
+void kept_follow_async_io(void);
 
 // ---- sight.c ----
 

@@ -150,6 +150,24 @@ void actions_give_keys(void)
         install_stand_in(signal);
 }
 
+bool actions_need_keys(void)
+{
+    return handlers_need_keys;
+}
+
+// libc's sigaction refuses this signal.
+void actions_give_keys_to_cancellation(void)
+{
+    struct {
+        sighandler_t handler;
+        unsigned long flags, restorer, mask;
+    } action = {0};
+    if (system_call(SYS_rt_sigaction, (long)SIGNAL_FOR_CANCELLING, NULL, &action, sizeof action.mask) != 0)
+        return;
+    action.handler = actions_hide(action.handler);
+    system_call(SYS_rt_sigaction, (long)SIGNAL_FOR_CANCELLING, &action, NULL, sizeof action.mask);
+}
+
 bool actions_kept(int signal)
 {
     return can_be_kept(signal) && front[signal];

@@ -20,6 +20,11 @@ bool actions_any_handler(void);
 // The kernel starts a handler with no rights to any protection key. From this call on, each handler of the program's is
 // installed as a stand-in that first gives it those of its thread.
 void actions_give_keys(void);
+bool actions_need_keys(void);
+
+// The same for the handler by which libc cancels a thread, once libc has installed it. The thread's clean-up runs in
+// it.
+void actions_give_keys_to_cancellation(void);
 
 // Turns a handler of the program's into the one to install, and back.
 sighandler_t actions_hide(sighandler_t handler);

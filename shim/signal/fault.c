@@ -95,8 +95,6 @@ static enum outcome handle_fault(int signal, const siginfo_t *info, ucontext_t *
         return OUTCOME_FORWARD;
     read_context(&fault, &context->uc_mcontext);
     enum outcome outcome = resolve(&fault);
-    if (outcome != OUTCOME_FORWARD)
-        key_rights_apply_to(context); // a wait may have ended the thread's denials
     if (outcome != OUTCOME_FORWARD || fault.pc != (uintptr_t)system_peek_load)
         return outcome;
     PROGRAM_COUNTER(context) = (uintptr_t)system_peek_failed;
@@ -120,6 +118,8 @@ static void handle(int signal, siginfo_t *info, void *context)
     if (outcome == OUTCOME_FORWARD) {
         umguard_on_crash();
         actions_forward(signal, info, context);
+    } else {
+        key_rights_apply_to(context); // a wait may have ended the thread's denials
     }
 }
 

@@ -103,9 +103,7 @@ void masks_all_but_faults(sigset_t *set)
     sigfillset(set);
     sigdelset(set, SIGSEGV);
     sigdelset(set, SIGBUS);
-    // libc's own signal for cancelling a thread, which its functions keep out of every set.
-    enum { CANCEL = 32 };
-    set->__val[0] |= 1UL << (CANCEL - 1);
+    set->__val[0] |= 1UL << (SIGNAL_FOR_CANCELLING - 1);
 }
 
 void masks_hold_off(sigset_t *old)

@@ -7,6 +7,9 @@
 #include <signal.h>
 #include <stdbool.h>
 
+// libc's own signal for cancelling a thread, which its functions keep out of every set.
+enum { SIGNAL_FOR_CANCELLING = 32 };
+
 // A set of the three signals, as bits.
 typedef unsigned char hidden_signals;
 

@@ -55,7 +55,7 @@ needs += executable('early_host', '../command/programs/nothing.c', link_with: ea
 
 foreach name : ['interruptions', 'races', 'orders', 'real_pages', 'late', 'later', 'delays', 'keys', 'masks']
   needs += executable(name, 'programs' / name + '.c',
-    dependencies: [program_support, cc.find_library('rt', required: false)])
+    dependencies: [program_support, cc.find_library('rt', required: false), cc.find_library('anl', required: false)])
 endforeach
 
 needs += shared_module('mock_loader', 'programs/mock_loader.c', include_directories: top, dependencies: libdl,

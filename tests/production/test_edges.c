@@ -3,16 +3,34 @@
 
 #define CASE_OF(name, ...) (&(struct trial){.argv = PROGRAM("edges", name), .options = "watch=pinned", __VA_ARGS__})
 
+// The program is unchanged. Returns how many times umguard said `message`, which must be its only warning.
+static size_t count_messages(const struct trial *trial, const struct setup *setup, const char *mode,
+                             const char *message)
+{
+    struct run run = run_correct(trial, setup, mode);
+    expect_like(run, run_reference(trial, setup), false);
+    EXPECT(run, count_of(run.err, "umguard: warning") == count_of(run.err, message) && !errors_in(run));
+    return count_of(run.err, message);
+}
+
+// The copy waits for the host, so sync mode waits for it in vain, and says so.
+static void expect_waits_in_vain(const struct trial *trial)
+{
+    EACH_SETUP(setup, trial)
+        cr_expect_eq(count_messages(trial, setup, "sync", "coverage was lost"), 1);
+}
+
+#define CORRECT_WITH_STEPS(name)                   \
+    Test(edges, name)                              \
+    {                                              \
+        need_steps();                              \
+        expect_harmless(CASE_OF(#name), "report"); \
+        expect_waits_in_vain(CASE_OF(#name));      \
+    }
 #define CORRECT(name, ...)                           \
     Test(edges, name)                                \
     {                                                \
         expect_correct(CASE_OF(#name, __VA_ARGS__)); \
-    }
-#define CORRECT_WITH_STEPS(name)        \
-    Test(edges, name)                   \
-    {                                   \
-        need_steps();                   \
-        expect_correct(CASE_OF(#name)); \
     }
 #define RACE(name, kind, ...)                                 \
     Test(edges, name)                                         \
@@ -44,33 +62,24 @@ Test(edges, open_edge_is_overwritten)
     expect_only_a_report(CASE_OF("open_edge_is_overwritten"), "The store was in the page of");
 }
 
-// The program is unchanged in report mode. Returns how many times that said `message`, which is its only warning.
-static size_t count_messages(const struct trial *trial, const struct setup *setup, const char *message)
-{
-    struct run run = run_correct(trial, setup, "report");
-    expect_like(run, run_reference(trial, setup), false);
-    EXPECT(run, count_of(run.err, "umguard: warning") == count_of(run.err, message) && !errors_in(run));
-    return count_of(run.err, message);
-}
-
 static void expect_edge_given_up(const struct trial *trial)
 {
-    expect_harmless(trial, "sync");
     EACH_SETUP(setup, trial)
-        cr_expect_eq(count_messages(trial, setup, "coverage was lost"), 1);
+        cr_expect_eq(count_messages(trial, setup, "report", "coverage was lost"), 1);
 }
 
 Test(edges, trap_kept_for_later)
 {
     expect_edge_given_up(CASE_OF("trap_kept_for_later"));
+    expect_waits_in_vain(CASE_OF("trap_kept_for_later"));
 }
 
 Test(edges, arguments_run_into_the_page)
 {
     const struct trial *trial = CASE_OF("arguments_run_into_the_page");
-    expect_harmless(trial, "sync");
+    expect_waits_in_vain(trial);
     EACH_SETUP(setup, trial)
-        count_messages(trial, setup, "coverage was lost");
+        count_messages(trial, setup, "report", "coverage was lost");
 }
 
 // With glibc's AVX-512 and AVX2 functions.
@@ -81,14 +90,14 @@ Test(edges, strings_beside)
         const struct trial *trial =
             CASE_OF("strings_beside", .env = ARGS(format("GLIBC_TUNABLES=glibc.cpu.hwcaps=%s", *lacking)));
         EACH_SETUP(setup, trial)
-            count_messages(trial, setup, "coverage was lost");
+            count_messages(trial, setup, "report", "coverage was lost");
     }
 }
 
-// Each touch waits in vain for a download that waits for the host. There are 100, and only the first few may wait.
+// Each touch waits in vain for a download that waits for the host. There are 100, and only the first two may wait.
 Test(edges, waiting_stops_when_it_is_futile)
 {
-    expect_harmless(CASE_OF("strings_beside"), "sync");
+    expect_waits_in_vain(CASE_OF("strings_beside"));
 }
 
 Test(edges, many_touches_open_the_page_and_it_is_sampled)
@@ -113,5 +122,12 @@ Test(edges, pieces_never_rejoin)
 {
     const struct trial *trial = CASE_OF("pieces_never_rejoin", .where = ON_SIMULATED_FULL_DEVICE);
     EACH_SETUP(setup, trial)
-        count_messages(trial, setup, "out of memory mappings");
+        count_messages(trial, setup, "report", "out of memory mappings");
+}
+
+Test(edges, slow_copy_is_cured_after_a_touch_beside_it)
+{
+    const struct trial *trial = CASE_OF("slow_copy_after_a_touch_beside");
+    EACH_SETUP(setup, trial)
+        expect_silent(expect_output(trial, setup, "sync", "read 7\n"));
 }

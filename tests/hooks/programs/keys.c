@@ -3,6 +3,7 @@
 #include <aio.h>
 #include <fcntl.h>
 #include <mqueue.h>
+#include <netdb.h>
 #include <semaphore.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -213,6 +214,47 @@ static void handlers_save(void)
     REQUIRE(signal(SIGUSR2, SIG_DFL) == save_in_handler);
 }
 
+static void *save_when_cancelled(void *unused)
+{
+    pthread_cleanup_push(save_and_post, NULL);
+    sem_wait(&launched);
+    pthread_cleanup_pop(false);
+    return unused;
+}
+
+static void cancelled_thread_saves(void)
+{
+    start();
+    pthread_t thread = thread_start(save_when_cancelled, NULL);
+    launch_and_sync(NULL);
+    sleep_ms(100);
+    REQUIRE(pthread_cancel(thread) == 0);
+    thread_join(thread);
+}
+
+static void save_on_notice(union sigval unused)
+{
+    (void)unused;
+    sem_wait(&launched);
+    save_and_post(NULL);
+}
+
+// With no name to look up, the notice comes at once.
+static void notified_threads_save(void)
+{
+    start();
+    struct aiocb request = {.aio_fildes = memfd_create("data", 0),
+                            .aio_sigevent = {.sigev_notify = SIGEV_THREAD, .sigev_notify_function = save_on_notice}};
+    for (int round = 0; round < 2; round++) {
+        gpu_add(NULL, managed, 0);
+        REQUIRE((round ? aio_fsync(O_SYNC, &request)
+                       : getaddrinfo_a(GAI_NOWAIT, (struct gaicb *[]){NULL}, 1, &request.aio_sigevent)) == 0);
+        gpu_sync();
+        sem_post(&launched);
+        sem_wait(&touched);
+    }
+}
+
 static void libc_thread_saves(void)
 {
     start();
@@ -330,18 +372,78 @@ static void expect_cure(CUstream stream, word *counter)
     gpu_sync();
 }
 
-// There are more streams with memory of their own than keys.
+// More streams with memory of their own are active than there are keys.
 static void launcher_is_never_rationed(void)
 {
     start();
     REQUIRE(spend_budget());
     expect_cure(NULL, managed);
+    CUstream streams[7];
+    word *own[COUNT(streams)];
+    for (size_t i = 0; i < COUNT(streams); i++) {
+        gpu_attach(own[i] = gpu_managed(256), streams[i] = gpu_stream());
+        *own[i] = 0;
+    }
+    for (size_t i = 0; i < COUNT(streams); i++)
+        gpu_add(streams[i], own[i], 5 * SLOW_US);
+    for (size_t i = COUNT(streams); i-- > 0;)
+        say("added %u", *own[i]);
+}
+
+static void *launch_and_idle(void *unused)
+{
+    gpu_join();
+    gpu_add(NULL, managed, 0);
+    sem_post(&launched);
+    sleep_on(&touched);
+    return unused;
+}
+
+// Each of these threads is left denying itself a key, until none is left.
+static void idle_threads_keep_the_keys(void)
+{
+    start();
+    REQUIRE(spend_budget());
+    for (int i = 0; i < 6; i++) {
+        thread_start(launch_and_idle, NULL);
+        sem_wait(&launched);
+        gpu_sync();
+    }
+    launch_and_sync(NULL);
+    expect_cure(NULL, managed);
+}
+
+static void post(void *semaphore)
+{
+    sem_post(semaphore);
+}
+
+static void kernel_behind_a_callback(void)
+{
+    start();
+    REQUIRE(spend_budget());
+    unsigned before = *managed;
+    gpu_delay(NULL);
+    CUDA(cuLaunchHostFunc(NULL, post, &launched));
+    gpu_add(NULL, managed, 25 * SLOW_US);
+    sem_wait(&launched);
+    sleep_ms(200);
+    say("added %u", *managed - before);
+}
+
+static void idle_streams_give_up_their_keys(void)
+{
+    start();
+    bool shut = false;
     for (int i = 0; i < 7; i++) {
         CUstream stream = gpu_stream();
         word *own = gpu_managed(256);
         gpu_attach(own, stream);
-        expect_cure(stream, own);
+        gpu_add(stream, own, 0);
+        shut |= is_shut(own) || is_shut(managed);
+        gpu_sync();
     }
+    say("shut %d", shut);
 }
 
 static void *read_counter(void *counter)
@@ -392,6 +494,8 @@ int main(int argc, char **argv)
         CASE(another_thread_syncs),
         CASE(callback_is_the_sync),
         CASE(handlers_save),
+        CASE(cancelled_thread_saves),
+        CASE(notified_threads_save),
         CASE(libc_thread_saves),
         CASE(thread_starts_and_touches),
         CASE(handler_touches),
@@ -399,6 +503,9 @@ int main(int argc, char **argv)
         CASE(budget_runs_out),
         CASE(launcher_is_never_rationed),
         CASE(caught_thread_is_never_rationed),
+        CASE(idle_threads_keep_the_keys),
+        CASE(kernel_behind_a_callback),
+        CASE(idle_streams_give_up_their_keys),
         CASE(lock_shares_a_page),
     };
     sem_init(&launched, 0, 0);

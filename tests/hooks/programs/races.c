@@ -452,11 +452,72 @@ static void vprintf_waits_for_callback(void)
     log_line("%s\n", (const char *)text);
 }
 
+static int status_of_child(void (*run)(void))
+{
+    int status;
+    pid_t child = fork();
+    if (child == 0) {
+        run();
+        _exit(0);
+    }
+    REQUIRE(waitpid(child, &status, 0) == child);
+    return status;
+}
+
+// The call fails, and that is enough for umguard to take note.
+static void set_up_async_io(void)
+{
+    syscall(SYS_io_setup, 0, NULL);
+}
+
+static void *keep_setting_up(void *stop)
+{
+    while (!*(volatile bool *)stop)
+        set_up_async_io();
+    return NULL;
+}
+
+// CUDA never starts.
+static void fork_during_async_io(void)
+{
+    static bool stop;
+    int statuses = 0;
+    pthread_t other = thread_start(keep_setting_up, &stop);
+    for (int i = 0; i < 200; i++)
+        statuses |= status_of_child(set_up_async_io);
+    *(volatile bool *)&stop = true;
+    thread_join(other);
+    say("statuses %x", statuses);
+}
+
+static word *once_managed;
+
+static void write_once_managed(void)
+{
+    say("wrote %ld", unhooked_write(memfd_create("data", 0), once_managed, 1));
+}
+
+static void map_closed_page_and_fork(void)
+{
+    void *page = (void *)((uintptr_t)once_managed & -(uintptr_t)getpagesize());
+    REQUIRE(mmap(page, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == page);
+    status_of_child(write_once_managed);
+}
+
+static void grandchild_keeps_its_parents_rights(void)
+{
+    gpu_start();
+    once_managed = gpu_managed(256);
+    status_of_child(map_closed_page_and_fork);
+}
+
 int main(int argc, char **argv)
 {
     static const struct program_case cases[] = {
         CASE(fork_handler_waits_for_launcher),
         CASE(fork_during_sigaction),
+        CASE(fork_during_async_io),
+        CASE(grandchild_keeps_its_parents_rights),
         CASE(one_instruction_touches_two_allocations),
         CASE(primary_context_comes_and_goes),
         CASE(callback_calls_cuda_during_reset),

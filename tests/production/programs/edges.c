@@ -392,6 +392,16 @@ static void pool_with_many_uploads(void)
     overwrite_early(pool, 0);
 }
 
+static void slow_copy_after_a_touch_beside(void)
+{
+    start();
+    byte *target = gpu_pinned(256);
+    gpu_add(stream, (word *)sink, 20 * SLOW_US);
+    download(target, 100);
+    target[200] = 1;
+    read_early(target);
+}
+
 // Uploads every other page, which takes more cuts than a process has mappings. Then it races.
 static void upload_scattered_rows(bool pieces_rejoin)
 {
@@ -451,6 +461,7 @@ int main(int argc, char **argv)
         CASE(open_edge_is_overwritten),
         CASE(threads_race_in_one_page),
         CASE(pool_with_many_uploads),
+        CASE(slow_copy_after_a_touch_beside),
         CASE(pieces_rejoin),
         CASE(pieces_never_rejoin),
     };
