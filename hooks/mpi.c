@@ -52,7 +52,7 @@ static void before_call(const struct form *form, uintptr_t from, const uintptr_t
     bool sends = form->at && count > 0 && !(form->peer && (int)words[form->peer] < 0);
     if (sends)
         check_send(&caller, words[in_place], count, words[form->at + 1]);
-    if (sends && !words[0]) // MPI_BOTTOM: the type holds the addresses
+    if (!words[0] && (form->collective ? sends : (int)words[1] > 0)) // MPI_BOTTOM: the type holds the addresses
         guard_note_message_buffer(0, NULL);
     for (size_t i = 0; i <= LAST_BUFFER && i < form->parameters; i++)
         if (filter_hits(words[i], 1))

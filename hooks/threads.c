@@ -79,23 +79,28 @@ static void *await_cancellation(void *unused)
 }
 
 // libc installs its handler in the first pthread_cancel, which sends the signal too. So that call must be umguard's.
-static void prepare_cancellation(void)
+static bool prepare_cancellation(void)
 {
     pthread_t thread;
-    if (NEXT(pthread_create)(&thread, NULL, await_cancellation, NULL) == 0 && NEXT(pthread_cancel)(thread) == 0)
+    sigset_t all, before;
+    sigfillset(&all);
+    NEXT(pthread_sigmask)(SIG_SETMASK, &all, &before);
+    bool made = NEXT(pthread_create)(&thread, NULL, await_cancellation, NULL) == 0;
+    masks_restore(&before);
+    int state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    if (made && NEXT(pthread_cancel)(thread) == 0)
         NEXT(pthread_join)(thread, NULL);
+    pthread_setcancelstate(state, NULL);
     actions_give_keys_to_cancellation();
+    return made;
 }
 
 EXPORT int pthread_cancel(pthread_t thread)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (actions_need_keys()) {
-        int state;
-        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-        pthread_once(&once, prepare_cancellation);
-        pthread_setcancelstate(state, NULL);
-    }
+    static atomic_bool prepared;
+    if (actions_need_keys() && !prepared)
+        prepared = prepare_cancellation();
     return NEXT(pthread_cancel)(thread);
 }
 
@@ -114,8 +119,13 @@ EXPORT int mq_notify(mqd_t queue, const struct sigevent *event)
 
 EXPORT int getaddrinfo_a(int mode, struct gaicb *requests[], int count, struct sigevent *event)
 {
-    before_making(CALLER);
-    return after_making(CALLER, NEXT(getaddrinfo_a)(mode, requests, count, event));
+    // libc's own threads run none of the program's code, but make those that do.
+    if (mode == GAI_NOWAIT && needs_thread(event))
+        guard_note_thread();
+    key_rights_lift(true);
+    int result = NEXT(getaddrinfo_a)(mode, requests, count, event);
+    key_rights_lift(false);
+    return result;
 }
 
 // glibc runs a timer's function with every signal blocked, and blocks them past the hooks.

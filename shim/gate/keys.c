@@ -99,8 +99,8 @@ static bool denied_here(const struct key *key)
 
 void keys_release(struct keys *keys, struct tenant *tenant)
 {
-    tenant->freed_elsewhere = tenant->launcher != &self;
-    if (!tenant->key || tenant->key->deniers == denied_here(tenant->key))
+    bool handed_over = tenant->key ? tenant->key->deniers > denied_here(tenant->key) : tenant->launcher != &self;
+    if (!handed_over || tenant->keyless_until)
         return;
     keys_vacate(tenant);
     if (keys_allow_handover(keys))

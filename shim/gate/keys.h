@@ -23,7 +23,6 @@ struct tenant {
     bool shut;                     // it is locked, and has been retagged
     const struct thread *launcher; // the latest
     uintptr_t site;                // of the latest launch, for the budget
-    bool freed_elsewhere;          // last time, by a thread other than the one that launched
     uint64_t last_locked;          // by the keys' `locks`
     uint64_t keyless_until;        // see keys_release
 };
@@ -54,8 +53,8 @@ void keys_release(struct keys *keys, struct tenant *tenant);
 
 void keys_vacate(struct tenant *tenant);
 
-// For pages that change hands between the thread that launches and another. That takes a retag, which is not left to
-// the budget unless it keeps happening. False if it does.
+// Pages are changing hands between the thread that launches and another. That takes a retag, which the budget does not
+// ration. False once it happens too often.
 bool keys_allow_handover(struct keys *keys);
 
 // Makes the calling thread deny itself the keys of the locked tenants that it has launched on, and take back all

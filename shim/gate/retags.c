@@ -17,7 +17,7 @@ bool retags_wanted(struct retags *retags, struct keys *keys, const struct tenant
     if (tenant->key && tenant->launcher == &self && !other_threads)
         return false;
     // A thread that launches and syncs is checked every time, also when no key is left for it to deny itself.
-    if (retags->unrationed || (!tenant->key && !tenant->keyless_until && !tenant->freed_elsewhere))
+    if (retags->unrationed || (!tenant->key && !tenant->keyless_until))
         return true;
     // Work behind a callback locks its pages on the driver's thread, where the launching thread cannot deny itself.
     if (tenant->launcher != &self && !(tenant->key && tenant->key->deniers) && keys_allow_handover(keys))

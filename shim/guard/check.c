@@ -44,12 +44,13 @@ static bool keeps_out(const struct span *span, enum access access)
     return true;
 }
 
-// Locked pages may be left to the budget, except against the thread that launched, if it has a key to deny itself.
+// Whether the budget may have left these locked pages open. The thread that launched must be kept out, by its denial or
+// by a retag, unless it has had too many handovers.
 static bool rationed(const struct span *span)
 {
     const struct tenant *tenant = span && span->keyed && span->group ? &span->group->tenant : NULL;
     return tenant && tenant->locked && !guard.gate.eager && !guard.gate.lazy && !tenant->shut &&
-           (tenant->key ? tenant->launcher != &self : tenant->keyless_until || tenant->freed_elsewhere);
+           (tenant->key ? tenant->launcher != &self : tenant->keyless_until != 0);
 }
 
 static bool open_edge(const struct claim *claim, uintptr_t page)

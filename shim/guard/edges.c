@@ -8,8 +8,8 @@
 enum { STEPS_PER_COPY = 64, STEP_BURST = 32768 };
 #define STEP_INTERVAL (250 * MICROSECOND)
 
-// The work may itself be waiting for this touch. If it seems to do so again and again, nothing waits for a while, so
-// that waits in vain take a tenth of the time at most.
+// The work may itself be waiting for this touch. After two waits in vain, nothing waits for a while, so that they take
+// a sixth of the time at most.
 #define PATIENCE SECOND
 #define REST (10 * PATIENCE)
 
@@ -151,13 +151,8 @@ static bool wants_to_wait(void)
 
 static void wait_for(struct blocked_touch *wait, const struct touch *page, const struct buffer_record *other)
 {
-    *wait = (struct blocked_touch){page,
-                                   other->range.start,
-                                   buffer_id(other),
-                                   .reported = true,
-                                   .on_edge = true,
-                                   .patience =
-                                       larger(smaller(PATIENCE, (uint64_t)(options.wait_limit * (double)SECOND)), 1)};
+    *wait = (struct blocked_touch){
+        page, other->range.start, buffer_id(other), .reported = true, .on_edge = true, .patience = PATIENCE};
 }
 
 enum passage edges_pass(const struct fault *fault, const struct span *span, struct blocked_touch *wait,
@@ -201,12 +196,18 @@ bool edges_delay_call(struct blocked_touch *wait, struct touch *page)
     return false;
 }
 
-bool edges_end_wait(const struct touch *page, bool done)
+bool edges_end_wait(const struct touch *page, uint64_t waited)
 {
-    static struct allowance waits_in_vain;
-    if (!done && !allowance_take(&waits_in_vain, 1, REST))
-        resting_until = system_now() + REST;
-    return done || give_up_edge(page);
+    static uint64_t last_in_vain;
+    // It could not wait at all, as in a graph's host node.
+    if (waited < PATIENCE)
+        return open_for_now(page);
+    // Threads that wait side by side count as one.
+    uint64_t now = system_now();
+    if (last_in_vain && now - waited > last_in_vain && now < last_in_vain + REST)
+        resting_until = now + REST;
+    last_in_vain = now;
+    return give_up_edge(page);
 }
 
 void edges_end_step(void)

@@ -42,8 +42,8 @@ enum passage edges_pass(const struct fault *fault, const struct span *span, stru
 // The same for a system call, which keeps its pages open while it lasts. True if it should wait first.
 bool edges_delay_call(struct blocked_touch *wait, struct touch *page);
 
-// After such a wait. False if the work is not done, and the page cannot be opened either.
-bool edges_end_wait(const struct touch *page, bool done);
+// After such a wait, if the work is still not done. False if the page cannot be opened.
+bool edges_end_wait(const struct touch *page, uint64_t waited);
 
 // Without the lock.
 void edges_end_step(void);

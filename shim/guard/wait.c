@@ -300,9 +300,9 @@ static enum cure conclude(const struct wait *wait, enum ending ending)
     struct judgement judgement = cure == CURE_SKIPPED ? judge(wait, &buffer) : (struct judgement){0};
     if (judgement.stream && ending == ENDING_ABANDONED)
         record_of(judgement.stream)->abandoned = judgement.stream->tail;
-    if (wait->blocked.on_edge && cure != CURE_INTERRUPTED)
-        cure = edges_end_wait(wait->blocked.touch, cure == CURE_DONE) ? cure : CURE_HOPELESS;
-    else if (cure == CURE_SKIPPED && buffer && buffer_gated(buffer) && !buffer_open_anyway(buffer, &judgement))
+    if (cure == CURE_SKIPPED && buffer && buffer_gated(buffer) &&
+        !(wait->blocked.on_edge ? edges_end_wait(wait->blocked.touch, wait->so_far.waited)
+                                : buffer_open_anyway(buffer, &judgement)))
         cure = CURE_HOPELESS;
     guard_unlock();
     return cure;

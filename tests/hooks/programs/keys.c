@@ -409,7 +409,6 @@ static void idle_threads_keep_the_keys(void)
         sem_wait(&launched);
         gpu_sync();
     }
-    launch_and_sync(NULL);
     expect_cure(NULL, managed);
 }
 
