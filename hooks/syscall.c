@@ -17,9 +17,9 @@ static void memory_of_futex(struct buffers *buffers, word *a)
 
 static void memory_of_other(struct buffers *buffers, word *a)
 {
-    for (size_t i = 0; i < 6; i++)
-        buffers_add_maybe(buffers, a[i]);
     buffers_add_anything(buffers, 0);
+    for (size_t i = 0; i < NUMBER_AT; i++)
+        buffers_add_maybe(buffers, a[i]);
     // Programs ask whether an address can be read by making a call fail on it.
     buffers->use.opaque &= buffers->use.guarded;
 }

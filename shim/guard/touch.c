@@ -326,7 +326,11 @@ static enum answer check_next(uintptr_t *next, struct notes *notes, struct use *
                   (!buffer->model.claims.root && !pages_closed_for(&guard.gate, buffer->pages, ACCESS_WRITE))))
         cleared.buffers[cleared.next++ % COUNT(cleared.buffers)] =
             (struct cleared){{buffer->range.start, buffer->range.end}, guard.model.epoch};
-    let_in(buffer, touch, use);
+    // The word may be no pointer. If it is one, the call fails with EFAULT, and is made again after a wait.
+    if (!legal && use && use->opaque && touch->unsure && buffer->model.rule != RULE_COPIES)
+        use->guarded = true;
+    else
+        let_in(buffer, touch, use);
     note_legal(notes, legal ? buffer : NULL);
     *next = buffer->range.end;
     return ANSWER_RESUME;

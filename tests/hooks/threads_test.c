@@ -71,9 +71,7 @@ static void expect_repeated(const char *name, const char *variant, bool helps)
     {
         struct run run = run_buggy(&trial, setup, "sync");
         expect_like(run, run_reference(&trial, setup), false);
-        // The pinned gate opens the page that a system call names.
-        if (*variant || strcmp(setup->gate, "pinned") != 0)
-            EXPECT(run, contains(run.err, "failed with EFAULT") == helps);
+        EXPECT(run, contains(run.err, "failed with EFAULT") == helps);
     }
 }
 
