@@ -147,7 +147,7 @@ static void dawdle(void *unused)
 
 static void queue_slow_callbacks(void)
 {
-    gpu_add(NULL, counter, 10 * SLOW_US);
+    gpu_add(NULL, counter, 10 * SLOW_US * limit_factor());
     for (int i = 0; i < 2; i++) {
         MUST(cuLaunchHostFunc(NULL, dawdle, NULL));
         gpu_add(NULL, counter, 0);
