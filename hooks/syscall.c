@@ -1,8 +1,10 @@
-// syscall(). A number that libc.def describes is checked like that call. Any other is served, and not judged.
+// syscall(). A number that libc.def describes is checked like that call. Any other call is not reported: if it
+// fails on locked memory, it is made again after a wait.
 #include <linux/futex.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include "hooks/buffers.h"
 #include "shim/gate/filter.h"

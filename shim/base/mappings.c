@@ -6,13 +6,13 @@
 
 #include "shim/base/system.h"
 
-// A line begins "START-END rw".
+// A line begins "START-END rwxs", with a dash for each right that is lacking, and "p" for a private mapping.
 static void visit_line(const char *line, mapping_visitor *visit, void *argument)
 {
     char *rest;
     uintptr_t start = strtoul(line, &rest, 16);
     uintptr_t end = strtoul(rest + 1, &rest, 16);
-    visit((struct extent){start, end}, rest[2] == 'w', argument);
+    visit(&(struct mapping){{start, end}, .writable = rest[2] == 'w', .shared = rest[4] == 's'}, argument);
 }
 
 bool mappings_visit(mapping_visitor *visit, void *argument)

@@ -3,7 +3,12 @@
 
 #include "shim/base/terms.h"
 
-typedef void mapping_visitor(struct extent pages, bool writable, void *argument);
+struct mapping {
+    struct extent pages;
+    bool writable, shared;
+};
+
+typedef void mapping_visitor(const struct mapping *mapping, void *argument);
 
 // Visits them from the lowest up. False if /proc cannot be read.
 bool mappings_visit(mapping_visitor *visit, void *argument);

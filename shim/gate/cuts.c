@@ -25,11 +25,10 @@ static void pass_edge(struct recount *recount, uintptr_t edge)
     recount->last_edge = edge;
 }
 
-static void pass_mapping(struct extent pages, bool writable, void *recount)
+static void pass_mapping(const struct mapping *mapping, void *recount)
 {
-    (void)writable;
-    pass_edge(recount, pages.start);
-    pass_edge(recount, pages.end);
+    pass_edge(recount, mapping->pages.start);
+    pass_edge(recount, mapping->pages.end);
 }
 
 // Reading 30,000 mappings takes tens of milliseconds, so a recount that gains little is not repeated soon.

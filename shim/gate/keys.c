@@ -92,14 +92,9 @@ bool keys_allow_handover(struct keys *keys)
     return allowance_take(&keys->handovers, HANDOVER_BURST, HANDOVER_INTERVAL);
 }
 
-static bool denied_here(const struct key *key)
-{
-    return key_rights_denied() & key_set_of(key->number);
-}
-
 void keys_release(struct keys *keys, struct tenant *tenant)
 {
-    bool handed_over = tenant->key ? tenant->key->deniers > denied_here(tenant->key) : tenant->launcher != &self;
+    bool handed_over = tenant->key ? tenant->key->deniers > key_denied_here(tenant->key) : tenant->launcher != &self;
     if (!handed_over || tenant->keyless_until)
         return;
     keys_vacate(tenant);
@@ -120,7 +115,7 @@ void keys_follow(struct keys *keys, bool denying)
 {
     key_set denied = 0;
     for (struct key *key = keys->shared; key < keys->shared + keys->count; key++) {
-        bool before = denied_here(key);
+        bool before = key_denied_here(key);
         bool now = denying && key->tenant && key->tenant->locked && (before || key->tenant->launcher == &self);
         key->deniers = key->deniers - before + now;
         denied |= now ? key_set_of(key->number) : 0;

@@ -16,6 +16,12 @@ struct key {
     struct tenant *tenant; // whose pages carry it
 };
 
+// Whether the calling thread has denied itself the key.
+static inline bool key_denied_here(const struct key *key)
+{
+    return key_rights_denied() & key_set_of(key->number);
+}
+
 // Pages that lock together, as the keys see them. A zeroed tenant has no key.
 struct tenant {
     struct key *key;
@@ -23,7 +29,7 @@ struct tenant {
     bool shut;                     // it is locked, and has been retagged
     const struct thread *launcher; // the latest
     uintptr_t site;                // of the latest launch, for the budget
-    uint64_t last_locked;          // by the keys' `locks`
+    uint64_t last_locked;          // the value of `keys.locks` then; the tenant with the lowest loses its key first
     uint64_t keyless_until;        // see keys_release
 };
 
@@ -31,7 +37,7 @@ struct keys {
     int shut; // 0 when there are no keys
     unsigned count;
     struct key shared[SHARED_KEYS];
-    uint64_t locks; // of tenants, so far
+    uint64_t locks; // how many times a tenant has been locked
     struct allowance handovers;
 };
 

@@ -49,7 +49,7 @@ static bool keeps_out(const struct span *span, enum access access)
 static bool rationed(const struct span *span)
 {
     const struct tenant *tenant = span && span->keyed && span->group ? &span->group->tenant : NULL;
-    return tenant && tenant->locked && !guard.gate.eager && !guard.gate.lazy && !tenant->shut &&
+    return tenant && tenant->locked && gate_uses_shared_keys(&guard.gate) && !tenant->shut &&
            (tenant->key ? tenant->launcher != &self : tenant->keyless_until != 0);
 }
 

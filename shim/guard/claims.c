@@ -53,7 +53,8 @@ static struct claim_record *add(struct stream *stream, const struct work *work, 
         guard.locking_claims += claim->locks;
     }
     claim_renew(&claim->model, &guard.model, work);
-    if (buffer && claim->locks && buffer_gated(buffer))
+    // A copy that is made again closes the edges that were given up. No other claim has edges.
+    if (buffer && claim->locks && buffer_gated(buffer) && (!known || buffer->model.rule == RULE_COPIES))
         edges_close(claim);
     return claim;
 }

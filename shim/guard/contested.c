@@ -28,7 +28,7 @@ static bool denied_to_self(const struct buffer_record *buffer)
 {
     const struct span *span = span_first(&guard.gate, buffer->pages.start, buffer->pages.end);
     const struct key *key = span && span->group ? span->group->tenant.key : NULL;
-    return key && key_rights_denied() & key_set_of(key->number);
+    return key && key_denied_here(key);
 }
 
 void contested_note_touch(const struct buffer_record *touched)

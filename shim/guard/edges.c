@@ -185,10 +185,10 @@ bool edges_delay_call(struct blocked_touch *wait, struct touch *page)
 {
     const struct touch *touch = wait->touch;
     const uintptr_t ends[] = {touch->address, touch->address + touch->size - 1};
-    for (size_t i = 0; i < COUNT(ends) && can_wait(touch) && wants_to_wait(); i++) {
+    for (size_t i = 0; i < COUNT(ends) && !options_report(); i++) {
         widen(page, touch, ends[i]);
         const struct buffer_record *other = closed(page) ? buffer_in_the_way(page) : NULL;
-        if (other && other->model.rule == RULE_COPIES) {
+        if (other && other->model.rule == RULE_COPIES && can_wait(touch) && wants_to_wait()) {
             wait_for(wait, page, other);
             return true;
         }

@@ -70,13 +70,14 @@ void guard_load(void)
     pthread_once(&once, load);
 }
 
-static void open_guarded_pages(struct extent mapping, bool writable, void *unused)
+static void open_guarded_pages(const struct mapping *mapping, void *unused)
 {
     (void)unused;
-    if (writable || !filter_hits(mapping.start, mapping.end - mapping.start))
+    struct extent pages = mapping->pages;
+    if (mapping->writable || !filter_hits(pages.start, pages.end - pages.start))
         return;
-    for (uintptr_t start = mapping.start, end; start < mapping.end; start = end + page_size()) {
-        for (end = start; end < mapping.end && filter_hits(end, 1);)
+    for (uintptr_t start = pages.start, end; start < pages.end; start = end + page_size()) {
+        for (end = start; end < pages.end && filter_hits(end, 1);)
             end += page_size();
         if (start < end)
             pages_force_open(start, end, false);

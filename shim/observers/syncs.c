@@ -2,11 +2,11 @@
 
 #include <errno.h>
 #include <link.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "shim/base/code.h"
+#include "shim/base/mappings.h"
 #include "shim/base/own_stack.h"
 #include "shim/observers/journal.h"
 #include "shim/observers/ledger.h"
@@ -66,22 +66,22 @@ static void start(void)
                       options_report() ? "it cannot write to the temporary folder" : "its mode keeps no stacks");
 }
 
+struct sharing {
+    struct extent bytes;
+    bool shared;
+};
+
+static void note_sharing(const struct mapping *mapping, void *argument)
+{
+    struct sharing *sharing = argument;
+    sharing->shared |=
+        mapping->shared && mapping->pages.start < sharing->bytes.end && sharing->bytes.start < mapping->pages.end;
+}
+
 static bool may_be_shared(struct extent bytes)
 {
-    FILE *maps = fopen("/proc/self/maps", "re");
-    if (!maps)
-        return true;
-    bool shared = false;
-    char *line = NULL;
-    for (size_t size = 0; !shared && getline(&line, &size, maps) > 0;) {
-        char *rest = line;
-        uintptr_t start = strtoul(rest, &rest, 16);
-        uintptr_t end = strtoul(rest + 1, &rest, 16);
-        shared = start < bytes.end && bytes.start < end && rest[sizeof " rwx" - 1] == 's';
-    }
-    free(line);
-    (void)fclose(maps);
-    return shared;
+    struct sharing sharing = {bytes, false};
+    return !mappings_visit(note_sharing, &sharing) || sharing.shared;
 }
 
 static bool watched(const struct buffer_facts *buffer)

@@ -1,5 +1,5 @@
 // The hooks among signals, jumps, forks and other threads, and in long loops. The cases are in
-// programs/interruptions.c, races.c, delays.c, keys.c and loops.c.
+// programs/interruptions.c, races.c, delays.c, keys.c, retags.c and loops.c.
 #include "tests/production/trial.h"
 
 #define TRIAL(program, name, ...) \
@@ -140,10 +140,10 @@ static void expect_under_keys(const struct trial *trial, const char *out)
     }
 }
 
-#define TEST_KEYS(name, settings, out)                                  \
-    Test(keys, name)                                                    \
-    {                                                                   \
-        expect_under_keys(TRIAL(keys, name, .options = settings), out); \
+#define TEST_KEYS(name, settings, out)                                    \
+    Test(keys, name)                                                      \
+    {                                                                     \
+        expect_under_keys(TRIAL(retags, name, .options = settings), out); \
     }
 #define TWICE(text) text text
 
@@ -158,8 +158,8 @@ TEST_KEYS(lock_shares_a_page, "", "added 1\n")
 
 Test(keys, retags_are_not_rationed_if_eager_or_without_a_budget)
 {
-    expect_under_keys(TRIAL(keys, budget_runs_out, .options = "budget=0 eager=1"), "rationed 0\n");
-    expect_under_keys(TRIAL(keys, budget_runs_out, .options = "budget=off"), "rationed 0\n");
+    expect_under_keys(TRIAL(retags, budget_runs_out, .options = "budget=0 eager=1"), "rationed 0\n");
+    expect_under_keys(TRIAL(retags, budget_runs_out, .options = "budget=off"), "rationed 0\n");
 }
 
 TEST_BUGGY(loops, touch_after_rounds)

@@ -1,0 +1,35 @@
+// What keys.c and retags.c share.
+#pragma once
+
+#include <semaphore.h>
+
+#include "tests/production/programs/gpu.h"
+
+static word *managed;
+static sem_t launched, touched;
+
+static inline void launch_and_sync(CUstream stream)
+{
+    gpu_add(stream, managed, 0);
+    gpu_sync();
+}
+
+static inline void start(void)
+{
+    gpu_start();
+    managed = gpu_managed(256);
+    *managed = 0;
+}
+
+static inline void tell_and_join(pthread_t thread)
+{
+    sem_post(&launched);
+    thread_join(thread);
+}
+
+static inline int keys_run(const struct program_case *cases, size_t count, int argc, char **argv)
+{
+    sem_init(&launched, 0, 0);
+    sem_init(&touched, 0, 0);
+    return program_run(cases, count, argc, argv);
+}
