@@ -49,6 +49,7 @@ void keys_end(const struct keys *keys)
         return;
     key_rights_manage(shared_set(keys) | key_set_of(keys->shut), 0);
     key_rights_deny(0);
+    key_rights_apply();
 }
 
 bool keys_tag(uintptr_t start, uintptr_t end, int key)
@@ -113,9 +114,10 @@ void keys_vacate(struct tenant *tenant)
 
 void keys_follow(struct keys *keys, bool denying)
 {
+    key_set denied_before = key_rights_denied();
     key_set denied = 0;
     for (struct key *key = keys->shared; key < keys->shared + keys->count; key++) {
-        bool before = key_denied_here(key);
+        bool before = denied_before & key_set_of(key->number);
         bool now = denying && key->tenant && key->tenant->locked && (before || key->tenant->launcher == &self);
         key->deniers = key->deniers - before + now;
         denied |= now ? key_set_of(key->number) : 0;

@@ -373,6 +373,7 @@ const struct point *order_running_callback(void)
 void guard_start_callback(uint64_t id)
 {
     started_callback = id;
+    key_rights_apply(); // the driver may have made this thread past the hooks
     guard_lock();
     const struct point *callback = map_get(&guard.callbacks, id);
     if (callback)

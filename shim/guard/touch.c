@@ -367,6 +367,9 @@ void touch_range(const struct touch *touch, struct use *use)
     if (!filter_hits(touch->address, touch->size) || !guard_running())
         return;
     bool by_kernel = use && use->by_kernel;
+    // A thread that has lost its keys gets them back at a fault, but the kernel raises none.
+    if (by_kernel)
+        key_rights_apply();
     // The driver's own touches are left to fault.
     bool by_program = !touch->unsure && !self.in_driver && !self.locks && !code_in_driver(touch->pc);
     if (!(self.locks & LOCK_GUARD) && (by_kernel || (by_program && (guard_observed() || !known_legal(touch)))))

@@ -30,8 +30,7 @@ static uint32_t read_register(void)
 
 static void write_register(uint32_t rights)
 {
-    if (rights != read_register())
-        __asm__ volatile(".byte 0x0f, 0x01, 0xef" : : "a"(rights), "c"(0), "d"(0) : "memory"); // wrpkru
+    __asm__ volatile(".byte 0x0f, 0x01, 0xef" : : "a"(rights), "c"(0), "d"(0) : "memory"); // wrpkru
 }
 
 static bool has_register(void)
@@ -88,14 +87,19 @@ key_set key_rights_denied(void)
 
 void key_rights_deny(key_set denied)
 {
+    if (denied == denied_keys)
+        return;
     denied_keys = denied;
     key_rights_apply();
 }
 
 void key_rights_apply(void)
 {
-    if (shared_keys | shut_keys)
-        write_register(corrected(read_register()));
+    if (!(shared_keys | shut_keys))
+        return;
+    uint32_t rights = read_register();
+    if (corrected(rights) != rights)
+        write_register(corrected(rights));
 }
 
 void key_rights_apply_to(ucontext_t *frame)
