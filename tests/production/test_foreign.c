@@ -25,12 +25,15 @@ static bool succeeds(const char *const *argv)
 }
 
 // It says which stressors passed on stderr, in an order that varies, and fails unless all did.
+// The stressors with threads of their own run for a time: they give up if their first thread alone reaches a count.
 static void stress(const char *stressors)
 {
     if (!succeeds(ARGS("sh", "-c", "command -v stress-ng")))
         cr_skip_test("needs stress-ng");
-    const char *script = "cd \"$1\" && for name in $2; do echo \"$name\"; LD_PRELOAD=\"$LD_PRELOAD $0\" "
-                         "stress-ng \"--$name\" 1 \"--$name-ops\" 300 --timeout 2 --verify || exit; done";
+    const char *script =
+        "cd \"$1\" && for name in $2; do echo \"$name\"; "
+        "case $name in mutex|sem) limit='--timeout 1';; *) limit=\"--$name-ops 300 --timeout 2\";; esac; "
+        "LD_PRELOAD=\"$LD_PRELOAD $0\" stress-ng \"--$name\" 1 $limit --verify || exit; done";
     struct run bare = expect_same_as_bare(
         ARGS("sh", "-c", script, built("libbusy_gpu.so"), scratch_path(""), stressors), ARGS("BUSY_IN_CHILDREN=1"));
     EXPECT(bare, count_of(bare.out, "the GPU is busy") > count_of(stressors, " "));
