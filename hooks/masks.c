@@ -6,6 +6,7 @@
 #include "hooks/trampoline.h"
 #include "shim/base/symbols.h"
 #include "shim/base/system.h"
+#include "shim/signal/key_rights.h"
 #include "shim/signal/masks.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
@@ -49,15 +50,16 @@ int bsd_sigpause(int bits)
 
 // A saved context holds a real mask, so one with a fault's signal in it was edited by the program. A copy would not do:
 // it would lie on the stack that is being left.
-static void hide_faults(ucontext_t *context)
+static void before_switching(ucontext_t *context)
 {
+    key_rights_regain();
     if (context && (sigismember(&context->uc_sigmask, SIGSEGV) || sigismember(&context->uc_sigmask, SIGBUS)))
         masks_hide(&context->uc_sigmask);
 }
 
 ROUTE void *route_setcontext(ucontext_t *next)
 {
-    hide_faults(next);
+    before_switching(next);
     return (void *)NEXT(setcontext);
 }
 TRAMPOLINE(setcontext, route_setcontext);
@@ -65,7 +67,7 @@ TRAMPOLINE(setcontext, route_setcontext);
 ROUTE void *route_swapcontext(ucontext_t *saved, ucontext_t *next)
 {
     (void)saved;
-    hide_faults(next);
+    before_switching(next);
     return (void *)NEXT(swapcontext);
 }
 TRAMPOLINE(swapcontext, route_swapcontext);

@@ -5,15 +5,25 @@
 
 #include "shim/base/symbols.h"
 #include "shim/base/system.h"
+#include "shim/guard/guard.h"
 #include "shim/signal/actions.h"
 #include "shim/signal/masks.h"
+#include "shim/signal/stand_ins.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
+// A handler that gets no stand-in runs without the keys.
+static void before_installing(void)
+{
+    if (stand_ins_used_up())
+        guard_note_keyless_code();
+}
+
 EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
+    before_installing();
     return actions_change(number, action, old);
 }
 
@@ -43,6 +53,7 @@ static sighandler_t set_handler(int number, sighandler_t handler, unsigned flags
     EXPORT sighandler_t name(int number, sighandler_t handler);                                                      \
     sighandler_t name(int number, sighandler_t handler)                                                              \
     {                                                                                                                \
+        before_installing();                                                                                         \
         return actions_kept(number) && handler != SIG_ERR ? set_handler(number, handler, flags)                      \
                                                           : actions_show(NEXT(name)(number, actions_hide(handler))); \
     }
@@ -79,6 +90,7 @@ EXPORT sighandler_t sigset(int number, sighandler_t handler)
 {
     struct sigaction old;
     sigset_t mask;
+    before_installing();
     if (actions_change(number, handler == SIG_HOLD ? NULL : &(struct sigaction){.sa_handler = handler}, &old) != 0 ||
         change_one(handler == SIG_HOLD ? SIG_BLOCK : SIG_UNBLOCK, number, &mask) != 0)
         return SIG_ERR;

@@ -34,6 +34,14 @@ static void memory_of_io_setup(struct buffers *buffers, word *a)
 }
 #define memory_of_io_uring_setup memory_of_io_setup
 
+// A handler that is installed this way gets no stand-in. Those from before the guard started have one.
+static void memory_of_rt_sigaction(struct buffers *buffers, word *a)
+{
+    if (a[1])
+        guard_note_keyless_code();
+    memory_of_other(buffers, a);
+}
+
 // These two have their mask behind a second pointer.
 static void memory_of_pselect6(struct buffers *buffers, word *a)
 {
@@ -77,6 +85,7 @@ static const struct {
     ROW(SYS_futex, futex)
     ROW(SYS_io_setup, io_setup)
     ROW(CALL_IO_URING_SETUP, io_uring_setup)
+    ROW(SYS_rt_sigaction, rt_sigaction)
     ROW(SYS_rt_sigsuspend, sigsuspend)
     ROW(CALL_EPOLL_PWAIT2, epoll_pwait2)
     ROW(SYS_pselect6, pselect6)

@@ -24,6 +24,7 @@ static void before_making(uintptr_t caller)
     TELL_ACT(ACT_THREAD_START, &(struct caller){NULL, caller});
     if (by_program(caller))
         guard_note_thread();
+    key_rights_regain();
     key_rights_lift(true);
 }
 
@@ -53,6 +54,10 @@ static void check_handle(const pthread_t *handle, const char *call, uintptr_t ca
 
 EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *), void *argument)
 {
+    void *stack;
+    size_t size;
+    if (attributes && pthread_attr_getstack(attributes, &stack, &size) == 0)
+        guard_note_stack((uintptr_t)stack);
     check_handle(thread, __func__, CALLER);
     before_making(CALLER);
     return after_making(CALLER, NEXT(pthread_create)(thread, attributes, run, argument));
@@ -99,8 +104,11 @@ static bool prepare_cancellation(void)
 EXPORT int pthread_cancel(pthread_t thread)
 {
     static atomic_bool prepared;
-    if (actions_need_keys() && !prepared)
-        prepared = prepare_cancellation();
+    if (actions_need_keys() && !prepared) {
+        if (!prepare_cancellation() || stand_ins_used_up())
+            guard_note_keyless_code();
+        prepared = true;
+    }
     return NEXT(pthread_cancel)(thread);
 }
 

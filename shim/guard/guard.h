@@ -275,10 +275,16 @@ void guard_release(struct moment *until);
 // Warns that a limited device refuses the call. `bytes` is the managed memory that it names.
 void guard_refuse(const struct caller *caller, enum refusal refusal, struct extent bytes);
 
-// ---- Memory that others keep a pointer to: kept.c ----
+// ---- Users of memory that umguard cannot prepare: kept.c ----
 
 // The kernel, or a thread of libc's, may use any of the program's memory from now on. This may come before CUDA.
 void guard_note_async_io(void);
+
+// Some of the program's code may run without the keys, so free memory must carry none from now on.
+void guard_note_keyless_code(void);
+
+// A stack lies at this address. A signal handler that starts on it needs it before it can be given any key.
+void guard_note_stack(uintptr_t address);
 
 // stdio will hand the buffer at this address, if it is a guarded one, to the kernel.
 void guard_note_stdio_buffer(uintptr_t address);

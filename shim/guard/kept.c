@@ -1,5 +1,5 @@
-// Memory that the kernel or another process keeps a pointer to. Neither can wait at a closed page, and umguard does not
-// see when they use it. So from then on, no page that holds a free byte of it is closed.
+// Users of the program's memory that umguard can neither prepare nor make wait: the kernel or another process that
+// keeps a pointer, and code that runs without the keys. From then on, no page that holds a free byte is closed to them.
 #include "shim/gate/filter.h"
 #include "shim/guard/edges.h"
 
@@ -52,6 +52,21 @@ void guard_note_async_io(void)
 {
     async_io = true;
     kept_follow_async_io();
+}
+
+void guard_note_keyless_code(void)
+{
+    if (!can_lock() || !guard.gate.keys.shut || options.eager)
+        return;
+    guard_lock();
+    become_eager();
+    guard_unlock();
+}
+
+void guard_note_stack(uintptr_t address)
+{
+    if (filter_hits(address, 1))
+        guard_note_keyless_code();
 }
 
 void guard_note_stdio_buffer(uintptr_t address)

@@ -2,6 +2,7 @@
 
 #include "shim/base/system.h"
 
+static bool started; // and the processor has keys
 static _Atomic key_set shared_keys, shut_keys;
 static THREAD_LOCAL key_set denied_keys;
 static THREAD_LOCAL bool denials_lifted;
@@ -68,10 +69,27 @@ static uint32_t *register_in(ucontext_t *frame)
 #define register_in(frame) ((void)(frame), NULL)
 #endif
 
+static void take_shared_keys(void)
+{
+    write_register(without_limits(read_register(), UINT32_MAX << 2 * FIRST_SHARED_KEY));
+}
+
 void key_rights_start(void)
 {
-    if (has_register())
-        write_register(without_limits(read_register(), UINT32_MAX << 2 * FIRST_SHARED_KEY));
+    started = has_register();
+    if (started)
+        take_shared_keys();
+}
+
+void key_rights_regain(void)
+{
+    enum { AS_A_HANDLER_STARTS = 0x55555554 }; // every key but the first is denied
+    if (started && read_register() == AS_A_HANDLER_STARTS) {
+        if (shared_keys)
+            key_rights_apply();
+        else
+            take_shared_keys();
+    }
 }
 
 void key_rights_manage(key_set shared, key_set shut)

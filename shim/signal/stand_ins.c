@@ -36,6 +36,11 @@ void *stand_in_for(void *function, stand_in_runner *runner)
     return function;
 }
 
+bool stand_ins_used_up(void)
+{
+    return bindings[COUNT(bindings) - 1].function;
+}
+
 void *stand_in_original(void *address)
 {
     for (size_t i = 0; i < COUNT(bindings) && bindings[i].function; i++)

@@ -3,6 +3,7 @@
 // wherever its address is kept. There is no lock, and all of it may run in a signal handler.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 // Both kinds of function take at most three integers or pointers, all in registers.
@@ -13,6 +14,9 @@ typedef void stand_in_runner(uintptr_t first, uintptr_t second, uintptr_t third,
 
 // Returns the function itself if the stand-ins have run out, or if it is one.
 void *stand_in_for(void *function, stand_in_runner *runner);
+
+// Whether the last one is taken.
+bool stand_ins_used_up(void);
 
 // The function that a stand-in is for. Any other address is returned as it is.
 void *stand_in_original(void *address);

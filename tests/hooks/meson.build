@@ -53,7 +53,8 @@ early = shared_library('early', 'programs/early.c', dependencies: threads, kwarg
 needs += executable('early_host', '../command/programs/nothing.c', link_with: early,
   link_args: [keep, early.full_path()], kwargs: plain)
 
-foreach name : ['interruptions', 'races', 'orders', 'real_pages', 'late', 'later', 'delays', 'keys', 'retags', 'masks']
+foreach name : ['interruptions', 'races', 'orders', 'real_pages', 'late', 'later', 'delays', 'keys', 'keyless',
+  'retags', 'masks']
   needs += executable(name, 'programs' / name + '.c',
     dependencies: [program_support, cc.find_library('rt', required: false), cc.find_library('anl', required: false)])
 endforeach

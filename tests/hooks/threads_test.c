@@ -1,5 +1,5 @@
 // The hooks among signals, jumps, forks and other threads, and in long loops. The cases are in
-// programs/interruptions.c, races.c, delays.c, keys.c, retags.c and loops.c.
+// programs/interruptions.c, races.c, delays.c, keys.c, keyless.c, retags.c and loops.c.
 #include "tests/production/trial.h"
 
 #define TRIAL(program, name, ...) \
@@ -129,6 +129,16 @@ TEST_CORRECT(keys, handlers_save)
 TEST_CORRECT(keys, cancelled_thread_saves)
 TEST_CORRECT(keys, notified_threads_save)
 TEST_CORRECT(keys, libc_thread_saves)
+TEST_CORRECT(keyless, thread_jumped_out_of_a_handler)
+TEST_CORRECT(keyless, thread_switched_out_of_a_handler)
+TEST_CORRECT(keyless, many_handlers)
+TEST_CORRECT(keyless, many_handlers_before_cuda)
+TEST_CORRECT(keyless, handler_from_a_system_call)
+TEST_CORRECT(keyless, cloned_during_a_kernel)
+TEST_CORRECT(keyless, cancelled_when_no_thread_can_be_made)
+TEST_CORRECT(keyless, alternate_stack_in_managed_memory)
+TEST_CORRECT(keyless, thread_stack_in_managed_memory)
+TEST_CORRECT(keyless, context_stack_in_managed_memory)
 
 static void expect_under_keys(const struct trial *trial, const char *out)
 {

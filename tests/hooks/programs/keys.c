@@ -80,14 +80,6 @@ static void *use_own_stream(void *unused)
 
 // ---- Free memory goes to a system call that no hook sees. ----
 
-static void save(void)
-{
-    int file = memfd_create("data", 0);
-    long written = unhooked_write(file, managed, sizeof *managed);
-    close(file);
-    say("wrote %ld", written);
-}
-
 static void launcher_ends(void)
 {
     start();
@@ -146,13 +138,6 @@ static void another_thread_syncs(void)
     thread_join(thread);
 }
 
-static void save_and_post(void *unused)
-{
-    (void)unused;
-    save();
-    sem_post(&touched);
-}
-
 static void callback_is_the_sync(void)
 {
     start();
@@ -189,14 +174,6 @@ static void handlers_save(void)
     struct sigaction action;
     REQUIRE(sigaction(SIGUSR1, NULL, &action) == 0 && action.sa_handler == save_in_handler);
     REQUIRE(signal(SIGUSR2, SIG_DFL) == save_in_handler);
-}
-
-static void *save_when_cancelled(void *unused)
-{
-    pthread_cleanup_push(save_and_post, NULL);
-    sem_wait(&launched);
-    pthread_cleanup_pop(false);
-    return unused;
 }
 
 static void cancelled_thread_saves(void)

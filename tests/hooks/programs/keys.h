@@ -1,7 +1,9 @@
-// What keys.c and retags.c share.
+// What keys.c, keyless.c and retags.c share.
 #pragma once
 
 #include <semaphore.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "tests/production/programs/gpu.h"
 
@@ -19,6 +21,30 @@ static inline void start(void)
     gpu_start();
     managed = gpu_managed(256);
     *managed = 0;
+}
+
+// Hands the managed memory to a system call that no hook sees.
+static inline void save(void)
+{
+    int file = memfd_create("data", 0);
+    long written = unhooked_write(file, managed, sizeof *managed);
+    close(file);
+    say("wrote %ld", written);
+}
+
+static inline void save_and_post(void *unused)
+{
+    (void)unused;
+    save();
+    sem_post(&touched);
+}
+
+static inline void *save_when_cancelled(void *unused)
+{
+    pthread_cleanup_push(save_and_post, NULL);
+    sem_wait(&launched);
+    pthread_cleanup_pop(false);
+    return unused;
 }
 
 static inline void tell_and_join(pthread_t thread)
