@@ -1,6 +1,6 @@
 #include "tests/command/command.h"
-#include "tools/umguard/platform.h"
-#include "tools/umguard/recommendation.h"
+#include "tools/umguard/info/platform.h"
+#include "tools/umguard/info/recommendation.h"
 
 static const char *gate_for_full(void)
 {

@@ -1,6 +1,6 @@
 # Unoptimised, so that reports and the debugger name exact lines.
 command_programs = [
-  executable('toucher', 'programs/toucher.c', '../../tools/umguard/libcuda.c', '../../tools/umguard/command.c',
+  executable('toucher', 'programs/toucher.c', '../../tools/umguard/info/libcuda.c', '../../tools/umguard/common/command.c',
     c_args: ['-g', '-O0', '-fno-builtin'], include_directories: top, dependencies: libdl),
   executable('puppet', 'programs/puppet.c'),
   executable('static', 'programs/nothing.c', link_args: '-static', override_options: 'b_sanitize=none'),
@@ -12,8 +12,8 @@ command_programs = [
 test('command',
   executable('command_test',
     'command.c', 'gdb_test.c', 'help_test.c', 'info_test.c', 'mpi_test.c', 'parts_test.c', 'report_test.c',
-    'run_test.c', 'scan_test.c', 'simulate_test.c', '../../tools/umguard/command.c', '../../tools/umguard/scan.c',
-    '../../tools/umguard/platform.c', '../../tools/umguard/recommendation.c',
+    'run_test.c', 'scan_test.c', 'simulate_test.c', '../../tools/umguard/common/command.c', '../../tools/umguard/report/scan.c',
+    '../../tools/umguard/info/platform.c', '../../tools/umguard/info/recommendation.c',
     '../../shim/gate/choice.c', '../../shim/base/options.c', system_source,
     c_args: command_args, dependencies: [test_support, jansson]),
   depends: [umguard_command, command_programs], timeout: 300)

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "tests/command/command.h"
-#include "tools/umguard/records.h"
+#include "tools/umguard/report/records.h"
 
 // What version 0.1.0 wrote in two runs. Every later version must read it, so never regenerate it.
 #define VERSION_1 source_path("tests/command/version-1.jsonl")

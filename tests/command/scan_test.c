@@ -1,5 +1,5 @@
 // The scanner takes the texts that jansson takes, and reads the same from them.
-#include "tools/umguard/scan.h"
+#include "tools/umguard/report/scan.h"
 
 #include <stdint.h>
 

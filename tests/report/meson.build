@@ -27,7 +27,7 @@ test('report-bare',
     c_args: own_lines, dependencies: [test_support, threads, libdl]),
   timeout: 120)
 
-report_programs = [executable('host', 'host.c', '../../tools/umguard/libcuda.c', '../../tools/umguard/command.c',
+report_programs = [executable('host', 'host.c', '../../tools/umguard/info/libcuda.c', '../../tools/umguard/common/command.c',
   c_args: own_lines, include_directories: top, dependencies: [libdl, threads], override_options: 'b_sanitize=none')]
 foreach build_id : ['sha1', 'none']
   foreach line : ['100', '200']

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "tools/umguard/command.h"
+#include "tools/umguard/common/command.h"
 
 static const struct subcommand {
     const char *name;

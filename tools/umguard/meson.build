@@ -18,16 +18,20 @@ command_args = ['-DLIBDIR_FROM_BINDIR="@0@"'.format('/'.join(way))]
 jansson = dependency('jansson', version: '>=2.11')
 command_dependencies = [jansson, libdl]
 command_sources = files(
-  'main.c', 'command.c', 'environment.c', 'parts.c', 'program.c', 'printable.c',
-  'run.c', 'flags.c', 'guarded.c', 'preloadable.c', '../../shim/base/options.c',
-  'simulate.c',
-  'profile.c', 'profile_table.c', 'profile_tally.c', 'profile_timeline.c', 'profile_waste.c',
-  'journals.c', 'syncs.c', 'syncs_choice.c', 'syncs_needs.c', 'syncs_order.c', 'syncs_replay.c', 'syncs_table.c',
-  '../../shim/base/map.c', '../../shim/base/pool.c', '../../shim/base/text.c', '../../shim/report/path_pattern.c',
-  'report.c', 'merge.c', 'records.c', 'scan.c', 'format_sarif.c', 'format_suppressions.c', 'format_text.c',
-  'source.c', 'uri.c',
-  'info.c', 'libcuda.c', 'platform.c', 'recommendation.c',
-  'self_test.c', 'specimen.c', 'survey.c', '../../shim/gate/choice.c', '../../shim/base/system.c')
+  'main.c',
+  'common/command.c', 'common/environment.c', 'common/flags.c', 'common/guarded.c', 'common/journals.c',
+  'common/parts.c', 'common/preloadable.c', 'common/printable.c', 'common/program.c',
+  'info/info.c', 'info/libcuda.c', 'info/platform.c', 'info/recommendation.c', 'info/self_test.c', 'info/specimen.c',
+  'info/survey.c',
+  'profile/profile.c', 'profile/table.c', 'profile/tally.c', 'profile/timeline.c', 'profile/waste.c',
+  'report/format_sarif.c', 'report/format_suppressions.c', 'report/format_text.c', 'report/merge.c', 'report/records.c',
+  'report/report.c', 'report/scan.c', 'report/source.c', 'report/uri.c',
+  'run/run.c',
+  'simulate/simulate.c',
+  'syncs/choice.c', 'syncs/needs.c', 'syncs/order.c', 'syncs/replay.c', 'syncs/syncs.c', 'syncs/table.c',
+  # What the command shares with the library.
+  '../../shim/base/map.c', '../../shim/base/options.c', '../../shim/base/pool.c', '../../shim/base/system.c',
+  '../../shim/base/text.c', '../../shim/gate/choice.c', '../../shim/report/path_pattern.c')
 
 # An archive, because Python would leave a cache beside a plain module, in a folder that is the package manager's.
 pytest_plugin = custom_target(output: 'pytest.zip',

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "tools/umguard/libcuda.h"
+#include "tools/umguard/info/libcuda.h"
 
 #define CHECK(call) ((call) == DRV_SUCCESS ? (void)0 : errx(1, "%s failed", #call))
 

@@ -1,0 +1,61 @@
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tools/umguard/common/command.h"
+#include "tools/umguard/common/environment.h"
+#include "tools/umguard/common/parts.h"
+#include "tools/umguard/common/program.h"
+
+static const struct device {
+    const char *name;
+    const char *summary;
+} devices[] = {
+    {"full", "a GPU with concurrent managed access, where no touch faults"},
+    {"jetson", "a limited device, where an illegal touch raises SIGSEGV"},
+    {"kepler", "a limited device, where an illegal touch raises SIGBUS"},
+};
+
+enum { DEVICE_COUNT = sizeof devices / sizeof *devices };
+
+static void print_help(void)
+{
+    puts("Usage: umguard simulate DEVICE [--] PROGRAM [ARGUMENT...]\n"
+         "Runs PROGRAM with a simulated CUDA driver in place of the machine's. It must use the driver API, or be\n"
+         "built with 'nvcc -cudart shared'. DEVICE is one of\n");
+    for (size_t i = 0; i < DEVICE_COUNT; i++)
+        printf("  %-8s%s\n", devices[i].name, devices[i].summary);
+    puts("\nThis does not guard the program. For that: umguard simulate DEVICE -- umguard run PROGRAM");
+}
+
+static const struct device *find_device(const char *name)
+{
+    for (size_t i = 0; i < DEVICE_COUNT; i++)
+        if (strcasecmp(name, devices[i].name) == 0)
+            return &devices[i];
+    command_misused("simulate", "unknown device '%s'; the choices are full, jetson and kepler", name);
+}
+
+int simulate_main(int argc, char **argv)
+{
+    if (argc < 2)
+        command_misused("simulate", "name a device: full, jetson or kepler");
+    if (command_is_help(argv[1]) || command_is_help(argv[2])) {
+        print_help();
+        return 0;
+    }
+    const struct device *device = find_device(argv[1]);
+    char **program = argv + 2;
+    if (*program && strcmp(*program, "--") == 0)
+        program++;
+    else if (*program && **program == '-')
+        command_misused("simulate", "unknown flag %s; the guard's options belong to 'umguard run'", *program);
+    if (!*program)
+        command_misused("simulate", "name a program to run");
+
+    char *folder = parts_find_simulator();
+    environment_search_first(folder);
+    free(folder);
+    environment_set("UMGUARD_SIM_DEVICE", device->name);
+    program_exec(program);
+}

@@ -1,0 +1,180 @@
+// Threads pass word to each other in ways that cannot be seen, and the order of their entries in the journal may be
+// luck. So while a process has several, a thread is credited with its own syncs alone, and a sync stays if another
+// thread may have heard of it.
+#include <stdlib.h>
+
+#include "shim/base/system.h"
+#include "tools/umguard/syncs/process.h"
+
+void needs_doubt(struct process *process, enum cause cause, const char *stack)
+{
+    if (!process->doubted)
+        process->doubt = (struct dependence){.cause = cause, .access = stack};
+    process->doubted = true;
+}
+
+static bool credited(const struct process *process, const struct cover *cover)
+{
+    return !cover->thread || cover->thread == process->thread;
+}
+
+static uint64_t known_to_thread(const struct process *process, const struct lane *lane)
+{
+    uint64_t known = lane->settled;
+    for (const struct cover *cover = lane->covers; cover != lane->covers + lane->cover_count; cover++)
+        if (credited(process, cover))
+            known = larger(known, cover->position);
+    return known;
+}
+
+static void settle(struct lane *lane, uint64_t position)
+{
+    lane->settled = larger(lane->settled, position);
+    size_t left = 0;
+    for (size_t i = 0; i < lane->cover_count; i++)
+        if (lane->covers[i].position > lane->settled)
+            lane->covers[left++] = lane->covers[i];
+    lane->cover_count = left;
+}
+
+static const struct hidden_step *first_hidden_after(const struct lane *lane, uint64_t position)
+{
+    size_t low = 0;
+    for (size_t high = lane->hidden_count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (lane->hidden[middle].position <= position)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < lane->hidden_count ? &lane->hidden[low] : NULL;
+}
+
+static void force_while(struct process *process, struct sync_site *site, const struct standing_cause *standing,
+                        enum cause cause)
+{
+    if (standing->count)
+        choice_force(process->choice, site, (struct dependence){.cause = cause, .access = standing->stack});
+}
+
+// The sync is the first to tell its thread of the operations after `from`. What follows it may be out of sight.
+static void examine_news(struct process *process, struct sync_site *site, const struct lane *lane, uint64_t from,
+                         uint64_t to)
+{
+    const struct hidden_step *hidden = first_hidden_after(lane, from);
+    if (hidden && hidden->position <= to)
+        choice_force(process->choice, site, (struct dependence){.cause = hidden->cause, .access = hidden->about});
+    force_while(process, site, &process->callbacks, CAUSE_CALLBACK);
+    force_while(process, site, &process->shared, CAUSE_SHARED);
+    force_while(process, site, &process->unwatched_managed, CAUSE_UNWATCHED_BUFFER);
+}
+
+static struct cover *cover_for(struct lane *lane, struct sync_site *site, int32_t thread)
+{
+    for (struct cover *cover = lane->covers; cover != lane->covers + lane->cover_count; cover++)
+        if (cover->site == site && cover->thread == thread)
+            return cover;
+    struct cover *cover = APPEND(lane->covers, lane->cover_count);
+    *cover = (struct cover){.site = site, .thread = thread, .since = UINT64_MAX};
+    return cover;
+}
+
+static void cover_lane(struct process *process, struct sync_site *site, struct lane *lane, uint64_t position)
+{
+    lane->known = larger(lane->known, position);
+    if (!site && !process->other_threads) {
+        settle(lane, position);
+        return;
+    }
+    uint64_t from = known_to_thread(process, lane);
+    if (site && position > from)
+        examine_news(process, site, lane, from, position);
+    // In another run the work may be queued later, and this be the first sync to cover it.
+    if (site && process->other_threads && position > lane->inherited && lane->submitter != process->thread)
+        choice_force(process->choice, site,
+                     (struct dependence){.cause = CAUSE_OTHERS_WORK, .access = lane->work.stack});
+    struct cover *cover = cover_for(lane, site, process->other_threads ? process->thread : 0);
+    cover->position = larger(cover->position, position);
+    cover->since = position > from ? smaller(cover->since, from) : cover->since;
+    cover->ended |= lane->ended;
+}
+
+void needs_sync(struct process *process, struct sync_site *site, const struct clock *view)
+{
+    for (size_t i = 0; i < view->count; i++)
+        if (view->at[i] > process->lanes[i]->settled)
+            cover_lane(process, site, process->lanes[i], view->at[i]);
+}
+
+void needs_require(struct process *process, struct lane *lane, struct step step, enum cause cause, const char *access)
+{
+    uint64_t position = step.position > lane->settled ? smaller(step.position, known_to_thread(process, lane)) : 0;
+    if (position <= lane->settled)
+        return;
+    struct dependence dependence = {cause, access, step.stack, lane->id, lane == lane->context->legacy};
+    struct sync_site **sites = NULL;
+    size_t count = 0;
+    bool met = false;
+    for (const struct cover *cover = lane->covers; cover != lane->covers + lane->cover_count; cover++) {
+        if (!credited(process, cover) || cover->position < position)
+            continue;
+        *APPEND(sites, count) = cover->site;
+        met |= !cover->site;
+        dependence.stream = cover->ended || process->other_threads ? 0 : dependence.stream;
+    }
+    if (!met)
+        choice_require(process->choice, sites, count, &dependence);
+    free(sites);
+    if (process->other_threads)
+        return;
+    settle(lane, position);
+    for (size_t i = 0; position >= lane->work.position && i < lane->before_work.count; i++)
+        settle(process->lanes[i], lane->before_work.at[i]);
+}
+
+void needs_hand_over(struct process *process, const struct lane *lane, const char *access)
+{
+    for (size_t i = 0; process->other_threads && i < lane->cover_count; i++) {
+        const struct cover *cover = &lane->covers[i];
+        if (cover->site && !credited(process, cover) && cover->since != UINT64_MAX)
+            choice_force(process->choice, cover->site, (struct dependence){.cause = CAUSE_THREAD, .access = access});
+    }
+}
+
+void needs_hidden_touch(struct process *process, const struct lane *lane, uint64_t first, struct step last,
+                        enum cause cause, const char *access)
+{
+    first = smaller(first, lane->known);
+    for (size_t i = 0; process->other_threads && last.position > lane->settled && i < lane->cover_count; i++) {
+        const struct cover *cover = &lane->covers[i];
+        if (cover->site && cover->since < last.position && cover->position >= first)
+            choice_force(
+                process->choice, cover->site,
+                (struct dependence){.cause = credited(process, cover) ? cause : CAUSE_THREAD, .access = access});
+    }
+}
+
+void needs_thread_start(struct process *process)
+{
+    for (size_t i = 0; !process->other_threads && i < process->lane_count; i++) {
+        process->lanes[i]->inherited = process->lanes[i]->tail;
+        process->lanes[i]->submitter = 0;
+    }
+    process->other_threads++;
+}
+
+// The thread that is left comes after all that the others did.
+void needs_thread_join(struct process *process)
+{
+    if (!process->other_threads || --process->other_threads)
+        return;
+    for (size_t i = 0; i < process->lane_count; i++) {
+        struct lane *lane = process->lanes[i];
+        uint64_t copied = 0;
+        for (struct cover *cover = lane->covers; cover != lane->covers + lane->cover_count; cover++) {
+            cover->thread = 0;
+            copied = cover->site ? copied : larger(copied, cover->position);
+        }
+        settle(lane, copied);
+    }
+}

@@ -1,0 +1,133 @@
+// What is known of one process while its journal is replayed. A stream's operations have the positions 1, 2, 3...
+#pragma once
+
+#include "shim/base/map.h"
+#include "tools/umguard/syncs/syncs.h"
+
+// A position in each lane. A zeroed one is all zeros.
+struct clock {
+    uint64_t *at;
+    size_t count;
+};
+
+struct step {
+    uint64_t position;
+    const char *stack;
+};
+
+// An operation on whose end the host may rely with no sign.
+struct hidden_step {
+    uint64_t position;
+    enum cause cause;
+    const char *about; // the stack to name
+};
+
+// How far the syncs at one site have completed a lane.
+struct cover {
+    struct sync_site *site; // NULL for a blocking copy, which always stays
+    int32_t thread;         // 0 if all threads come after it
+    uint64_t position;
+    uint64_t since; // what its thread knew before it first told that thread more; UINT64_MAX if it never has
+    bool ended;     // the stream was gone by then
+};
+
+struct context {
+    struct lane *legacy;
+    struct clock all, blocking;
+};
+
+// A stream. Once that is destroyed and settled, a new one takes its lane over and carries its positions on.
+struct lane {
+    size_t index;
+    uint64_t id;
+    struct context *context;
+    bool blocking, ended;
+    struct clock clock; // what its latest operation comes after
+    uint64_t tail;
+    struct step work, kernel, opaque, attach; // the latest of each
+    struct clock before_work;
+    struct hidden_step *hidden;
+    size_t hidden_count;
+
+    uint64_t known;   // to be complete, through syncs, as the program stands
+    uint64_t queried; // and through queries, which may have been lucky
+    uint64_t settled; // complete whichever sites stay
+    struct cover *covers;
+    size_t cover_count;
+
+    // While there are several threads.
+    uint64_t inherited; // its tail when that began
+    int32_t submitter;  // of all that came later: 0 for none, -1 for several
+};
+
+// A cause that holds for a time. With no count it does not.
+struct standing_cause {
+    size_t count;
+    const char *stack;
+};
+
+struct process {
+    struct choice *choice;
+    struct pool *pool;
+    struct map contexts, streams, events;
+    struct lane **lanes;
+    size_t lane_count;
+    size_t latest; // the index of the lane that last had work
+
+    unsigned other_threads;
+    int32_t thread; // of the entry at hand
+
+    struct standing_cause callbacks, shared, unwatched_managed;
+    bool doubted; // no site may go
+    struct dependence doubt;
+};
+
+// ---- order.c ----
+
+static inline uint64_t clock_at(const struct clock *clock, const struct lane *lane)
+{
+    return lane->index < clock->count ? clock->at[lane->index] : 0;
+}
+
+void order_add_stream(struct process *process, uint64_t id, uint64_t context, bool blocking);
+void order_end_stream(struct process *process, uint64_t id);
+
+void order_add_work(struct process *process, struct lane *lane, const char *stack);
+
+void order_record(struct process *process, uint64_t event, uint64_t stream);
+void order_end_event(struct process *process, uint64_t event);
+
+// False if it is not known what the event stands for.
+bool order_wait(struct process *process, struct lane *lane, uint64_t event);
+
+// What a sync of the event, or with none of the stream or context, completes. False if that is not known.
+bool order_view(struct process *process, uint64_t stream, uint64_t event, struct clock *view);
+
+void order_free(struct process *process);
+
+// ---- needs.c ----
+
+void needs_doubt(struct process *process, enum cause cause, const char *stack);
+
+// This thread has waited for `view`: at a site, or with NULL in a blocking copy.
+void needs_sync(struct process *process, struct sync_site *site, const struct clock *view);
+
+// What this thread does now must come after the step, or as much before it as the program has waited for.
+void needs_require(struct process *process, struct lane *lane, struct step step, enum cause cause, const char *access);
+
+// Another thread may have heard of the lane's progress from any thread that synced.
+void needs_hand_over(struct process *process, const struct lane *lane, const char *access);
+
+// Other threads may make the same touch unseen, having heard of any sync that completed work from `first` to `last`.
+void needs_hidden_touch(struct process *process, const struct lane *lane, uint64_t first, struct step last,
+                        enum cause cause, const char *access);
+
+void needs_thread_start(struct process *process);
+void needs_thread_join(struct process *process);
+
+// Runs the body for each of a map's values.
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define EACH_VALUE(type, name, map)                       \
+    for (size_t slot = 0; slot < (map)->capacity; slot++) \
+        for (type *name = (map)->slots[slot].key ? (map)->slots[slot].value : NULL; name; name = NULL)
+// NOLINTEND(bugprone-macro-parentheses)
