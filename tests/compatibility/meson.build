@@ -2,7 +2,7 @@ if not cuda_headers.found()
   subdir_done()
 endif
 
-test('compatibility', executable('compatibility', 'compatibility_test.c', '../command/command.c',
+test('compatibility', executable('compatibility_test', 'compatibility_test.c', '../command/command.c',
     dependencies: [test_support, report_deps, jansson]),
   depends: [umguard_command, executable('program', 'program.c', c_args: ['-g', '-O0', '-fno-builtin', '-U_FORTIFY_SOURCE'],
     include_directories: top, dependencies: cuda_driver)],

@@ -1,8 +1,8 @@
 // A hook leaves its caller's stack, its saved registers and errno as the real function does. The cases are in
 // programs/conventions.c.
-#include "tests/production/trial.h"
+#include "tests/support/trial.h"
 
-#define CONVENTIONS(name) ARGS(build_path("tests/hooks/conventions"), name)
+#define CONVENTIONS(name) PROGRAM("conventions", name)
 
 static void need_x86_64(void)
 {
@@ -23,8 +23,7 @@ Test(conventions, without_cuda)
 Test(conventions, on_free_managed_memory)
 {
     const struct trial trial = {.argv = CONVENTIONS("on_free_managed_memory"), .where = ON_FULL_DEVICES};
-    EACH_SETUP(setup, &trial)
-    {
+    EACH_SETUP(setup, &trial) {
         expect_silent(expect_output(&trial, setup, "report", "called them all\n"));
     }
 }

@@ -1,5 +1,5 @@
 // The library when it is not preloaded, but opened by a running process. The cases are in programs/late.c.
-#include "tests/production/trial.h"
+#include "tests/support/trial.h"
 
 #define LIBRARY build_path("libumguard.so")
 #define UNGUARDED "kind 0\nthe child's status is 7\n"
@@ -16,18 +16,17 @@ static void expect_only_a_message(const char *const *argv, const char *out)
 
 Test(late, locally)
 {
-    expect_only_a_message(ARGS(build_path("tests/hooks/late"), "locally", LIBRARY), UNGUARDED);
+    expect_only_a_message(PROGRAM("late", "locally", LIBRARY), UNGUARDED);
 }
 
 Test(late, in_a_new_namespace)
 {
-    expect_only_a_message(ARGS(build_path("tests/hooks/late"), "in_a_new_namespace", LIBRARY), UNGUARDED);
+    expect_only_a_message(PROGRAM("late", "in_a_new_namespace", LIBRARY), UNGUARDED);
 }
 
 Test(late, globally)
 {
-    expect_only_a_message(ARGS(build_path("tests/hooks/late"), "globally", LIBRARY),
-                          UNGUARDED "finds a driver 0\ncounter 1\n");
+    expect_only_a_message(PROGRAM("late", "globally", LIBRARY), UNGUARDED "finds a driver 0\ncounter 1\n");
 }
 
 Test(late, by_python)
@@ -38,8 +37,7 @@ Test(late, by_python)
 
 Test(late, opening_the_preloaded_library_again_changes_nothing)
 {
-    const char *const *argv =
-        ARGS(build_path("tests/hooks/late"), "locally", build_path("tests/checked/libumguard.so"));
+    const char *const *argv = PROGRAM("late", "locally", build_path("tests/checked/libumguard.so"));
     struct outcome run = process_run(&(struct process){.argv = argv, .options = ""});
     cr_expect(run.status == 0 && contains(run.out, "kind 1\n") && !contains(run.err, "preloaded"), "%s", run.err);
 }

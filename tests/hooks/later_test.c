@@ -1,17 +1,15 @@
 // The entry points that came after CUDA 13.0. The cases are in programs/later.c.
-#include "tests/production/trial.h"
+#include "tests/support/trial.h"
 
-#define TRIAL(name, form)                                                                                  \
-    (&(struct trial){ARGS(build_path("tests/hooks/later"), name, form), ARGS("UMGUARD_SIM_VERSION=13050"), \
-                     .where = ON_SIMULATOR})
+#define TRIAL(name, form) \
+    (&(struct trial){PROGRAM("later", name, form), ARGS("UMGUARD_SIM_VERSION=13050"), .where = ON_SIMULATOR})
 
 // `work` is what the report must name.
 static void expect_guarded(const char *name, const char *work)
 {
     for (const char *const *form = ARGS("legacy", "per-thread"); *form; form++) {
         const struct trial *trial = TRIAL(name, *form);
-        EACH_SETUP(setup, trial)
-        {
+        EACH_SETUP(setup, trial) {
             struct run run = expect_cured_on(trial, setup);
             EXPECT(run, errors_in(run) == 1 && contains(run.err, work));
         }
@@ -46,8 +44,7 @@ Test(later, recapture)
 Test(later, work_for_a_graphics_api_is_said_to_be_unchecked)
 {
     const struct trial *trial = TRIAL("graphics_capture", "legacy");
-    EACH_SETUP(setup, trial)
-    {
+    EACH_SETUP(setup, trial) {
         struct run reference = run_reference(trial, setup), correct = run_correct(trial, setup, "report");
         expect_like(correct, reference, false);
         EXPECT(correct,

@@ -1,9 +1,9 @@
 // A mock of WSL2's driver, and plugins that the loader binds past a preloaded library. The cases are in
 // programs/loading.c.
-#include "tests/production/trial.h"
+#include "tests/support/trial.h"
 
 #define TRIAL(name, file, ...) \
-    (&(struct trial){.argv = ARGS(build_path("tests/hooks/loading"), name, file), .where = ON_SIMULATOR, __VA_ARGS__})
+    (&(struct trial){.argv = PROGRAM("loading", name, file), .where = ON_SIMULATOR, __VA_ARGS__})
 
 static const char *copied(const char *built_file, const char *name)
 {
@@ -57,13 +57,12 @@ Test(drivers, a_second_one_is_left_alone_and_said_to_be_unchecked)
                      "libcuda.so.999 is a second CUDA driver");
 }
 
-#define PLUGIN build_path("tests/hooks/libdeep_plugin.so")
+#define PLUGIN built("libdeep_plugin.so")
 
 static void expect_plugin_cured(const char *name, const char *binding)
 {
     const struct trial *trial = TRIAL(name, PLUGIN);
-    EACH_SETUP(setup, trial)
-    {
+    EACH_SETUP(setup, trial) {
         struct run run = expect_cured_on(trial, setup);
         EXPECT(run, contains(run.out, binding) && errors_in(run) == 1);
     }

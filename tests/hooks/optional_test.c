@@ -1,13 +1,13 @@
 // Functions that a process may lack: absent with umguard where they are absent without it, and hooked where they are
 // loaded. The cases are in programs/probes.c and programs/optional.c.
-#include "tests/production/trial.h"
+#include "tests/support/trial.h"
 
-#define TRIAL(name) (&(struct trial){.argv = ARGS(build_path("tests/hooks/optional"), name, build_path("tests/hooks"))})
+#define TRIAL(name) (&(struct trial){.argv = PROGRAM("optional", name, build_path("tests/hooks"))})
 
 // tools/ports runs the same program on glibc 2.17.
 Test(optional, probes_find_what_they_find_without_umguard)
 {
-    const char *const *argv = ARGS(build_path("tests/hooks/probes"));
+    const char *const *argv = ARGS(built("probes"));
     struct outcome bare = process_run(&(struct process){.argv = argv});
     cr_assert(contains(bare.out, "\nMPI_Send: weakly 0, by dlsym 0") && contains(bare.out, "\nwrite: weakly 1"), "%s",
               bare.out);
@@ -36,8 +36,8 @@ HOOKED(reloaded)
 
 Test(optional, behind_a_layer)
 {
-    expect_both_sends_reported(&(struct trial){
-        .argv = ARGS(build_path("tests/hooks/optional_layered"), "behind_a_layer", build_path("tests/hooks"))});
+    expect_both_sends_reported(
+        &(struct trial){.argv = PROGRAM("optional_layered", "behind_a_layer", build_path("tests/hooks"))});
 }
 
 Test(optional, each_plugin_keeps_its_own_mpi)

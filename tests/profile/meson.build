@@ -11,4 +11,4 @@ executable('ask-pie', 'ask.c', c_args: [strict, '-pedantic'], include_directorie
   override_options: 'c_std=c89')
 executable('ask-no-pie', 'ask.c', c_args: [strict, '-fno-pie'], link_args: '-no-pie', include_directories: top)
 
-test('profile', executable('test_profile', sources, dependencies: [test_support, jansson]), timeout: 600)
+test('profile', executable('profile_test', sources, dependencies: [test_support, jansson]), timeout: 600)

@@ -8,7 +8,7 @@ endif
 parser_sources = options_source + files('fuzz.c', '../../shim/base/lasting.c', '../../shim/stack/names.c',
   '../../shim/report/path_pattern.c', '../../shim/report/suppressions.c', '../../shim/base/text.c')
 test('report-parsers',
-  executable('parsers_test', 'options_test.c', 'suppressions_test.c', 'text_test.c', 'fuzz_test.c', parser_sources,
+  executable('report_parsers_test', 'options_test.c', 'suppressions_test.c', 'text_test.c', 'fuzz_test.c', parser_sources,
     c_args: sanitizers, link_args: sanitizers, dependencies: [test_support, report_deps]),
   timeout: 120)
 
@@ -16,14 +16,14 @@ test('report-parsers',
 own_lines = ['-g', '-O0']
 plugin = shared_module('plugin', 'plugin.c', c_args: own_lines)
 test('report-units',
-  executable('units_test', 'findings.c', 'wording_test.c', 'sites_test.c', 'output_test.c', 'json_test.c',
+  executable('report_units_test', 'findings.c', 'wording_test.c', 'sites_test.c', 'output_test.c', 'json_test.c',
     'stack_test.c', 'trim_test.c', 'recent_test.c', 'parameters_test.c', report_sources,
     c_args: own_lines, link_args: report_link_args, dependencies: [test_support, report_deps, jansson_for_tests]),
   args: '--jobs=4', depends: plugin, timeout: 120)
 
 # As built where neither libbacktrace nor the demangler links.
 test('report-bare',
-  executable('bare_test', 'findings.c', 'bare_test.c', report_sources,
+  executable('report_bare_test', 'findings.c', 'bare_test.c', report_sources,
     c_args: own_lines, dependencies: [test_support, threads, libdl]),
   timeout: 120)
 
@@ -35,7 +35,7 @@ foreach build_id : ['sha1', 'none']
       link_args: f'-Wl,--build-id=@build_id@')
   endforeach
 endforeach
-test('report-hosts', executable('host_test', 'host_test.c', '../command/command.c',
+test('report-hosts', executable('report_hosts_test', 'host_test.c', '../command/command.c',
     dependencies: [test_support, report_deps, jansson_for_tests]),
   depends: [libumguard, umguard_command, report_programs], timeout: 300)
 
@@ -57,6 +57,6 @@ if nvcc.found() and not meson.is_cross_build()
     command: [nvcc_path, '-dlink', '@INPUT@', '-o', '@OUTPUT@', '-arch=sm_' + get_option('gpu_arch'), '-cudadevrt=none',
       '-Xcompiler', '-fPIC'])
   programs += executable('names', relocatable, device_code, dependencies: cudart_shared, link_language: 'c')
-  test('report-processes', executable('process_test', 'process_test.c', dependencies: [test_support, report_deps]),
+  test('report-processes', executable('report_processes_test', 'process_test.c', dependencies: [test_support, report_deps]),
     depends: programs, timeout: 300)
 endif

@@ -15,16 +15,16 @@ executable('player-variables', 'player/variables.c', objects: player.extract_obj
 
 executable('queries', 'queries.c', dependencies: cuda_driver)
 
-test('rules', executable('rules', 'play.c', 'trace.c', 'advice_test.c', 'attach_test.c', 'callbacks_test.c',
+test('rules', executable('rules_test', 'play.c', 'trace.c', 'advice_test.c', 'attach_test.c', 'callbacks_test.c',
   'conformance_test.c', 'copies_test.c', 'ordering_test.c', 'queries_test.c', 'unknown_test.c', 'variables_test.c',
   dependencies: test_support), timeout: 900)
-test('differential', executable('differential', 'play.c', 'program.c', 'seeds.c', 'differential_test.c',
+test('differential', executable('differential_test', 'play.c', 'program.c', 'seeds.c', 'differential_test.c',
   dependencies: test_support), timeout: 900)
-test('differential-pinned', executable('differential-pinned', 'play.c', 'seeds.c', 'oracle.c', 'copy_program.c',
+test('differential-pinned', executable('differential_pinned_test', 'play.c', 'seeds.c', 'oracle.c', 'copy_program.c',
   'pinned_differential_test.c', dependencies: test_support), timeout: 900)
-test('differential-share', executable('differential-share', 'play.c', 'seeds.c', 'program.c',
+test('differential-share', executable('differential_share_test', 'play.c', 'seeds.c', 'program.c',
   'share_differential_test.c', dependencies: test_support), timeout: 900)
-test('repair', executable('repair', 'play.c', 'program.c', 'seeds.c', 'repair.c', 'repair_test.c',
+test('repair', executable('repair_test', 'play.c', 'program.c', 'seeds.c', 'repair.c', 'repair_test.c',
   dependencies: [test_support, jansson]), timeout: 900)
-test('report-kinds', executable('kinds', 'kinds_test.c', '../command/command.c', dependencies: [test_support, jansson]),
+test('report-kinds', executable('report_kinds_test', 'kinds_test.c', '../command/command.c', dependencies: [test_support, jansson]),
   timeout: 300)

@@ -15,4 +15,4 @@ endforeach
 thrust = custom_target(input: 'thrust.cu', output: 'thrust.o', depfile: 'thrust.d', command: cuda_compile)
 executable('thrust', thrust, dependencies: runtimes[''], link_language: 'c')
 
-test('sim', executable('sim', 'sim.c', 'thrust_test.c', dependencies: test_support), timeout: 600)
+test('sim', executable('sim_test', 'sim_test.c', 'thrust_test.c', dependencies: test_support), timeout: 600)

@@ -16,7 +16,7 @@ test('syncs',
     '../python/python.c', dependencies: [test_support, jansson]),
   depends: [libumguard, umguard_command, syncs_programs], timeout: 600)
 test('differential-syncs',
-  executable('differential-syncs', 'examine.c', 'random_test.c', 'plot.c', '../command/command.c', '../python/python.c',
+  executable('differential_syncs_test', 'examine.c', 'random_test.c', 'plot.c', '../command/command.c', '../python/python.c',
     '../rules/seeds.c',
     dependencies: [test_support, jansson]),
   depends: [libumguard, umguard_command, syncs_programs], timeout: 900)

@@ -20,7 +20,7 @@ if mpich.found() and add_languages('cpp', native: false, required: false)
 endif
 
 test('pool',
-  executable('pool', base_sources, 'pool_test.c', dependencies: test_support, override_options: 'b_sanitize=none'))
+  executable('pool_test', base_sources, 'pool_test.c', dependencies: test_support, override_options: 'b_sanitize=none'))
 
 # A cross build has no sanitizer runtime to count on.
 if meson.is_cross_build()
@@ -29,7 +29,7 @@ endif
 
 sanitize = ['-fsanitize=address,undefined', '-fno-sanitize-recover=all']
 test('unit',
-  executable('unit', base_sources, model_sources, gate_sources, arena_source, 'unit.c', 'world.c', 'containers_test.c',
+  executable('unit_test', base_sources, model_sources, gate_sources, arena_source, 'unit.c', 'world.c', 'containers_test.c',
     'model_test.c', 'judge_test.c', 'graph_test.c', 'arena_test.c', 'pages_test.c', 'choice_test.c',
     'layers_test.c', 'budget_test.c',
     c_args: sanitize, link_args: sanitize + ['-Wl,--wrap=pool_take,--wrap=pool_give,--wrap=system_call'], dependencies: test_support,

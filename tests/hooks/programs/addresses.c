@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "mock_driver.h"
-#include "tests/production/programs/program.h"
+#include "tests/support/programs/program.h"
 
 enum { FIRST_64_BIT_VERSION = 3020, PER_THREAD = CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM };
 

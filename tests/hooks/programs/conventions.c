@@ -9,7 +9,7 @@
 #include "hooks/libc_types.h"
 #include "hooks/parameters.h"
 #include "mock_callees.h"
-#include "tests/production/programs/gpu.h"
+#include "tests/support/programs/gpu.h"
 
 #ifdef __x86_64__
 

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
-#include "tests/production/programs/gpu.h"
+#include "tests/support/programs/gpu.h"
 
 // The host has one too.
 const char *whose(void)

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "shim/include/umguard.h"
-#include "tests/production/programs/gpu.h"
+#include "tests/support/programs/gpu.h"
 
 static void use(void *library)
 {

@@ -3,7 +3,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "tests/production/programs/gpu.h"
+#include "tests/support/programs/gpu.h"
 
 enum { NEWEST = 13050, FABRIC_POINTER = 1, SPIN_WAIT = 1 };
 

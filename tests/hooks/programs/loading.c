@@ -1,7 +1,7 @@
 // Unusual ways to load the driver, or a plugin that uses it. The argument is the file to load.
 #include <dlfcn.h>
 
-#include "tests/production/programs/gpu.h"
+#include "tests/support/programs/gpu.h"
 
 const char *whose(void)
 {

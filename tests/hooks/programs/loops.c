@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tests/production/programs/gpu.h"
+#include "tests/support/programs/gpu.h"
 
 // The round after these is one in which a sync would open the allocation out of habit.
 enum { ROUNDS = 410 };

@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "tests/production/programs/gpu.h"
+#include "tests/support/programs/gpu.h"
 
 static word *counter;
 

@@ -2,7 +2,7 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#include "tests/production/programs/program.h"
+#include "tests/support/programs/program.h"
 
 typedef void *look_up(void *handle, const char *symbol);
 

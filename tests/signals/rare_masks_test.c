@@ -1,0 +1,7 @@
+// The cases are in programs/rare_masks.c.
+#include "tests/support/trial.h"
+
+TEST_CURED(rare_masks, bsd_calls)
+TEST_CURED(rare_masks, waits)
+TEST_CURED(rare_masks, waits_by_number)
+TEST_CURED(rare_masks, contexts)

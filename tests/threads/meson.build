@@ -1,0 +1,13 @@
+if not cuda_headers.found()
+  subdir_done()
+endif
+
+programs = []
+foreach name : ['races', 'orders', 'progress', 'soak']
+  programs += executable(name, 'programs' / name + '.c', dependencies: gpu)
+endforeach
+
+test('threads',
+  executable('threads_test', 'races_test.c', 'orders_test.c', 'progress_test.c',
+    c_args: ['-DSUITE="threads"', left_out_flag.format(' '.join(left_out))], dependencies: trials),
+  depends: programs, timeout: 900)
