@@ -2,7 +2,7 @@
 //
 //     clang -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -I. -D_GNU_SOURCE
 //         -DUMGUARD_VERSION='""' -DFUZZ_TARGET=fuzz_options tests/report/fuzz.c shim/base/options.c
-//         shim/report/{arena,names,path_pattern,suppressions,text}.c -o build/fuzz
+//         shim/base/{lasting,system,text}.c shim/stack/names.c shim/report/{path_pattern,suppressions}.c -o build/fuzz
 //     build/fuzz -max_total_time=60 -dict=tests/report/fuzz.dict
 #include "tests/report/fuzz.h"
 
@@ -35,6 +35,15 @@ static char *terminated_copy(const uint8_t *data, size_t size)
     return copy;
 }
 
+static bool holds_a_keyword(const struct options *options, const struct option_row *row)
+{
+    unsigned position, count = 1;
+    memcpy(&position, (const char *)options + row->offset, sizeof position);
+    for (const char *letter = row->value; *letter; letter++)
+        count += *letter == '|';
+    return position < count;
+}
+
 bool fuzz_options(const uint8_t *data, size_t size)
 {
     static struct options options;
@@ -44,7 +53,8 @@ bool fuzz_options(const uint8_t *data, size_t size)
     bool accepted = options_parse(&options, text, error, sizeof error);
     REQUIRE(accepted == !*error);
     if (accepted) {
-        REQUIRE(options.mode <= MODE_ABORT && options.gate <= GATE_PINNED && options.present <= PRESENT_AUTO);
+        for (const struct option_row *row = option_rows; row->name; row++)
+            REQUIRE(row->type != OPTION_KEYWORD || holds_a_keyword(&options, row));
         REQUIRE(options.exitcode >= 0 && options.exitcode <= 255 && options.wait_limit > 0);
         if (path_pattern_start(&path, "log_path", options.log_path, error, sizeof error))
             REQUIRE(path.path[0] == '/');

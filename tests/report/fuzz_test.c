@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "shim/base/options.h"
 #include "tests/support/process.h"
 
 enum { ROUNDS = 20000, MOST_PIECES = 7, LONGEST_PIECE = 32 };
@@ -31,8 +32,17 @@ static void fuzz_with(bool (*target)(const uint8_t *, size_t), const char *const
 
 Test(fuzz, options)
 {
-    fuzz_with(fuzz_options, ARGS("mode=sync", "log_path=", "pin=", "wait_limit=", "exitcode=", "strict", "--", "=", ":",
-                                 ",", " ", ";", "'", "\"", "1", ".", "%", "%p", "%q{", "}", "~/", "a"));
+    const char *pieces[128] = {"--", "=", ":", ",", " ", ";", "'", "\"", "1", ".", "%", "%p", "%q{", "}", "~/", "a"};
+    const char **next = pieces;
+    while (*next)
+        next++;
+    for (const struct option_row *row = option_rows; row->name; row++) {
+        *next++ = format("%s=", row->name);
+        char *keywords = row->type == OPTION_KEYWORD ? strdupa(row->value) : NULL;
+        while (keywords)
+            *next++ = format("%s=%s ", row->name, strsep(&keywords, "|"));
+    }
+    fuzz_with(fuzz_options, pieces);
 }
 
 Test(fuzz, suppressions)
