@@ -211,9 +211,11 @@ enum progress poll_driver(const struct question *question)
     if (routed)
         visit = announce(context, route.stream, false);
     records_unlock();
-    // Another thread may have seen the work end since the question was put, and then nothing is left to ask by.
-    if (closing || (context && !routed && guard_stream_done(question->stream) > question->known))
+    if (closing)
         return PROGRESS_NOT_READY;
+    // Another thread may have seen the work end since the question was put, and then nothing is left to ask by.
+    if (context && !routed && guard_stream_done(question->stream) > question->known)
+        return PROGRESS_DONE;
     if (context && !routed)
         return driver_progress(context_sync(question->context, false));
 
