@@ -149,3 +149,10 @@ void *symbols_find_next(_Atomic(void *) *cache, const char *name)
     atomic_store_explicit(cache, found, memory_order_relaxed);
     return found;
 }
+
+void *symbols_find_first(_Atomic(void *) *cache, const char *name)
+{
+    void *found = symbols_defined_in(first_with(_r_debug.r_map, name), name);
+    atomic_store_explicit(cache, found, memory_order_relaxed);
+    return found;
+}

@@ -58,3 +58,13 @@ static inline void *symbols_next(_Atomic(void *) *cache, const char *name)
         static _Atomic(void *) cache;                     \
         (__typeof__(&(name)))symbols_next(&cache, #name); \
     })
+
+// The first definition besides umguard's, so the executable's if it has one. Only for an ordinary function of libc's.
+void *symbols_find_first(_Atomic(void *) *cache, const char *name);
+
+#define FIRST(name)                                                               \
+    ({                                                                            \
+        static _Atomic(void *) cache;                                             \
+        void *found = atomic_load_explicit(&cache, memory_order_relaxed);         \
+        (__typeof__(&(name)))(found ? found : symbols_find_first(&cache, #name)); \
+    })

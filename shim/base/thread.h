@@ -21,10 +21,11 @@ enum lock_rank { LOCK_CUDA = 1, LOCK_GUARD = 2, LOCK_OBSERVER = 4 };
 
 #define LOCK_INITIALIZER PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP
 
+// It goes past umguard's hook, but not past a sanitizer in the executable, which sees the unlock too.
 static inline void lock_take(pthread_mutex_t *mutex, enum lock_rank rank)
 {
     self.locks |= rank;
-    NEXT(pthread_mutex_lock)(mutex);
+    FIRST(pthread_mutex_lock)(mutex);
 }
 
 static inline void lock_release(pthread_mutex_t *mutex, enum lock_rank rank)

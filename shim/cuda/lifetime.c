@@ -142,7 +142,7 @@ static int lock_primary(cu_device device)
     struct primary *primary = primary_of(device);
     if (!primary)
         return 0;
-    pthread_mutex_lock(&primary->lock);
+    FIRST(pthread_mutex_lock)(&primary->lock);
     return primary->retains;
 }
 
