@@ -1,6 +1,8 @@
 options_source = files('base/options.c')
 system_source = files('base/system.c')
 text_sources = system_source + files('base/lasting.c', 'base/shield.c', 'base/table.c', 'base/text.c')
+signal_sources = files('base/own_stack.c', 'base/symbols.c', 'signal/actions.c', 'signal/fault.c', 'signal/key_rights.c',
+  'signal/masks.c', 'signal/stand_ins.c', 'signal/step.c')
 
 subdir('stack')
 subdir('report')
@@ -29,9 +31,7 @@ observer_sources = traffic_source + files(
   'observers/texts.c', 'observers/where.c')
 
 shim_sources = base_sources + model_sources + gate_sources + report_sources + guard_sources + cuda_sources + \
-  observer_sources + files(
-  'base/code.c', 'base/own_stack.c', 'base/symbols.c', 'driver/driver.c', 'signal/actions.c', 'signal/fault.c',
-  'signal/masks.c', 'signal/stand_ins.c', 'signal/step.c')
+  observer_sources + files('base/code.c', 'driver/driver.c')
 
 # Asserts the guard's invariant whenever its lock is released.
 check_source = files('guard/check.c')

@@ -8,6 +8,7 @@
 #include "shim/signal/actions.h"
 #include "shim/signal/key_rights.h"
 #include "shim/signal/machine.h"
+#include "shim/signal/masks.h"
 #include "shim/signal/step.h"
 
 enum { CODE_FOR_KEY = 4 }; // SEGV_PKUERR, which old headers lack
@@ -82,6 +83,14 @@ static enum fault_kind kind_of(int signal, int code)
                                   : FAULT_OTHER;
 }
 
+// Where a fault leads, during faults_try.
+static THREAD_LOCAL void **escape;
+
+static void give_up(void)
+{
+    __builtin_longjmp(escape, 1);
+}
+
 static enum outcome handle_fault(int signal, const siginfo_t *info, ucontext_t *context)
 {
     struct fault fault = {
@@ -91,10 +100,15 @@ static enum outcome handle_fault(int signal, const siginfo_t *info, ucontext_t *
         .registers = hash_word((uintptr_t)info->si_addr),
         .context = context,
     };
+    if (escape) {
+        PROGRAM_COUNTER(context) = (uintptr_t)give_up;
+        return OUTCOME_RESUME;
+    }
     if (fault.pc == fault.address) // a jump into data is no touch
         return OUTCOME_FORWARD;
     read_context(&fault, &context->uc_mcontext);
-    enum outcome outcome = resolve(&fault);
+    fault_resolver *resolver = resolve;
+    enum outcome outcome = resolver ? resolver(&fault) : OUTCOME_FORWARD;
     if (outcome != OUTCOME_FORWARD || fault.pc != (uintptr_t)system_peek_load)
         return outcome;
     PROGRAM_COUNTER(context) = (uintptr_t)system_peek_failed;
@@ -123,18 +137,38 @@ static void handle(int signal, siginfo_t *info, void *context)
     }
 }
 
-void faults_start(fault_resolver *resolver)
+static void install(void)
 {
-    static _Atomic bool started;
-    if (started)
+    static _Atomic bool installed;
+    if (installed)
         return;
-    resolve = resolver;
     actions_take_over(SIGBUS, handle);
     if (actions_take_over(SIGSEGV, handle)) {
         own_stack_reserve();
         umguard_on_start();
     }
-    started = true;
+    installed = true;
+}
+
+void faults_start(fault_resolver *resolver)
+{
+    resolve = resolver;
+    install();
+}
+
+void faults_try(void (*function)(void *), void *argument)
+{
+    install();
+    // Or a fault in a handler of the program's would be taken for the function's.
+    sigset_t mask;
+    masks_hold_off(&mask);
+    void *buffer[5];
+    if (!__builtin_setjmp(buffer)) {
+        escape = buffer;
+        function(argument);
+    }
+    escape = NULL;
+    masks_restore(&mask);
 }
 
 void faults_allow_steps(void (*after)(void))

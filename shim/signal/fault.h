@@ -33,6 +33,9 @@ typedef enum outcome fault_resolver(const struct fault *fault);
 // Installs the handler, if that has not been done.
 void faults_start(fault_resolver *resolver);
 
+// Runs a function that may read wild addresses, and abandons it if it faults. It must hold no lock when it does.
+void faults_try(void (*function)(void *), void *argument);
+
 // Makes steps possible where they can be. `after` runs, as the resolver does, when one has ended.
 void faults_allow_steps(void (*after)(void));
 

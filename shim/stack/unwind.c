@@ -7,6 +7,7 @@
 #include <unwind.h>
 
 #include "shim/base/system.h"
+#include "shim/signal/fault.h"
 #include "shim/stack/loader_lock.h"
 #include "shim/stack/python.h"
 
@@ -27,14 +28,19 @@ struct cursor {
     const uintptr_t *pointer; // if it keeps one: at its caller's, which its return address follows
 };
 
+static _Unwind_Reason_Code stop_at_once(struct _Unwind_Context *context, void *unused)
+{
+    (void)context, (void)unused;
+    return _URC_NORMAL_STOP;
+}
+
 void unwind_load(void)
 {
     int saved_errno = errno;
     loader_lock_find();
     python_find();
     // The first walk fills a table under pthread_once.
-    struct trace trace;
-    trace_capture(&trace, 0, false);
+    _Unwind_Backtrace(stop_at_once, NULL);
     errno = saved_errno;
 }
 
@@ -85,13 +91,19 @@ static void frame_pointers_follow(struct walk *walk, const uintptr_t *bottom, co
     }
 }
 
+// At the top of a coroutine's stack there may be no sign that it ends, and libgcc then reads on until it faults.
+static void tables_follow(void *cursor)
+{
+    _Unwind_Backtrace(frame_note, cursor);
+}
+
 size_t unwind_trace(struct walk *walk, struct trace *trace, uintptr_t innermost, bool faulted)
 {
     int saved_errno = errno;
     struct cursor cursor = {.walk = walk};
     walk->depth = 0;
     if (loader_lock_is_free())
-        _Unwind_Backtrace(frame_note, &cursor);
+        faults_try(tables_follow, &cursor);
     if (cursor.address)
         frame_pointers_follow(walk, cursor.bottom, cursor.pointer);
 

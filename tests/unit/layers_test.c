@@ -13,7 +13,7 @@ static const struct {
     {"base", ""},
     {"signal", "base"},
     {"driver", "base"},
-    {"stack", "base"},
+    {"stack", "base signal"},
     {"model", "base"},
     {"gate", "base signal"},
     {"report", "base stack"},
