@@ -1,35 +1,22 @@
 // The rare calls after which the program's code would run without the keys to free memory. The kernel takes every key
 // away as it starts a signal handler, and a new thread copies the keys of its creator.
 #include <sched.h>
-#include <setjmp.h>
 #include <signal.h>
 #include <ucontext.h>
 
 #include "hooks/trampoline.h"
 #include "shim/base/symbols.h"
+#include "shim/gate/filter.h"
 #include "shim/guard/guard.h"
 #include "shim/signal/key_rights.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 
-void __longjmp_chk(jmp_buf target, int value);
-
-#define JUMP(name)                 \
-    ROUTE void *route_##name(void) \
-    {                              \
-        key_rights_regain();       \
-        return (void *)NEXT(name); \
-    }                              \
-    TRAMPOLINE(name, route_##name)
-JUMP(longjmp);
-JUMP(_longjmp);
-JUMP(siglongjmp);
-JUMP(__longjmp_chk);
-
 ROUTE void *route_clone(int (*run)(void *), void *stack, int flags)
 {
     (void)run, (void)stack;
+    key_rights_regain();
     if (flags & CLONE_VM && key_rights_denied())
         guard_note_keyless_code();
     return (void *)NEXT(clone);
@@ -46,9 +33,17 @@ TRAMPOLINE(makecontext, route_makecontext);
 EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
 {
     int result = NEXT(sigaltstack)(stack, old);
-    if (result == 0 && stack)
+    if (result == 0 && stack && filter_in_use())
         guard_note_stack((uintptr_t)stack->ss_sp);
     return result;
+}
+
+EXPORT int pkey_alloc(unsigned flags, unsigned rights);
+int pkey_alloc(unsigned flags, unsigned rights)
+{
+    int key = NEXT(pkey_alloc)(flags, rights);
+    key_rights_note_allocated(key);
+    return key;
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

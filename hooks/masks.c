@@ -1,12 +1,7 @@
-// The rarer ways to set a signal mask: BSD's calls, and a switch of context. glibc makes the system call itself in
-// each.
+// BSD's calls that set a signal mask. glibc makes the system call itself in each.
 #include <signal.h>
-#include <ucontext.h>
 
-#include "hooks/trampoline.h"
-#include "shim/base/symbols.h"
 #include "shim/base/system.h"
-#include "shim/signal/key_rights.h"
 #include "shim/signal/masks.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
@@ -47,30 +42,6 @@ int bsd_sigpause(int bits)
     sigset_t set = set_of(bits);
     return sigsuspend(&set);
 }
-
-// A saved context holds a real mask, so one with a fault's signal in it was edited by the program. A copy would not do:
-// it would lie on the stack that is being left.
-static void before_switching(ucontext_t *context)
-{
-    key_rights_regain();
-    if (context && (sigismember(&context->uc_sigmask, SIGSEGV) || sigismember(&context->uc_sigmask, SIGBUS)))
-        masks_hide(&context->uc_sigmask);
-}
-
-ROUTE void *route_setcontext(ucontext_t *next)
-{
-    before_switching(next);
-    return (void *)NEXT(setcontext);
-}
-TRAMPOLINE(setcontext, route_setcontext);
-
-ROUTE void *route_swapcontext(ucontext_t *saved, ucontext_t *next)
-{
-    (void)saved;
-    before_switching(next);
-    return (void *)NEXT(swapcontext);
-}
-TRAMPOLINE(swapcontext, route_swapcontext);
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

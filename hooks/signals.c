@@ -14,17 +14,22 @@
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
-// A handler that gets no stand-in runs without the keys.
-static void before_installing(void)
+// Once the stand-ins are used up, the next handler would run without the keys.
+static void after_installing(int number)
 {
+    int error = errno;
+    actions_give_keys_to(number);
     if (stand_ins_used_up())
         guard_note_keyless_code();
+    errno = error;
 }
 
 EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
-    before_installing();
-    return actions_change(number, action, old);
+    int result = actions_change(number, action, old);
+    if (action && result == 0)
+        after_installing(number);
+    return result;
 }
 
 EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
@@ -49,13 +54,20 @@ static sighandler_t set_handler(int number, sighandler_t handler, unsigned flags
     return actions_change(number, &action, &old) == 0 ? old.sa_handler : SIG_ERR;
 }
 
-#define SIGNAL(name, flags)                                                                                          \
-    EXPORT sighandler_t name(int number, sighandler_t handler);                                                      \
-    sighandler_t name(int number, sighandler_t handler)                                                              \
-    {                                                                                                                \
-        before_installing();                                                                                         \
-        return actions_kept(number) && handler != SIG_ERR ? set_handler(number, handler, flags)                      \
-                                                          : actions_show(NEXT(name)(number, actions_hide(handler))); \
+static sighandler_t install(int number, sighandler_t handler, unsigned flags, __typeof__(&signal) real)
+{
+    if (actions_kept(number) && handler != SIG_ERR)
+        return set_handler(number, handler, flags);
+    sighandler_t old = actions_show(real(number, actions_hide(handler)));
+    after_installing(number);
+    return old;
+}
+
+#define SIGNAL(name, flags)                                     \
+    EXPORT sighandler_t name(int number, sighandler_t handler); \
+    sighandler_t name(int number, sighandler_t handler)         \
+    {                                                           \
+        return install(number, handler, flags, NEXT(name));     \
     }
 
 SIGNAL(signal, SA_RESTART)
@@ -90,8 +102,7 @@ EXPORT sighandler_t sigset(int number, sighandler_t handler)
 {
     struct sigaction old;
     sigset_t mask;
-    before_installing();
-    if (actions_change(number, handler == SIG_HOLD ? NULL : &(struct sigaction){.sa_handler = handler}, &old) != 0 ||
+    if (sigaction(number, handler == SIG_HOLD ? NULL : &(struct sigaction){.sa_handler = handler}, &old) != 0 ||
         change_one(handler == SIG_HOLD ? SIG_BLOCK : SIG_UNBLOCK, number, &mask) != 0)
         return SIG_ERR;
     return sigismember(&mask, number) ? SIG_HOLD : old.sa_handler;

@@ -8,6 +8,8 @@
 
 #include "hooks/buffers.h"
 #include "shim/gate/filter.h"
+#include "shim/signal/actions.h"
+#include "shim/signal/masks.h"
 
 static void memory_of_futex(struct buffers *buffers, word *a)
 {
@@ -26,6 +28,21 @@ static void memory_of_other(struct buffers *buffers, word *a)
     buffers->use.opaque &= buffers->use.guarded;
 }
 
+// These take a child's status, a connection or a signal before they find that they cannot store it, so a second call
+// would come too late.
+#define TAKES_AT(name, first, second)                              \
+    static void memory_of_##name(struct buffers *buffers, word *a) \
+    {                                                              \
+        buffers_add(buffers, a[first], 1, ACCESS_WRITE);           \
+        buffers_add(buffers, a[second], 1, ACCESS_WRITE);          \
+        memory_of_other(buffers, a);                               \
+    }
+TAKES_AT(wait4, 1, 3)
+TAKES_AT(waitid, 2, 4)
+TAKES_AT(accept, 1, 2)
+TAKES_AT(accept4, 1, 2)
+TAKES_AT(rt_sigtimedwait, 1, 1)
+
 // As in kept.c.
 static void memory_of_io_setup(struct buffers *buffers, word *a)
 {
@@ -33,14 +50,6 @@ static void memory_of_io_setup(struct buffers *buffers, word *a)
     guard_note_async_io();
 }
 #define memory_of_io_uring_setup memory_of_io_setup
-
-// A handler that is installed this way gets no stand-in. Those from before the guard started have one.
-static void memory_of_rt_sigaction(struct buffers *buffers, word *a)
-{
-    if (a[1])
-        guard_note_keyless_code();
-    memory_of_other(buffers, a);
-}
 
 // These two have their mask behind a second pointer.
 static void memory_of_pselect6(struct buffers *buffers, word *a)
@@ -83,9 +92,13 @@ static const struct {
     ROW(CALL_PWRITEV2, pwritev2)
     ROW(CALL_GETRANDOM, getrandom)
     ROW(SYS_futex, futex)
+    ROW(SYS_wait4, wait4)
+    ROW(SYS_waitid, waitid)
+    ROW(SYS_accept, accept)
+    ROW(SYS_accept4, accept4)
+    ROW(SYS_rt_sigtimedwait, rt_sigtimedwait)
     ROW(SYS_io_setup, io_setup)
     ROW(CALL_IO_URING_SETUP, io_uring_setup)
-    ROW(SYS_rt_sigaction, rt_sigaction)
     ROW(SYS_rt_sigsuspend, sigsuspend)
     ROW(CALL_EPOLL_PWAIT2, epoll_pwait2)
     ROW(SYS_pselect6, pselect6)
@@ -96,6 +109,31 @@ static const struct {
 static long call_syscall(const word *a)
 {
     return NEXT(syscall)((long)a[NUMBER_AT], a[0], a[1], a[2], a[3], a[4], a[5]);
+}
+
+// Through the hook on sigaction, once that has something to hide and the structures can be probed.
+static long change_action(const word *a)
+{
+    int signal = (int)a[0];
+    const struct kernel_action *wanted = (const void *)a[1];
+    struct kernel_action *old = (void *)a[2];
+    bool libcs_own = signal >= SIGNAL_FOR_CANCELLING && signal < SIGRTMIN;
+    if (!actions_kept(SIGSEGV) || libcs_own || a[3] != sizeof wanted->mask ||
+        (wanted && !system_readable(wanted, sizeof *wanted)) || (old && !system_readable(old, sizeof *old))) {
+        long result = call_syscall(a);
+        if (wanted && result == 0 && !libcs_own)
+            actions_give_keys_to(signal);
+        return result;
+    }
+    struct sigaction action = {0}, before;
+    if (wanted)
+        action = (struct sigaction){
+            .sa_handler = wanted->handler, .sa_flags = (int)wanted->flags, .sa_mask = {{wanted->mask}}};
+    int result = sigaction(signal, wanted ? &action : NULL, &before);
+    if (old && result == 0)
+        *old = (struct kernel_action){before.sa_handler, (unsigned)before.sa_flags, before.sa_restorer,
+                                      before.sa_mask.__val[0]};
+    return result;
 }
 
 // Like libc's, it reads six arguments however many it was given.
@@ -109,6 +147,10 @@ EXPORT long syscall(long number, ...)
         words[i] = va_arg(arguments, word);
     va_end(arguments);
 
+    if (number == SYS_rt_sigaction)
+        return change_action(words);
+    if (number == SYS_sigaltstack)
+        return sigaltstack((const stack_t *)words[0], (stack_t *)words[1]);
     bool listed = (size_t)number < COUNT(numbered) && numbered[number].list;
     // A child would return here too, with a copy of a lock that another thread may hold.
     if ((!listed && !filter_in_use()) || number == SYS_clone || number == CALL_CLONE3)

@@ -24,7 +24,6 @@ static void before_making(uintptr_t caller)
     TELL_ACT(ACT_THREAD_START, &(struct caller){NULL, caller});
     if (by_program(caller))
         guard_note_thread();
-    key_rights_regain();
     key_rights_lift(true);
 }
 
@@ -149,6 +148,8 @@ EXPORT int timer_create(clockid_t clock, struct sigevent *event, timer_t *timer)
         return NEXT(timer_create)(clock, event, timer);
     struct sigevent changed = *event;
     changed.sigev_notify_function = stand_in_for(event->sigev_notify_function, run_timer_function);
+    if (stand_ins_used_up())
+        guard_note_keyless_code();
     before_making(CALLER);
     return after_making(CALLER, NEXT(timer_create)(clock, &changed, timer));
 }

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 
+#include "shim/base/symbols.h"
 #include "shim/base/system.h"
 
 enum { STACK_SIZE = 1 << 20 };
@@ -55,10 +56,10 @@ static void run_without_alternate_stack(void *argument)
 {
     const struct errand *errand = argument;
     stack_t alternate;
-    sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, &alternate);
+    NEXT(sigaltstack)(&(stack_t){.ss_flags = SS_DISABLE}, &alternate);
     errand->function(errand->argument);
     if (!(alternate.ss_flags & SS_DISABLE))
-        sigaltstack(&alternate, NULL);
+        NEXT(sigaltstack)(&alternate, NULL);
 }
 
 // ThreadSanitizer's, if the program has it. They cover writes too.

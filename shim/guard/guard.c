@@ -29,46 +29,16 @@ static THREAD_LOCAL volatile struct extent opened_unlocked;
 
 void guard_set_manner(void)
 {
-    bool lazy = guard.attention != ATTENTION_NONE && !options.eager;
-    if (guard.gate.eager != options.eager || guard.gate.lazy != lazy)
-        gate_set_manner(&guard.gate, options.eager, lazy);
+    bool eager = guard_status.eager;
+    bool lazy = guard.attention != ATTENTION_NONE && !eager;
+    if (guard.gate.eager != eager || guard.gate.lazy != lazy)
+        gate_set_manner(&guard.gate, eager, lazy);
 }
 
-static void load(void)
+bool guard_in_this_process(void)
 {
-    if (!symbols_libc_behind()) {
-        guard_status.phase = PHASE_OFF;
-        dprintf(STDERR_FILENO,
-                "umguard: libumguard.so must be preloaded, so it does nothing in this process. Start the "
-                "program with 'umguard run -- PROGRAM', or with LD_PRELOAD=libumguard.so\n");
-        return;
-    }
-    char error[1024];
-    if (!options_parse(&options, getenv("UMGUARD_OPTIONS"), error, sizeof error) ||
-        !report_start(&options, error, sizeof error)) {
-        dprintf(STDERR_FILENO, "umguard: %s\n", error);
-        _exit(EXIT_BAD_OPTIONS);
-    }
-    if (options.help)
-        options_print_help(STDERR_FILENO);
-
-    model_init(&guard.model, &guard.pool, stream_dispose);
-    gate_init(&guard.gate, &guard.pool);
-    guard_set_manner();
-    group_init(&guard.global, true);
-    group_init(&guard.host, true);
-    group_init(&guard.given, true);
-    group_init(&guard.vacant, false);
-    group_set_locked(&guard.gate, &guard.vacant, true);
-    list_init(&guard.holds);
-    list_init(&guard.loose_open);
-    list_init(&guard.loose_closed);
-}
-
-void guard_load(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load);
+    enum phase phase = guard_status.phase;
+    return (phase == PHASE_STARTING || phase == PHASE_RUNNING) && guard_status.process == getpid();
 }
 
 static void open_guarded_pages(const struct mapping *mapping, void *unused)
@@ -91,7 +61,7 @@ static void stop_in_child(void)
 {
     self.id = 0;
     // A child may have mapped memory of its own where its parent's was guarded, so a grandchild leaves that alone.
-    if (atomic_exchange(&guard_status.phase, PHASE_OFF) == PHASE_OFF)
+    if (guard_status.phase == PHASE_IDLE || atomic_exchange(&guard_status.phase, PHASE_OFF) == PHASE_OFF)
         return;
     keys_end(&guard.gate.keys);
     if (pthread_mutex_trylock(&guard.lock) != 0) {
@@ -101,6 +71,46 @@ static void stop_in_child(void)
     SPANS_EACH(span, &guard.gate, 0, UINTPTR_MAX)
         if (span->state && !span->keyed)
             pages_force_open(span->range.start, span->range.end, false);
+}
+
+static void load(void)
+{
+    if (!symbols_libc_behind()) {
+        guard_status.phase = PHASE_OFF;
+        dprintf(STDERR_FILENO,
+                "umguard: libumguard.so must be preloaded, so it does nothing in this process. Start the "
+                "program with 'umguard run -- PROGRAM', or with LD_PRELOAD=libumguard.so\n");
+        return;
+    }
+    char error[1024];
+    if (!options_parse(&options, getenv("UMGUARD_OPTIONS"), error, sizeof error) ||
+        !report_start(&options, error, sizeof error)) {
+        dprintf(STDERR_FILENO, "umguard: %s\n", error);
+        _exit(EXIT_BAD_OPTIONS);
+    }
+    if (options.help)
+        options_print_help(STDERR_FILENO);
+
+    model_init(&guard.model, &guard.pool, stream_dispose);
+    gate_init(&guard.gate, &guard.pool);
+    guard_status.eager |= options.eager;
+    guard_set_manner();
+    group_init(&guard.global, true);
+    group_init(&guard.host, true);
+    group_init(&guard.given, true);
+    group_init(&guard.vacant, false);
+    group_set_locked(&guard.gate, &guard.vacant, true);
+    list_init(&guard.holds);
+    list_init(&guard.loose_open);
+    list_init(&guard.loose_closed);
+    // Now, so that it runs before the program's own fork handlers.
+    pthread_atfork(NULL, NULL, stop_in_child);
+}
+
+void guard_load(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load);
 }
 
 // At a thread's end. A later destructor may launch again, and then has this run once more.
@@ -163,7 +173,6 @@ void guard_start(const struct machine *machine, void (*prepare)(void *), void *a
             when_starting();
         event_tell(&(struct event){.kind = EVENT_START});
         guard_status.phase = PHASE_RUNNING;
-        pthread_atfork(NULL, NULL, stop_in_child);
         explain_gate();
     }
     while (guard_status.phase == PHASE_STARTING)
@@ -234,6 +243,8 @@ void guard_out_of_memory(void)
 
 void guard_unlock(void)
 {
+    if (UNLIKELY(guard_status.eager != guard.gate.eager))
+        guard_set_manner();
     // Placing a buffer can release a stream, but changes no other.
     if (!list_empty(&guard.model.changed) || guard.completions != guard.model.completions)
         follow_model();
@@ -283,7 +294,7 @@ void guard_close_after_call(void)
 void guard_note_thread(void)
 {
     other_threads++;
-    if (!guard_running() || !guard.gate.keys.shut || self.locks)
+    if (!guard_running() || !guard.gate.keys.shut || !guard_can_lock())
         return;
     guard_lock();
     gate_note_thread(&guard.gate);

@@ -55,6 +55,7 @@ extern struct guard_status {
     _Atomic uint64_t unregistered; // buffers so far
     atomic_bool open_until_call;   // see guard_after_call
     atomic_bool observed;
+    atomic_bool eager; // by the option, or since code may run without the keys; the gate follows at the next unlock
     atomic_bool has_attachments;       // some managed memory is, or was, not Global
     atomic_bool has_callbacks;         // see guard_note_callback
     atomic_bool counts_on_full_device; // the program has asked whether its device is full, and was truly told so
@@ -283,7 +284,7 @@ void guard_note_async_io(void);
 // Some of the program's code may run without the keys, so free memory must carry none from now on.
 void guard_note_keyless_code(void);
 
-// A stack lies at this address. A signal handler that starts on it needs it before it can be given any key.
+// A stack lies at this address. Its free bytes must stay open, since no handler can run on a closed stack.
 void guard_note_stack(uintptr_t address);
 
 // stdio will hand the buffer at this address, if it is a guarded one, to the kernel.

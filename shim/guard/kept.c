@@ -5,20 +5,6 @@
 
 static atomic_bool async_io;
 
-// Before the guard starts, a forked child could inherit the lock while another thread holds it.
-static bool can_lock(void)
-{
-    enum phase phase = guard_status.phase;
-    return !self.locks && (phase == PHASE_STARTING || phase == PHASE_RUNNING);
-}
-
-// This also ends the closing of free pages for observers.
-static void become_eager(void)
-{
-    options.eager = true;
-    guard_set_manner();
-}
-
 static void open_all_edges(void)
 {
     if (guard.all_edges_open)
@@ -37,48 +23,59 @@ static void open_edges_of(struct buffer_record *buffer)
         edges_open_for_good(buffer);
 }
 
-// The threads that do this I/O inherit the keys of whichever thread submits it. So no thread may deny itself one.
 void kept_follow_async_io(void)
 {
-    if (!async_io || !can_lock())
+    if (!async_io || !guard_can_lock())
         return;
     guard_lock();
-    become_eager();
     open_all_edges();
     guard_unlock();
 }
 
+// The threads that do this I/O inherit the keys of whichever thread submits it. So no thread may deny itself one.
 void guard_note_async_io(void)
 {
+    guard_status.eager = true;
     async_io = true;
     kept_follow_async_io();
 }
 
 void guard_note_keyless_code(void)
 {
-    if (!can_lock() || !guard.gate.keys.shut || options.eager)
+    if (!guard_in_this_process() || !guard.gate.keys.shut || atomic_exchange(&guard_status.eager, true))
         return;
-    guard_lock();
-    become_eager();
-    guard_unlock();
+    // A thread that holds the lock is about to release it.
+    if (!self.locks) {
+        guard_lock();
+        guard_unlock();
+    }
 }
 
 void guard_note_stack(uintptr_t address)
 {
-    if (filter_hits(address, 1))
-        guard_note_keyless_code();
+    if (!filter_hits(address, 1) || !guard_can_lock())
+        return;
+    guard_lock();
+    struct buffer_record *buffer = buffer_at(address);
+    if (buffer && buffer->model.rule == RULE_GIVEN)
+        buffer_unguard(buffer);
+    else if (buffer && buffer->model.rule == RULE_COPIES)
+        open_edges_of(buffer);
+    else if (buffer && buffer->gate == GATE_KEYS)
+        guard_status.eager = true;
+    guard_unlock();
 }
 
 void guard_note_stdio_buffer(uintptr_t address)
 {
-    if (!filter_hits(address, 1) || !can_lock())
+    if (!filter_hits(address, 1) || !guard_can_lock())
         return;
     guard_lock();
     struct buffer_record *buffer = buffer_at(address);
     if (buffer)
         open_edges_of(buffer);
     if (buffer && guard.gate.lazy)
-        become_eager();
+        guard_status.eager = true; // which ends the closing of free pages for observers
     guard_unlock();
 }
 
@@ -98,7 +95,7 @@ static void open_free_pages(const struct buffer_record *buffer)
 
 void guard_note_message_buffer(uintptr_t address, const struct caller *collective)
 {
-    if ((options.watch == WATCH_MANAGED && !guard_observed()) || !can_lock())
+    if ((options.watch == WATCH_MANAGED && !guard_observed()) || !guard_can_lock())
         return;
     if (collective && guard_observed()) {
         struct use use = {.by_kernel = true};

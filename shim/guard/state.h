@@ -102,8 +102,17 @@ static inline void guard_lock(void)
 // First makes the pages, and this thread's keys, follow the model.
 void guard_unlock(void);
 
-// Brings the gate in line with `options.eager` and the observers' attention.
+// Brings the gate in line with `guard_status.eager` and the observers' attention.
 void guard_set_manner(void);
+
+// Whether the guard has started, and not in a parent. No fork handler tells the child of vfork or _Fork, and it may
+// have inherited the lock while another thread held it.
+bool guard_in_this_process(void);
+
+static inline bool guard_can_lock(void)
+{
+    return !self.locks && guard_in_this_process();
+}
 
 // Without the lock, for a fault on the thread that holds it: opens one page until guard_unlock.
 bool guard_open_unlocked(uintptr_t address, bool keyed);

@@ -16,7 +16,7 @@ static uint64_t launched; // the latest work's time
 
 static void start(void)
 {
-    if (guard_status.gate != GATE_PINNED || options.eager || !options_report())
+    if (guard_status.gate != GATE_PINNED || guard_status.eager || !options_report())
         report_notice("this process is not profiled: that needs gate=pinned, and neither eager=1 nor mode=sync");
     else if (!(journaling = journal_start(folder)))
         report_notice("this process is not profiled: it cannot write to the temporary folder");

@@ -48,7 +48,7 @@ static void add(struct journal_entry entry)
     journal_add(entry);
     add_doubt(DOUBT_RACE, report_had_errors());
     add_doubt(DOUBT_LOST_COVERAGE, notice_lost_coverage() || options.watch != WATCH_ALL);
-    add_doubt(DOUBT_EAGER, options.eager);
+    add_doubt(DOUBT_EAGER, guard_status.eager);
     observers_unlock();
 }
 

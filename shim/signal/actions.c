@@ -61,13 +61,15 @@ static void install_front(int signal)
     NEXT(sigaction)(signal, &action, NULL);
 }
 
-// The kernel passes all three arguments whatever SA_SIGINFO says, and old handlers count on it.
+// The kernel passes all three arguments whatever SA_SIGINFO says, and old handlers count on it. A sanitizer, or a
+// handler that chains to this one, may pass something else. In the kernel's frame the two structures are adjacent.
 static void run_handler(uintptr_t signal, uintptr_t info, uintptr_t frame, stand_in *handler)
 {
-    key_set denied = key_rights_denied();
+    const size_t kernels_context_size = offsetof(ucontext_t, uc_sigmask) + sizeof(uint64_t);
     key_rights_apply();
     handler(signal, info, frame);
-    if (key_rights_denied() != denied)
+    // The thread's denials may have changed in this handler, or in one that was delivered together with it.
+    if (info - frame == kernels_context_size)
         key_rights_apply_to((ucontext_t *)frame);
 }
 
@@ -95,8 +97,8 @@ static int change_real(int signal, const struct sigaction *action, struct sigact
     if (old)
         old->sa_handler = actions_show(old->sa_handler);
     hidden_signals was = action ? atomic_exchange(&hidden[signal], named) : hidden[signal];
-    if (old && !sigismember(&old->sa_mask, SIGSTKFLT) == !masks_stand_in(was))
-        masks_show(&old->sa_mask, was);
+    if (old)
+        masks_show_noted(&old->sa_mask, was);
     return 0;
 }
 
@@ -128,10 +130,10 @@ bool actions_take_over(int signal, signal_handler *handler)
     return first;
 }
 
-static void install_stand_in(int signal)
+void actions_give_keys_to(int signal)
 {
     struct sigaction installed;
-    if (actions_kept(signal) || NEXT(sigaction)(signal, NULL, &installed) != 0)
+    if (!handlers_need_keys || actions_kept(signal) || NEXT(sigaction)(signal, NULL, &installed) != 0)
         return;
     // Another thread may set an action between the reading and the setting. That one must then be put back.
     for (struct sigaction wanted = installed, replaced; actions_hide(wanted.sa_handler) != installed.sa_handler;) {
@@ -147,7 +149,7 @@ void actions_give_keys(void)
 {
     handlers_need_keys = true;
     for (int signal = 1; signal < NSIG; signal++)
-        install_stand_in(signal);
+        actions_give_keys_to(signal);
 }
 
 bool actions_need_keys(void)
@@ -158,10 +160,7 @@ bool actions_need_keys(void)
 // libc's sigaction refuses this signal.
 void actions_give_keys_to_cancellation(void)
 {
-    struct {
-        sighandler_t handler;
-        unsigned long flags, restorer, mask;
-    } action = {0};
+    struct kernel_action action = {0};
     if (system_call(SYS_rt_sigaction, (long)SIGNAL_FOR_CANCELLING, NULL, &action, sizeof action.mask) != 0)
         return;
     action.handler = actions_hide(action.handler);

@@ -8,6 +8,14 @@
 
 typedef void signal_handler(int signal, siginfo_t *info, void *context);
 
+// As the rt_sigaction system call has it.
+struct kernel_action {
+    sighandler_t handler;
+    unsigned long flags;
+    void (*restorer)(void);
+    unsigned long mask;
+};
+
 // Puts `handler` in front of the program's action for one of the three. False if that was done before.
 bool actions_take_over(int signal, signal_handler *handler);
 
@@ -21,6 +29,9 @@ bool actions_any_handler(void);
 // installed as a stand-in that first gives it those of its thread.
 void actions_give_keys(void);
 bool actions_need_keys(void);
+
+// After the program has installed a handler, which actions_give_keys on another thread may just have missed.
+void actions_give_keys_to(int signal);
 
 // The same for the handler by which libc cancels a thread, once libc has installed it. The thread's clean-up runs in
 // it.

@@ -2,7 +2,7 @@
 
 #include "shim/base/system.h"
 
-static bool started; // and the processor has keys
+static _Atomic bool given_at_load; // the shared keys, and the program has not allocated one of them since
 static _Atomic key_set shared_keys, shut_keys;
 static THREAD_LOCAL key_set denied_keys;
 static THREAD_LOCAL bool denials_lifted;
@@ -76,15 +76,21 @@ static void take_shared_keys(void)
 
 void key_rights_start(void)
 {
-    started = has_register();
-    if (started)
+    given_at_load = has_register();
+    if (given_at_load)
         take_shared_keys();
+}
+
+void key_rights_note_allocated(int key)
+{
+    if (key >= FIRST_SHARED_KEY)
+        given_at_load = false;
 }
 
 void key_rights_regain(void)
 {
     enum { AS_A_HANDLER_STARTS = 0x55555554 }; // every key but the first is denied
-    if (started && read_register() == AS_A_HANDLER_STARTS) {
+    if (given_at_load && read_register() == AS_A_HANDLER_STARTS) {
         if (shared_keys)
             key_rights_apply();
         else
@@ -129,6 +135,7 @@ void key_rights_apply_to(ucontext_t *frame)
 
 void key_rights_lift(bool lifted)
 {
+    key_rights_regain();
     denials_lifted = lifted;
     key_rights_apply();
 }

@@ -41,16 +41,16 @@ void masks_show(sigset_t *set, hidden_signals hidden)
             sigaddset(set, hideable[i]);
 }
 
-bool masks_stand_in(hidden_signals hidden)
-{
-    return hidden & HIDDEN_SEGV;
-}
-
-static hidden_signals hidden_in(const sigset_t *real)
+static hidden_signals hidden_in(const sigset_t *real, hidden_signals note)
 {
     if (sigismember(real, STAND_IN))
-        return noted & HIDDEN_SEGV ? noted : ALL_HIDDEN;
-    return noted & HIDDEN_SEGV ? 0 : noted;
+        return note & HIDDEN_SEGV ? note : ALL_HIDDEN;
+    return note & HIDDEN_SEGV ? 0 : note;
+}
+
+void masks_show_noted(sigset_t *real, hidden_signals note)
+{
+    masks_show(real, hidden_in(real, note));
 }
 
 int masks_change(int how, const sigset_t *set, sigset_t *old)
@@ -71,7 +71,7 @@ int masks_change(int how, const sigset_t *set, sigset_t *old)
     if (error)
         return error;
 
-    hidden_signals was = hidden_in(&before);
+    hidden_signals was = hidden_in(&before, noted);
     if (set)
         noted = how == SIG_SETMASK ? named : how == SIG_BLOCK ? was | named : was & (hidden_signals)~named;
     if (old) {
@@ -79,6 +79,24 @@ int masks_change(int how, const sigset_t *set, sigset_t *old)
         *old = before;
     }
     return 0;
+}
+
+// The kernel and libc use only the first words of a saved mask. The last holds the note, marked by other bits.
+enum { LAST_WORD = COUNT((sigset_t){0}.__val) - 1 };
+#define NOTE_MARK 0x756d677561726400UL
+
+void masks_save_note(sigset_t *saved)
+{
+    saved->__val[LAST_WORD] = NOTE_MARK | noted;
+}
+
+void masks_before_restoring(sigset_t *saved)
+{
+    unsigned long word = saved->__val[LAST_WORD];
+    // A saved mask is a real one, so one with a fault's signal in it has been edited by the program.
+    if (sigismember(saved, SIGSEGV) || sigismember(saved, SIGBUS))
+        saved->__val[LAST_WORD] = word = NOTE_MARK | masks_hide(saved);
+    noted = (word & ~(unsigned long)ALL_HIDDEN) == NOTE_MARK ? word & ALL_HIDDEN : 0;
 }
 
 void masks_adopt(void)
@@ -94,7 +112,7 @@ bool masks_blocked(const sigset_t *real, int signal)
 {
     sigset_t view;
     sigemptyset(&view);
-    masks_show(&view, hidden_in(real));
+    masks_show(&view, hidden_in(real, noted));
     return sigismember(&view, signal);
 }
 
@@ -122,7 +140,7 @@ hidden_signals masks_enter_handler(const sigset_t *real, const sigset_t *added)
 {
     hidden_signals before = noted;
     sigset_t mask = *added;
-    hidden_signals hidden = hidden_in(real) | masks_hide(&mask);
+    hidden_signals hidden = hidden_in(real, noted) | masks_hide(&mask);
     // The kernel's mask is shorter than a sigset_t: what follows it in a signal frame is not to be read.
     for (int signal = 1; signal < NSIG; signal++)
         if (sigismember(real, signal) == 1)
@@ -131,7 +149,7 @@ hidden_signals masks_enter_handler(const sigset_t *real, const sigset_t *added)
     // touch.
     if (!(hidden & HIDDEN_SEGV) && sigismember(added, SIGBUS))
         sigaddset(&mask, SIGBUS);
-    noted = hidden & HIDDEN_SEGV ? hidden : hidden_in(real);
+    noted = hidden & HIDDEN_SEGV ? hidden : hidden_in(real, noted);
     change_real(SIG_SETMASK, &mask, NULL);
     return before;
 }

@@ -11,7 +11,7 @@ programs = [shared_module('gpu', link_whole: gpu_library, dependencies: gpu_need
 foreach name : ['progress', 'handlers', 'masks', 'crashes', 'io', 'waiting', 'lifecycle', 'shortage', 'soak', 'daemon']
   programs += executable(name, 'programs' / name + '.c', dependencies: gpu)
 endforeach
-foreach name : ['pinned', 'edges', 'share', 'service', 'unseen', 'harmless', 'portable']
+foreach name : ['pinned', 'edges', 'share', 'service', 'unseen', 'harmless', 'portable', 'coroutines']
   programs += executable(name, 'programs' / name + '.c', c_args: ['-fno-builtin', '-fno-optimize-sibling-calls'],
     dependencies: [gpu, cuda_driver, fast_reports])
 endforeach
@@ -70,7 +70,7 @@ if get_option('b_sanitize') == 'none' and cc.has_multi_link_arguments('-fsanitiz
   too_early = []
   instrumented = []
   foreach source : library_sources
-    if fs.name(source) in ['libc.c', 'lookup.c', 'optional.c', 'symbols.c'] and source not in report_sources
+    if fs.name(source) in ['keyless.c', 'libc.c', 'lookup.c', 'optional.c', 'symbols.c'] and source not in stack_sources
       too_early += source
     else
       instrumented += source
@@ -82,13 +82,16 @@ if get_option('b_sanitize') == 'none' and cc.has_multi_link_arguments('-fsanitiz
   # Not instrumented, since the program's touches race with its kernels on purpose.
   programs += executable('tsan_host', 'hosts/tsan_host.c', link_args: ['-Wl,--no-as-needed', '-fsanitize=thread'],
     dependencies: gpu)
+  programs += executable('static_tsan_host', 'hosts/tsan_host.c', export_dynamic: true,
+    link_args: ['-fsanitize=thread'] + cc.get_supported_link_arguments('-static-libtsan'), dependencies: gpu)
 else
-  left_out += 'tsan_host'
+  left_out += ['tsan_host', 'static_tsan_host']
 endif
 
 suites = {
   'production': ['test_progress.c', 'test_signals.c', 'test_io.c', 'test_waiting.c', 'test_lifecycle.c',
-    'test_shortage.c', 'test_hosts.c', 'test_harmless.c', 'test_portable.c', 'test_daemon.c'],
+    'test_shortage.c', 'test_hosts.c', 'test_harmless.c', 'test_portable.c', 'test_daemon.c',
+    'test_coroutines.c'],
   'pinned': ['test_pinned.c', 'test_edges.c'],
   'service': ['test_share.c', 'test_service.c'],
   'foreign': ['test_foreign.c'],

@@ -130,10 +130,10 @@ Test(hosts, asan_still_gets_its_faults)
 
 // ThreadSanitizer takes every handler for an asynchronous one, from which the driver may not be called. And the
 // driver's own memmove reaches it through umguard's hook, where the suppression does not know it for the driver's.
-static void expect_no_race(const char *library, const char *mode)
+static void expect_no_race(const char *host, const char *library, const char *mode)
 {
     struct trial trial = {
-        .argv = PROGRAM("tsan_host", "mingle"),
+        .argv = PROGRAM(host, "mingle"),
         .env = ARGS(
             format("LD_PRELOAD=%s", library),
             format("TSAN_OPTIONS=report_signal_unsafe=0 intercept_intrin=0 suppressions='%s'", script("tsan.supp"))),
@@ -149,16 +149,23 @@ static void expect_no_race(const char *library, const char *mode)
 
 Test(hosts, tsan)
 {
-    expect_no_race(build_path("libumguard.so"), "sync");
-    expect_no_race(build_path("libumguard.so"), "report");
+    expect_no_race("tsan_host", build_path("libumguard.so"), "sync");
+    expect_no_race("tsan_host", build_path("libumguard.so"), "report");
+}
+
+// As clang links it: in the executable, which exports its functions. They then come before umguard's hooks.
+Test(hosts, static_tsan)
+{
+    expect_no_race("static_tsan_host", build_path("libumguard.so"), "sync");
+    expect_no_race("static_tsan_host", build_path("libumguard.so"), "report");
 }
 
 Test(locking, has_no_race_in_sync_mode)
 {
-    expect_no_race(built("libumguard_tsan.so"), "sync");
+    expect_no_race("tsan_host", built("libumguard_tsan.so"), "sync");
 }
 
 Test(locking, has_no_race_in_report_mode)
 {
-    expect_no_race(built("libumguard_tsan.so"), "report");
+    expect_no_race("tsan_host", built("libumguard_tsan.so"), "report");
 }

@@ -6,18 +6,11 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "tests/production/programs/gpu.h"
 
-// As the kernel takes it.
-struct raw_action {
-    void (*handler)(int, siginfo_t *, void *);
-    unsigned long rest[3];
-};
-
-static struct raw_action installed;
+static struct sigaction installed;
 static void (*volatile meanwhile)(void);
 
 static void handle_late(int number, siginfo_t *info, void *context)
@@ -26,17 +19,17 @@ static void handle_late(int number, siginfo_t *info, void *context)
     meanwhile = NULL;
     if (act)
         act();
-    installed.handler(number, info, context);
+    installed.sa_sigaction(number, info, context);
 }
 
 // `act` stands for what other threads do between the next fault and umguard's handler.
 static void delay_next_fault(void (*act)(void))
 {
-    REQUIRE(syscall(SYS_rt_sigaction, SIGSEGV, NULL, &installed, _NSIG / 8) == 0);
-    struct raw_action late = installed;
-    late.handler = handle_late;
+    REQUIRE(unhooked_sigaction(SIGSEGV, NULL, &installed) == 0);
+    struct sigaction late = installed;
+    late.sa_sigaction = handle_late;
     meanwhile = act;
-    REQUIRE(syscall(SYS_rt_sigaction, SIGSEGV, &late, NULL, _NSIG / 8) == 0);
+    REQUIRE(unhooked_sigaction(SIGSEGV, &late, NULL) == 0);
 }
 
 static word *flag;

@@ -1,4 +1,5 @@
 // Correct programs whose code comes to run without the keys of managed memory. The cases run under the other gates too.
+#include <errno.h>
 #include <sched.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -8,8 +9,6 @@
 #include <ucontext.h>
 
 #include "keys.h"
-
-// NOLINTBEGIN(bugprone-signal-handler,cert-sig30-c): the handlers run only where the case raises their signal
 
 enum { STACK_SIZE = 1 << 18 };
 
@@ -106,6 +105,65 @@ static void handler_from_a_system_call(void)
     action.handler = save_in_handler;
     REQUIRE(syscall(SYS_rt_sigaction, SIGUSR1, &action, NULL, sizeof action.mask) == 0);
     raise(SIGUSR1);
+    REQUIRE(syscall(SYS_rt_sigaction, SIGUSR1, NULL, &action, sizeof action.mask) == 0);
+    REQUIRE(action.handler == save_in_handler);
+    REQUIRE(syscall(SYS_rt_sigaction, SIGSEGV, NULL, &action, sizeof action.mask) == 0 && action.handler == SIG_DFL);
+    REQUIRE(syscall(SYS_rt_sigaction, SIGUSR1, 8, NULL, sizeof action.mask) == -1 && errno == EFAULT);
+}
+
+static void *launch_once(void *unused)
+{
+    gpu_join();
+    launch_and_sync(NULL);
+    return unused;
+}
+
+static void *sync_for_another(void *unused)
+{
+    gpu_join();
+    gpu_sync();
+    return unused;
+}
+
+static void do_nothing(int signal)
+{
+    (void)signal;
+}
+
+static void write_with_a_hook(int signal)
+{
+    (void)signal;
+    say("wrote %zd", write(memfd_create("data", 0), (void *)managed, sizeof *managed));
+}
+
+// The kernel makes both frames first. The handler that runs first takes back the key that the thread had denied itself.
+static void two_signals_at_once(void)
+{
+    start();
+    gpu_add(NULL, managed, 0);
+    thread_join(thread_start(sync_for_another, NULL));
+    signal(SIGUSR1, do_nothing);
+    signal(SIGUSR2, write_with_a_hook);
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    raise(SIGUSR1);
+    raise(SIGUSR2);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    thread_join(thread_start(launch_once, NULL));
+    save();
+}
+
+static void jump_keeps_the_programs_own_keys(void)
+{
+    int last = 0;
+    for (int key; (key = pkey_alloc(0, PKEY_DISABLE_ACCESS)) > 0;)
+        last = key;
+    static int denied;
+    denied = last;
+    if (!sigsetjmp(jump_target, false))
+        siglongjmp(jump_target, 1);
+    say("rights %d", denied ? pkey_get(denied) : 0);
 }
 
 static atomic_bool synced;
@@ -191,8 +249,6 @@ static void context_stack_in_managed_memory(void)
     REQUIRE(swapcontext(&switch_target, &context) == 0);
 }
 
-// NOLINTEND(bugprone-signal-handler,cert-sig30-c)
-
 int main(int argc, char **argv)
 {
     static const struct program_case cases[] = {
@@ -201,6 +257,8 @@ int main(int argc, char **argv)
         CASE(many_handlers),
         CASE(many_handlers_before_cuda),
         CASE(handler_from_a_system_call),
+        CASE(two_signals_at_once),
+        CASE(jump_keeps_the_programs_own_keys),
         CASE(cloned_during_a_kernel),
         CASE(cancelled_when_no_thread_can_be_made),
         CASE(alternate_stack_in_managed_memory),

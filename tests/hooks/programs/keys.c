@@ -14,8 +14,6 @@
 
 #include "keys.h"
 
-// NOLINTBEGIN(bugprone-signal-handler,cert-sig30-c): the handlers run only where the case raises their signal
-
 static void touch_when_launched(union sigval unused)
 {
     (void)unused;
@@ -253,8 +251,6 @@ static void handler_touches(void)
         save();
     }
 }
-
-// NOLINTEND(bugprone-signal-handler,cert-sig30-c)
 
 int main(int argc, char **argv)
 {

@@ -1,4 +1,5 @@
 // The rarer ways to block every signal, each around a touch. A fault with SIGSEGV really blocked kills.
+#include <setjmp.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/syscall.h>
@@ -99,8 +100,65 @@ static void contexts(void)
     }
 }
 
+static void say_mask(void)
+{
+    sigset_t mask;
+    REQUIRE(sigprocmask(SIG_BLOCK, NULL, &mask) == 0);
+    say("SEGV %d BUS %d STKFLT %d", sigismember(&mask, SIGSEGV), sigismember(&mask, SIGBUS),
+        sigismember(&mask, SIGSTKFLT));
+}
+
+static void block_only(int signal)
+{
+    sigset_t mask;
+    sigemptyset(&mask);
+    sigaddset(&mask, signal);
+    REQUIRE(sigprocmask(SIG_SETMASK, &mask, NULL) == 0);
+}
+
+static void jumps_restore_the_mask(void)
+{
+    static const int signals[] = {SIGUSR1, SIGSEGV, SIGBUS, SIGSTKFLT};
+    static sigjmp_buf target;
+    static ucontext_t context;
+    static volatile size_t pair;
+    static volatile bool switched;
+    gpu_start_and_touch();
+    for (; pair < COUNT(signals) * COUNT(signals); pair++) {
+        block_only(signals[pair / COUNT(signals)]);
+        if (!sigsetjmp(target, true)) {
+            block_only(signals[pair % COUNT(signals)]);
+            siglongjmp(target, 1);
+        }
+        say_mask();
+        switched = false;
+        REQUIRE(getcontext(&context) == 0);
+        if (!switched) {
+            switched = true;
+            block_only(signals[pair % COUNT(signals)]);
+            setcontext(&context);
+        }
+        say_mask();
+    }
+}
+
+// Daemons and sandboxes do this to every signal.
+static void actions_reset_by_number(void)
+{
+    counter = gpu_start_and_touch();
+    const unsigned long default_action[4] = {0};
+    for (long signal = 1; signal < SIGSYS; signal++)
+        syscall(SYS_rt_sigaction, signal, default_action, NULL, sizeof(unsigned long));
+    touch();
+}
+
 int main(int argc, char **argv)
 {
-    static const struct program_case cases[] = {CASE(bsd_calls), CASE(waits), CASE(waits_by_number), CASE(contexts)};
+    static const struct program_case cases[] = {CASE(bsd_calls),
+                                                CASE(waits),
+                                                CASE(waits_by_number),
+                                                CASE(contexts),
+                                                CASE(jumps_restore_the_mask),
+                                                CASE(actions_reset_by_number)};
     return program_run(cases, COUNT(cases), argc, argv);
 }

@@ -127,14 +127,11 @@ static void lose_race(int number, siginfo_t *info, void *context)
 // Past the hooks, which would keep umguard's handler first.
 static void lose_every_race(void)
 {
-    struct {
-        fault_handler *handler;
-        unsigned long flags, restorer, mask;
-    } action;
-    REQUIRE(syscall(SYS_rt_sigaction, SIGSEGV, NULL, &action, sizeof action.mask) == 0);
-    guards_handler = action.handler;
-    action.handler = lose_race;
-    REQUIRE(syscall(SYS_rt_sigaction, SIGSEGV, &action, NULL, sizeof action.mask) == 0);
+    struct sigaction action;
+    REQUIRE(unhooked_sigaction(SIGSEGV, NULL, &action) == 0);
+    guards_handler = action.sa_sigaction;
+    action.sa_sigaction = lose_race;
+    REQUIRE(unhooked_sigaction(SIGSEGV, &action, NULL) == 0);
 }
 
 static void copy_byte(word *target, const word *source)

@@ -332,7 +332,7 @@ static void say_goodbye(void)
 static void leave(int signal)
 {
     (void)signal;
-    exit(0); // NOLINT(bugprone-signal-handler,cert-sig30-c): programs do
+    exit(0);
 }
 
 static void interrupt(enum umguard_sim_point point)

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -78,6 +79,51 @@ static void fork_among_threads(void)
     say("failures %d", failures);
 }
 
+static void *do_nothing(void *unused)
+{
+    return unused;
+}
+
+static void start_a_worker(void)
+{
+    alarm(10);
+    thread_join(thread_start(do_nothing, NULL));
+}
+
+// Both kinds of child call a hook before any fork handler of umguard's would have run, had it come with CUDA.
+static void children_call_hooks_at_once(void)
+{
+    REQUIRE(pthread_atfork(NULL, NULL, start_a_worker) == 0);
+    managed = gpu_start_and_touch();
+    pthread_t thread = thread_start(keep_launching, NULL);
+    int statuses = 0;
+    for (int i = 0; i < 200 && !statuses; i++) {
+        pid_t child = i % 2 ? fork() : (pid_t)syscall(SYS_clone, SIGCHLD, 0L, 0L, 0L, 0L);
+        if (child == 0) {
+            alarm(10);
+            syscall(SYS_io_setup, 0L, 0L);
+            _exit(0);
+        }
+        statuses |= await_child(child);
+    }
+    stopping = true;
+    thread_join(thread);
+    say("statuses %#x", statuses);
+}
+
+// The status would be lost if the call were only made again after it had failed.
+static void child_reaped_by_number(void)
+{
+    word *status = gpu_start_and_touch();
+    pid_t child = fork();
+    if (child == 0)
+        _exit(7);
+    gpu_delay(NULL);
+    gpu_missing_sync();
+    REQUIRE(syscall(SYS_wait4, child, status, 0L, NULL) == child);
+    say("child %#x", *status);
+}
+
 // The child shares the parent's memory, umguard's records of handlers and masks included, but not its real handlers.
 static void vfork_resets_signals(void)
 {
@@ -85,10 +131,13 @@ static void vfork_resets_signals(void)
     word *counter = gpu_start_and_touch();
     sigset_t mask;
     sigfillset(&mask);
+    struct sigaction action = {.sa_handler = _exit, .sa_mask = mask};
+    REQUIRE(sigaction(SIGUSR1, &action, NULL) == 0);
     // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork): as Python's subprocess does
     pid_t child = vfork();
     if (child == 0) {
         signal(SIGSEGV, SIG_DFL);
+        sigaction(SIGUSR1, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
         sigprocmask(SIG_SETMASK, &mask, NULL);
         execl("/bin/true", "true", NULL);
         _exit(1);
@@ -98,6 +147,7 @@ static void vfork_resets_signals(void)
     gpu_touch_early(counter);
     sigprocmask(SIG_BLOCK, NULL, &mask);
     say("blocked %d, own handler %d", sigismember(&mask, SIGSEGV), signal(SIGSEGV, SIG_DFL) == _exit);
+    REQUIRE(sigaction(SIGUSR1, NULL, &action) == 0 && sigismember(&action.sa_mask, SIGSEGV));
 }
 
 static void run_commands(void)
@@ -253,21 +303,12 @@ static void never_calls_cuda(void)
 int main(int argc, char **argv)
 {
     static const struct program_case cases[] = {
-        CASE(fork_and_exit),
-        CASE(fork_among_threads),
-        CASE(vfork_resets_signals),
-        CASE(run_commands),
-        CASE(exec_while_active),
-        CASE(exec_keeps_the_mask),
-        CASE(after_exec),
-        CASE(exit_among_threads),
-        CASE(exit_during_long_wait),
-        CASE(touch_in_exit_handler),
-        CASE(own_exit_status),
-        CASE(gpu_error_during_wait),
-        CASE(reset_and_reuse),
-        CASE(reset_after_gpu_error),
-        CASE(never_calls_cuda),
+        CASE(fork_and_exit),          CASE(fork_among_threads),    CASE(children_call_hooks_at_once),
+        CASE(child_reaped_by_number), CASE(vfork_resets_signals),  CASE(run_commands),
+        CASE(exec_while_active),      CASE(exec_keeps_the_mask),   CASE(after_exec),
+        CASE(exit_among_threads),     CASE(exit_during_long_wait), CASE(touch_in_exit_handler),
+        CASE(own_exit_status),        CASE(gpu_error_during_wait), CASE(reset_and_reuse),
+        CASE(reset_after_gpu_error),  CASE(never_calls_cuda),
     };
     return program_run(cases, COUNT(cases), argc, argv);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -45,6 +46,9 @@ void thread_join(pthread_t thread);
 
 // write(), past every hook, as inline assembly makes it. A failure gives minus the error.
 long unhooked_write(int file, const volatile void *bytes, size_t size);
+
+// libc's second name for sigaction, which umguard does not hook.
+int unhooked_sigaction(int signal, const struct sigaction *action, struct sigaction *old) __asm__("__sigaction");
 
 // A page of the program's own, which is none of umguard's business.
 void *page_map(int protection);
