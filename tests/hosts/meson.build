@@ -45,7 +45,7 @@ if get_option('b_sanitize') == 'none' and cc.has_multi_link_arguments('-fsanitiz
   too_early = []
   instrumented = []
   foreach source : library_sources
-    if fs.name(source) in ['libc.c', 'lookup.c', 'optional.c', 'symbols.c'] and source not in report_sources
+    if fs.name(source) in ['keyless.c', 'libc.c', 'lookup.c', 'optional.c', 'symbols.c'] and source not in stack_sources
       too_early += source
     else
       instrumented += source
@@ -57,8 +57,10 @@ if get_option('b_sanitize') == 'none' and cc.has_multi_link_arguments('-fsanitiz
   # Not instrumented, since the program's touches race with its kernels on purpose.
   programs += executable('tsan_host', 'programs/tsan_host.c', link_args: ['-Wl,--no-as-needed', '-fsanitize=thread'],
     dependencies: gpu)
+  programs += executable('static_tsan_host', 'programs/tsan_host.c', export_dynamic: true,
+    link_args: ['-fsanitize=thread'] + cc.get_supported_link_arguments('-static-libtsan'), dependencies: gpu)
 else
-  left_out += 'tsan_host'
+  left_out += ['tsan_host', 'static_tsan_host']
 endif
 
 test('hosts',

@@ -16,8 +16,8 @@ Test(bare, frames_have_symbols_and_offsets)
     start("");
     struct finding finding = touch_at(outer());
     const char *report = reported(&finding);
-    expect_has(report, "  #0 inner (bare_test+0x");
-    expect_has(report, "  #1 outer (bare_test+0x");
+    expect_has(report, "  #0 inner (report_bare_test+0x");
+    expect_has(report, "  #1 outer (report_bare_test+0x");
     expect_has(report, "since _Z4blurPf was launched");
-    expect_has(report, SUMMARY " illegal-read bare_test+0x");
+    expect_has(report, SUMMARY " illegal-read report_bare_test+0x");
 }
