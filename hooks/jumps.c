@@ -25,7 +25,7 @@ static void before_jumping(jmp_buf target)
 {
     key_rights_regain();
     if (target->__mask_was_saved)
-        masks_before_restoring(&target->__saved_mask);
+        masks_restore_note(&target->__saved_mask);
 }
 
 #define JUMP(name)                           \
@@ -40,34 +40,26 @@ JUMP(_longjmp);
 JUMP(siglongjmp);
 JUMP(__longjmp_chk);
 
-// Either may be NULL. The mask is changed in place, since a copy would lie on the stack that is being left.
-static void before_switching(ucontext_t *saved, ucontext_t *next)
+// A saved context holds a real mask, so one with a fault's signal in it was edited by the program. A copy would not do:
+// it would lie on the stack that is being left. No note goes with a context, since libc follows uc_link past the hooks.
+static void before_switching(ucontext_t *next)
 {
-    if (saved)
-        masks_save_note(&saved->uc_sigmask);
-    if (next) {
-        key_rights_regain();
-        masks_before_restoring(&next->uc_sigmask);
-    }
+    key_rights_regain();
+    if (next && (sigismember(&next->uc_sigmask, SIGSEGV) || sigismember(&next->uc_sigmask, SIGBUS)))
+        masks_hide(&next->uc_sigmask);
 }
-
-ROUTE void *route_getcontext(ucontext_t *saved)
-{
-    before_switching(saved, NULL);
-    return (void *)NEXT(getcontext);
-}
-TRAMPOLINE(getcontext, route_getcontext);
 
 ROUTE void *route_setcontext(ucontext_t *next)
 {
-    before_switching(NULL, next);
+    before_switching(next);
     return (void *)NEXT(setcontext);
 }
 TRAMPOLINE(setcontext, route_setcontext);
 
 ROUTE void *route_swapcontext(ucontext_t *saved, ucontext_t *next)
 {
-    before_switching(saved, next);
+    (void)saved;
+    before_switching(next);
     return (void *)NEXT(swapcontext);
 }
 TRAMPOLINE(swapcontext, route_swapcontext);

@@ -111,6 +111,17 @@ static long call_syscall(const word *a)
     return NEXT(syscall)((long)a[NUMBER_AT], a[0], a[1], a[2], a[3], a[4], a[5]);
 }
 
+// libc's sigaction has put in its own way of returning from a handler.
+static void put_back_restorer(int signal, const struct sigaction *wanted)
+{
+    struct kernel_action action;
+    if (actions_kept(signal) || system_call(SYS_rt_sigaction, (long)signal, NULL, &action, sizeof action.mask) != 0)
+        return;
+    action.flags = (unsigned)wanted->sa_flags;
+    action.restorer = wanted->sa_restorer;
+    system_call(SYS_rt_sigaction, (long)signal, &action, NULL, sizeof action.mask);
+}
+
 // Through the hook on sigaction, once that has something to hide and the structures can be probed.
 static long change_action(const word *a)
 {
@@ -127,9 +138,13 @@ static long change_action(const word *a)
     }
     struct sigaction action = {0}, before;
     if (wanted)
-        action = (struct sigaction){
-            .sa_handler = wanted->handler, .sa_flags = (int)wanted->flags, .sa_mask = {{wanted->mask}}};
+        action = (struct sigaction){.sa_handler = wanted->handler,
+                                    .sa_flags = (int)wanted->flags,
+                                    .sa_restorer = wanted->restorer,
+                                    .sa_mask = {{wanted->mask}}};
     int result = sigaction(signal, wanted ? &action : NULL, &before);
+    if (wanted && result == 0)
+        put_back_restorer(signal, &action);
     if (old && result == 0)
         *old = (struct kernel_action){before.sa_handler, (unsigned)before.sa_flags, before.sa_restorer,
                                       before.sa_mask.__val[0]};

@@ -83,12 +83,21 @@ static enum fault_kind kind_of(int signal, int code)
                                   : FAULT_OTHER;
 }
 
-// Where a fault leads, during faults_try.
+// Where a fault leads, during faults_try. The stack may have overflowed, so the way there begins higher up.
 static THREAD_LOCAL void **escape;
+static THREAD_LOCAL void *escape_frame;
 
 static void give_up(void)
 {
     __builtin_longjmp(escape, 1);
+}
+
+__attribute__((noinline)) static void run_with_escape(void (*function)(void *), void *argument, void **target)
+{
+    escape_frame = __builtin_frame_address(0);
+    escape = target;
+    function(argument);
+    escape = NULL;
 }
 
 static enum outcome handle_fault(int signal, const siginfo_t *info, ucontext_t *context)
@@ -102,6 +111,7 @@ static enum outcome handle_fault(int signal, const siginfo_t *info, ucontext_t *
     };
     if (escape) {
         PROGRAM_COUNTER(context) = (uintptr_t)give_up;
+        STACK_POINTER(context) = (uintptr_t)escape_frame;
         return OUTCOME_RESUME;
     }
     if (fault.pc == fault.address) // a jump into data is no touch
@@ -163,11 +173,10 @@ void faults_try(void (*function)(void *), void *argument)
     sigset_t mask;
     masks_hold_off(&mask);
     void *buffer[5];
-    if (!__builtin_setjmp(buffer)) {
-        escape = buffer;
-        function(argument);
-    }
-    escape = NULL;
+    if (__builtin_setjmp(buffer))
+        escape = NULL;
+    else
+        run_with_escape(function, argument, buffer);
     masks_restore(&mask);
 }
 

@@ -2,8 +2,10 @@
 
 #include "shim/base/system.h"
 
-static _Atomic bool given_at_load; // the shared keys, and the program has not allocated one of them since
-static _Atomic key_set shared_keys, shut_keys;
+#define EVERY_KEY 0x55555555U
+
+static bool has_keys;
+static _Atomic key_set shared_keys, shut_keys, programs_keys;
 static THREAD_LOCAL key_set denied_keys;
 static THREAD_LOCAL bool denials_lifted;
 
@@ -71,31 +73,33 @@ static uint32_t *register_in(ucontext_t *frame)
 
 static void take_shared_keys(void)
 {
-    write_register(without_limits(read_register(), UINT32_MAX << 2 * FIRST_SHARED_KEY));
+    write_register(without_limits(read_register(), EVERY_KEY << 2 * FIRST_SHARED_KEY & ~programs_keys));
 }
 
 void key_rights_start(void)
 {
-    given_at_load = has_register();
-    if (given_at_load)
+    has_keys = has_register();
+    if (has_keys)
         take_shared_keys();
 }
 
-void key_rights_note_allocated(int key)
+void key_rights_note_programs(int key, bool allocated)
 {
-    if (key >= FIRST_SHARED_KEY)
-        given_at_load = false;
+    if (allocated)
+        programs_keys |= key_set_of(key);
+    else
+        programs_keys &= ~key_set_of(key);
 }
 
 void key_rights_regain(void)
 {
-    enum { AS_A_HANDLER_STARTS = 0x55555554 }; // every key but the first is denied
-    if (given_at_load && read_register() == AS_A_HANDLER_STARTS) {
-        if (shared_keys)
-            key_rights_apply();
-        else
-            take_shared_keys();
-    }
+    // A handler starts with every key denied but the first.
+    if (!has_keys || read_register() != (EVERY_KEY & ~key_set_of(0)))
+        return;
+    if (shared_keys)
+        key_rights_apply();
+    else
+        take_shared_keys();
 }
 
 void key_rights_manage(key_set shared, key_set shut)

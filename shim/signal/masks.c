@@ -90,13 +90,11 @@ void masks_save_note(sigset_t *saved)
     saved->__val[LAST_WORD] = NOTE_MARK | noted;
 }
 
-void masks_before_restoring(sigset_t *saved)
+void masks_restore_note(const sigset_t *saved)
 {
     unsigned long word = saved->__val[LAST_WORD];
-    // A saved mask is a real one, so one with a fault's signal in it has been edited by the program.
-    if (sigismember(saved, SIGSEGV) || sigismember(saved, SIGBUS))
-        saved->__val[LAST_WORD] = word = NOTE_MARK | masks_hide(saved);
-    noted = (word & ~(unsigned long)ALL_HIDDEN) == NOTE_MARK ? word & ALL_HIDDEN : 0;
+    if ((word & ~(unsigned long)ALL_HIDDEN) == NOTE_MARK)
+        noted = word & ALL_HIDDEN;
 }
 
 void masks_adopt(void)

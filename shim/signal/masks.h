@@ -23,9 +23,9 @@ void masks_show(sigset_t *set, hidden_signals hidden);
 // The same with a note of what masks_hide took out, which a vfork child or a raw system call may have made stale.
 void masks_show_noted(sigset_t *real, hidden_signals note);
 
-// For a mask that libc is about to save, or to restore, in a jump buffer or a context: the note goes with it.
+// For a mask that libc is about to save, or to restore, in a jump buffer: the note goes with it.
 void masks_save_note(sigset_t *saved);
-void masks_before_restoring(sigset_t *saved);
+void masks_restore_note(const sigset_t *saved);
 
 // At load: the process may have been started with the signals blocked.
 void masks_adopt(void);

@@ -38,6 +38,12 @@ static void *save_after_leaving(void *number)
 
 static void leave_before_cuda(intptr_t signal)
 {
+    // Counting the keys does not make them the program's.
+    int keys[16], count = 0;
+    while ((keys[count] = pkey_alloc(0, 0)) > 0)
+        count++;
+    while (count)
+        pkey_free(keys[--count]);
     pthread_t thread = thread_start(save_after_leaving, (void *)signal);
     sem_wait(&touched);
     start();

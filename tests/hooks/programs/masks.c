@@ -120,9 +120,7 @@ static void jumps_restore_the_mask(void)
 {
     static const int signals[] = {SIGUSR1, SIGSEGV, SIGBUS, SIGSTKFLT};
     static sigjmp_buf target;
-    static ucontext_t context;
     static volatile size_t pair;
-    static volatile bool switched;
     gpu_start_and_touch();
     for (; pair < COUNT(signals) * COUNT(signals); pair++) {
         block_only(signals[pair / COUNT(signals)]);
@@ -131,15 +129,24 @@ static void jumps_restore_the_mask(void)
             siglongjmp(target, 1);
         }
         say_mask();
-        switched = false;
-        REQUIRE(getcontext(&context) == 0);
-        if (!switched) {
-            switched = true;
-            block_only(signals[pair % COUNT(signals)]);
-            setcontext(&context);
-        }
-        say_mask();
     }
+}
+
+static void jump_within_handler(int signal)
+{
+    (void)signal;
+    sigjmp_buf target;
+    if (!sigsetjmp(target, true))
+        siglongjmp(target, 1);
+}
+
+// The kernel really blocks the signal in this handler.
+static void jump_in_a_handler_before_cuda(void)
+{
+    signal(SIGBUS, jump_within_handler);
+    raise(SIGBUS);
+    say_mask();
+    gpu_start_and_touch();
 }
 
 // Daemons and sandboxes do this to every signal.
@@ -149,6 +156,9 @@ static void actions_reset_by_number(void)
     const unsigned long default_action[4] = {0};
     for (long signal = 1; signal < SIGSYS; signal++)
         syscall(SYS_rt_sigaction, signal, default_action, NULL, sizeof(unsigned long));
+    unsigned long action[4];
+    REQUIRE(syscall(SYS_rt_sigaction, SIGUSR1, NULL, action, sizeof(unsigned long)) == 0);
+    say("flags %#lx, restorer %#lx", action[1], action[2]);
     touch();
 }
 
@@ -159,6 +169,7 @@ int main(int argc, char **argv)
                                                 CASE(waits_by_number),
                                                 CASE(contexts),
                                                 CASE(jumps_restore_the_mask),
+                                                CASE(jump_in_a_handler_before_cuda),
                                                 CASE(actions_reset_by_number)};
     return program_run(cases, COUNT(cases), argc, argv);
 }
