@@ -1,26 +1,27 @@
 // libc's calls that set signal actions and masks. glibc's own calls between them do not come through the hooks, so
 // each needs its own.
+#include "hooks/signals.h"
+
 #include <errno.h>
 #include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "shim/base/symbols.h"
 #include "shim/base/system.h"
 #include "shim/guard/guard.h"
 #include "shim/signal/actions.h"
 #include "shim/signal/masks.h"
-#include "shim/signal/stand_ins.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
-// Once the stand-ins are used up, the next handler would run without the keys.
 static void after_installing(int number)
 {
     int error = errno;
     actions_give_keys_to(number);
-    if (stand_ins_used_up())
-        guard_note_keyless_code();
+    guard_note_stand_in();
     errno = error;
 }
 
@@ -29,6 +30,44 @@ EXPORT int sigaction(int number, const struct sigaction *action, struct sigactio
     int result = actions_change(number, action, old);
     if (action && result == 0)
         after_installing(number);
+    return result;
+}
+
+// libc's sigaction replaces the caller's sa_restorer with its own.
+static void put_back_restorer(int number, const struct sigaction *wanted)
+{
+    struct kernel_action action;
+    if (actions_kept(number) || system_call(SYS_rt_sigaction, (long)number, NULL, &action, sizeof action.mask) != 0)
+        return;
+    action.flags = (unsigned)wanted->sa_flags;
+    action.restorer = wanted->sa_restorer;
+    system_call(SYS_rt_sigaction, (long)number, &action, NULL, sizeof action.mask);
+}
+
+// The kernel gets the call as it is if sigaction would refuse it, if a pointer is bad, or if umguard has no SIGSEGV
+// handler yet and so cannot test the pointers.
+long signals_rt_sigaction(int number, const struct kernel_action *wanted, struct kernel_action *old, size_t mask_size)
+{
+    bool libcs_own = number >= SIGNAL_FOR_CANCELLING && number < SIGRTMIN;
+    if (!actions_kept(SIGSEGV) || libcs_own || mask_size != sizeof wanted->mask ||
+        (wanted && !system_readable(wanted, sizeof *wanted)) || (old && !system_readable(old, sizeof *old))) {
+        long result = NEXT(syscall)(SYS_rt_sigaction, (long)number, wanted, old, mask_size);
+        if (wanted && result == 0 && !libcs_own)
+            after_installing(number);
+        return result;
+    }
+    struct sigaction action = {0}, before;
+    if (wanted)
+        action = (struct sigaction){.sa_handler = wanted->handler,
+                                    .sa_flags = (int)wanted->flags,
+                                    .sa_restorer = wanted->restorer,
+                                    .sa_mask = {{wanted->mask}}};
+    int result = sigaction(number, wanted ? &action : NULL, &before);
+    if (wanted && result == 0)
+        put_back_restorer(number, &action);
+    if (old && result == 0)
+        *old = (struct kernel_action){before.sa_handler, (unsigned)before.sa_flags, before.sa_restorer,
+                                      before.sa_mask.__val[0]};
     return result;
 }
 

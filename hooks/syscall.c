@@ -1,5 +1,5 @@
 // syscall(). A number that libc.def describes is checked like that call. Any other call is not reported: if it
-// fails on locked memory, it is made again after a wait.
+// fails on locked memory, it is made again after a wait. The two calls that set signals up go to their own hooks.
 #include <linux/futex.h>
 #include <stdarg.h>
 #include <string.h>
@@ -7,9 +7,8 @@
 #include <unistd.h>
 
 #include "hooks/buffers.h"
+#include "hooks/signals.h"
 #include "shim/gate/filter.h"
-#include "shim/signal/actions.h"
-#include "shim/signal/masks.h"
 
 static void memory_of_futex(struct buffers *buffers, word *a)
 {
@@ -111,46 +110,6 @@ static long call_syscall(const word *a)
     return NEXT(syscall)((long)a[NUMBER_AT], a[0], a[1], a[2], a[3], a[4], a[5]);
 }
 
-// libc's sigaction has put in its own way of returning from a handler.
-static void put_back_restorer(int signal, const struct sigaction *wanted)
-{
-    struct kernel_action action;
-    if (actions_kept(signal) || system_call(SYS_rt_sigaction, (long)signal, NULL, &action, sizeof action.mask) != 0)
-        return;
-    action.flags = (unsigned)wanted->sa_flags;
-    action.restorer = wanted->sa_restorer;
-    system_call(SYS_rt_sigaction, (long)signal, &action, NULL, sizeof action.mask);
-}
-
-// Through the hook on sigaction, once that has something to hide and the structures can be probed.
-static long change_action(const word *a)
-{
-    int signal = (int)a[0];
-    const struct kernel_action *wanted = (const void *)a[1];
-    struct kernel_action *old = (void *)a[2];
-    bool libcs_own = signal >= SIGNAL_FOR_CANCELLING && signal < SIGRTMIN;
-    if (!actions_kept(SIGSEGV) || libcs_own || a[3] != sizeof wanted->mask ||
-        (wanted && !system_readable(wanted, sizeof *wanted)) || (old && !system_readable(old, sizeof *old))) {
-        long result = call_syscall(a);
-        if (wanted && result == 0 && !libcs_own)
-            actions_give_keys_to(signal);
-        return result;
-    }
-    struct sigaction action = {0}, before;
-    if (wanted)
-        action = (struct sigaction){.sa_handler = wanted->handler,
-                                    .sa_flags = (int)wanted->flags,
-                                    .sa_restorer = wanted->restorer,
-                                    .sa_mask = {{wanted->mask}}};
-    int result = sigaction(signal, wanted ? &action : NULL, &before);
-    if (wanted && result == 0)
-        put_back_restorer(signal, &action);
-    if (old && result == 0)
-        *old = (struct kernel_action){before.sa_handler, (unsigned)before.sa_flags, before.sa_restorer,
-                                      before.sa_mask.__val[0]};
-    return result;
-}
-
 // Like libc's, it reads six arguments however many it was given.
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 EXPORT long syscall(long number, ...)
@@ -163,7 +122,7 @@ EXPORT long syscall(long number, ...)
     va_end(arguments);
 
     if (number == SYS_rt_sigaction)
-        return change_action(words);
+        return signals_rt_sigaction((int)words[0], (const void *)words[1], (void *)words[2], words[3]);
     if (number == SYS_sigaltstack)
         return sigaltstack((const stack_t *)words[0], (stack_t *)words[1]);
     bool listed = (size_t)number < COUNT(numbered) && numbered[number].list;

@@ -104,8 +104,9 @@ EXPORT int pthread_cancel(pthread_t thread)
 {
     static atomic_bool prepared;
     if (actions_need_keys() && !prepared) {
-        if (!prepare_cancellation() || stand_ins_used_up())
+        if (!prepare_cancellation())
             guard_note_keyless_code();
+        guard_note_stand_in();
         prepared = true;
     }
     return NEXT(pthread_cancel)(thread);
@@ -148,8 +149,7 @@ EXPORT int timer_create(clockid_t clock, struct sigevent *event, timer_t *timer)
         return NEXT(timer_create)(clock, event, timer);
     struct sigevent changed = *event;
     changed.sigev_notify_function = stand_in_for(event->sigev_notify_function, run_timer_function);
-    if (stand_ins_used_up())
-        guard_note_keyless_code();
+    guard_note_stand_in();
     before_making(CALLER);
     return after_making(CALLER, NEXT(timer_create)(clock, &changed, timer));
 }

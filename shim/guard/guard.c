@@ -9,7 +9,6 @@
 #include "shim/guard/state.h"
 #include "shim/report/report.h"
 #include "shim/signal/actions.h"
-#include "shim/signal/stand_ins.h"
 #include "shim/stack/recent.h"
 
 enum { EXIT_BAD_OPTIONS = 2 };
@@ -167,8 +166,7 @@ void guard_start(const struct machine *machine, void (*prepare)(void *), void *a
         kept_follow_async_io();
         if (guard.gate.keys.shut)
             actions_give_keys();
-        if (stand_ins_used_up())
-            guard_note_keyless_code();
+        guard_note_stand_in();
         if (when_starting)
             when_starting();
         event_tell(&(struct event){.kind = EVENT_START});

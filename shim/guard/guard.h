@@ -284,6 +284,10 @@ void guard_note_async_io(void);
 // Some of the program's code may run without the keys, so free memory must carry none from now on.
 void guard_note_keyless_code(void);
 
+// After a function of the program's has been given a stand-in. Once the last is taken, the next signal handler would
+// run without the keys.
+void guard_note_stand_in(void);
+
 // A stack lies at this address. Its free bytes must stay open, since no handler can run on a closed stack.
 void guard_note_stack(uintptr_t address);
 

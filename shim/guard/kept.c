@@ -2,6 +2,7 @@
 // keeps a pointer, and code that runs without the keys. From then on, no page that holds a free byte is closed to them.
 #include "shim/gate/filter.h"
 #include "shim/guard/edges.h"
+#include "shim/signal/stand_ins.h"
 
 static atomic_bool async_io;
 
@@ -49,6 +50,12 @@ void guard_note_keyless_code(void)
         guard_lock();
         guard_unlock();
     }
+}
+
+void guard_note_stand_in(void)
+{
+    if (stand_ins_used_up())
+        guard_note_keyless_code();
 }
 
 void guard_note_stack(uintptr_t address)
