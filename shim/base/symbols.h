@@ -53,18 +53,15 @@ static inline void *symbols_next(_Atomic(void *) *cache, const char *name)
     return found ? found : symbols_find_next(cache, name);
 }
 
-#define NEXT(name)                                        \
-    ({                                                    \
-        static _Atomic(void *) cache;                     \
-        (__typeof__(&(name)))symbols_next(&cache, #name); \
-    })
-
 // The first definition besides umguard's, so the executable's if it has one. Only for an ordinary function of libc's.
 void *symbols_find_first(_Atomic(void *) *cache, const char *name);
 
-#define FIRST(name)                                                               \
-    ({                                                                            \
-        static _Atomic(void *) cache;                                             \
-        void *found = atomic_load_explicit(&cache, memory_order_relaxed);         \
-        (__typeof__(&(name)))(found ? found : symbols_find_first(&cache, #name)); \
+// The function that `find` gives for the name, with its type. Each use looks it up once.
+#define CACHED_FUNCTION(find, function, name)                              \
+    ({                                                                     \
+        static _Atomic(void *) cache;                                      \
+        void *cached = atomic_load_explicit(&cache, memory_order_relaxed); \
+        (__typeof__(&(function)))(cached ? cached : find(&cache, name));   \
     })
+#define NEXT(function) CACHED_FUNCTION(symbols_find_next, function, #function)
+#define FIRST(function) CACHED_FUNCTION(symbols_find_first, function, #function)
