@@ -12,7 +12,7 @@
 
 void __longjmp_chk(jmp_buf target, int value);
 
-// A buffer that saves no mask may have no room for one.
+// masks.h says what the note is. pthread_cleanup_push passes a shorter buffer, with no room for a mask.
 ROUTE void *route_sigsetjmp(jmp_buf target, int saves_mask)
 {
     if (saves_mask)

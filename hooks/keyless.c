@@ -1,5 +1,7 @@
-// The rare calls after which the program's code would run without the keys to free memory. The kernel takes every key
-// away as it starts a signal handler, and a new thread copies the keys of its creator.
+// Rare calls that could leave some of the program's code without the protection keys that managed memory carries. The
+// kernel takes every key away as it starts a signal handler, so the handler cannot use a stack in managed memory. And a
+// thread from clone copies the keys of its creator. umguard also notes which keys the program has for itself, so as
+// never to grant those.
 #include <sched.h>
 #include <signal.h>
 #include <ucontext.h>

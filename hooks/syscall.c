@@ -27,8 +27,8 @@ static void memory_of_other(struct buffers *buffers, word *a)
     buffers->use.opaque &= buffers->use.guarded;
 }
 
-// These take a child's status, a connection or a signal before they find that they cannot store it, so a second call
-// would come too late.
+// These consume a child's status, a connection or a signal even if they then fail with EFAULT. Making them again would
+// lose it, so the two arguments that they write to are checked first.
 #define TAKES_AT(name, first, second)                              \
     static void memory_of_##name(struct buffers *buffers, word *a) \
     {                                                              \

@@ -21,7 +21,8 @@ enum lock_rank { LOCK_CUDA = 1, LOCK_GUARD = 2, LOCK_OBSERVER = 4 };
 
 #define LOCK_INITIALIZER PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP
 
-// It goes past umguard's hook, but not past a sanitizer in the executable, which sees the unlock too.
+// FIRST skips umguard's own hook. It does not skip a sanitizer that is linked into the executable, which sees the
+// unlock and so must see the lock.
 static inline void lock_take(pthread_mutex_t *mutex, enum lock_rank rank)
 {
     self.locks |= rank;

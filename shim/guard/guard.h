@@ -288,7 +288,8 @@ void guard_note_keyless_code(void);
 // run without the keys.
 void guard_note_stand_in(void);
 
-// A stack lies at this address. Its free bytes must stay open, since no handler can run on a closed stack.
+// The program will use the memory at this address as a stack. It must stay open while it is free, also to a thread
+// with no keys: a signal handler needs its stack before umguard can give it any.
 void guard_note_stack(uintptr_t address);
 
 // stdio will hand the buffer at this address, if it is a guarded one, to the kernel.

@@ -105,8 +105,8 @@ void guard_unlock(void);
 // Brings the gate in line with `guard_status.eager` and the observers' attention.
 void guard_set_manner(void);
 
-// Whether the guard has started, and not in a parent. No fork handler tells the child of vfork or _Fork, and it may
-// have inherited the lock while another thread held it.
+// Whether the guard has started in this very process. A child of vfork or _Fork runs no fork handler, so it sees its
+// parent's guard as running, and may have inherited the lock while another thread held it.
 bool guard_in_this_process(void);
 
 static inline bool guard_can_lock(void)

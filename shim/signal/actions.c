@@ -62,7 +62,8 @@ static void install_front(int signal)
 }
 
 // The kernel passes all three arguments whatever SA_SIGINFO says, and old handlers count on it. A sanitizer, or a
-// handler that chains to this one, may pass something else. In the kernel's frame the two structures are adjacent.
+// handler that chains to this one, may pass something else. `frame` is known to be the kernel's if `info` lies right
+// after it.
 static void run_handler(uintptr_t signal, uintptr_t info, uintptr_t frame, stand_in *handler)
 {
     const size_t kernels_context_size = offsetof(ucontext_t, uc_sigmask) + sizeof(uint64_t);

@@ -83,7 +83,8 @@ static enum fault_kind kind_of(int signal, int code)
                                   : FAULT_OTHER;
 }
 
-// Where a fault leads, during faults_try. The stack may have overflowed, so the way there begins higher up.
+// During faults_try, a fault jumps to `escape`. The fault may be a stack overflow, so the jump is made with the stack
+// pointer moved back to `escape_frame`.
 static THREAD_LOCAL void **escape;
 static THREAD_LOCAL void *escape_frame;
 
@@ -169,7 +170,7 @@ void faults_start(fault_resolver *resolver)
 void faults_try(void (*function)(void *), void *argument)
 {
     install();
-    // Or a fault in a handler of the program's would be taken for the function's.
+    // Other signals wait, since a fault in one of the program's handlers would be taken for a fault of the function.
     sigset_t mask;
     masks_hold_off(&mask);
     void *buffer[5];

@@ -81,7 +81,8 @@ int masks_change(int how, const sigset_t *set, sigset_t *old)
     return 0;
 }
 
-// The kernel and libc use only the first words of a saved mask. The last holds the note, marked by other bits.
+// The kernel and libc use only the first words of a saved mask. umguard keeps its note in the last word, with a
+// mark that tells it from whatever lay there before.
 enum { LAST_WORD = COUNT((sigset_t){0}.__val) - 1 };
 #define NOTE_MARK 0x756d677561726400UL
 
@@ -143,8 +144,8 @@ hidden_signals masks_enter_handler(const sigset_t *real, const sigset_t *added)
     for (int signal = 1; signal < NSIG; signal++)
         if (sigismember(real, signal) == 1)
             sigaddset(&mask, signal);
-    // A jump out of the handler would leave a note about SIGBUS alone standing. Really blocking it harms no legal
-    // touch.
+    // SIGBUS alone is really blocked, which harms no legal touch. A note about it would go stale if the program left
+    // the handler by setcontext.
     if (!(hidden & HIDDEN_SEGV) && sigismember(added, SIGBUS))
         sigaddset(&mask, SIGBUS);
     noted = hidden & HIDDEN_SEGV ? hidden : hidden_in(real, noted);
