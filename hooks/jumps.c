@@ -21,6 +21,14 @@ ROUTE void *route_sigsetjmp(jmp_buf target, int saves_mask)
 }
 TRAMPOLINE(__sigsetjmp, route_sigsetjmp);
 
+// The function, which saves the mask. The macro of the same name calls _setjmp, which does not.
+ROUTE void *route_setjmp(jmp_buf target)
+{
+    masks_save_note(&target->__saved_mask);
+    return (void *)NEXT(setjmp);
+}
+TRAMPOLINE(setjmp, route_setjmp);
+
 static void before_jumping(jmp_buf target)
 {
     key_rights_regain();

@@ -44,18 +44,15 @@ EXPORT int pkey_alloc(unsigned flags, unsigned rights);
 int pkey_alloc(unsigned flags, unsigned rights)
 {
     int key = NEXT(pkey_alloc)(flags, rights);
-    if (key >= 0)
-        key_rights_note_programs(key, true);
+    key_rights_note_programs(key, true);
     return key;
 }
 
 EXPORT int pkey_free(int key);
 int pkey_free(int key)
 {
-    int result = NEXT(pkey_free)(key);
-    if (result == 0)
-        key_rights_note_programs(key, false);
-    return result;
+    key_rights_note_programs(key, false);
+    return NEXT(pkey_free)(key);
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -25,23 +25,41 @@ static void after_installing(int number)
     errno = error;
 }
 
-EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old)
+static int change_action(int number, const struct sigaction *action, struct sigaction *old, action_setter *set)
 {
-    int result = actions_change(number, action, old);
+    int result = actions_change(number, action, old, set);
     if (action && result == 0)
         after_installing(number);
     return result;
 }
 
-// libc's sigaction replaces the caller's sa_restorer with its own.
-static void put_back_restorer(int number, const struct sigaction *wanted)
+EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
-    struct kernel_action action;
-    if (actions_kept(number) || system_call(SYS_rt_sigaction, (long)number, NULL, &action, sizeof action.mask) != 0)
-        return;
-    action.flags = (unsigned)wanted->sa_flags;
-    action.restorer = wanted->sa_restorer;
-    system_call(SYS_rt_sigaction, (long)number, &action, NULL, sizeof action.mask);
+    return change_action(number, action, old, NEXT(sigaction));
+}
+
+static struct sigaction in_libcs_form(struct kernel_action action)
+{
+    return (struct sigaction){.sa_handler = action.handler,
+                              .sa_flags = (int)action.flags,
+                              .sa_restorer = action.restorer,
+                              .sa_mask = {{action.mask}}};
+}
+
+static struct kernel_action in_kernels_form(const struct sigaction *action)
+{
+    return (struct kernel_action){action->sa_handler, (unsigned)action->sa_flags, action->sa_restorer,
+                                  action->sa_mask.__val[0]};
+}
+
+// Unlike libc's sigaction, this keeps the caller's sa_restorer.
+static int set_by_number(int number, const struct sigaction *action, struct sigaction *old)
+{
+    struct kernel_action wanted = action ? in_kernels_form(action) : (struct kernel_action){0}, before;
+    long result = NEXT(syscall)(SYS_rt_sigaction, (long)number, action ? &wanted : NULL, &before, sizeof before.mask);
+    if (old && result == 0)
+        *old = in_libcs_form(before);
+    return (int)result;
 }
 
 // The kernel gets the call as it is if sigaction would refuse it, if a pointer is bad, or if umguard has no SIGSEGV
@@ -56,18 +74,10 @@ long signals_rt_sigaction(int number, const struct kernel_action *wanted, struct
             after_installing(number);
         return result;
     }
-    struct sigaction action = {0}, before;
-    if (wanted)
-        action = (struct sigaction){.sa_handler = wanted->handler,
-                                    .sa_flags = (int)wanted->flags,
-                                    .sa_restorer = wanted->restorer,
-                                    .sa_mask = {{wanted->mask}}};
-    int result = sigaction(number, wanted ? &action : NULL, &before);
-    if (wanted && result == 0)
-        put_back_restorer(number, &action);
+    struct sigaction action = wanted ? in_libcs_form(*wanted) : (struct sigaction){0}, before;
+    int result = change_action(number, wanted ? &action : NULL, &before, set_by_number);
     if (old && result == 0)
-        *old = (struct kernel_action){before.sa_handler, (unsigned)before.sa_flags, before.sa_restorer,
-                                      before.sa_mask.__val[0]};
+        *old = in_kernels_form(&before);
     return result;
 }
 
@@ -90,7 +100,7 @@ static sighandler_t set_handler(int number, sighandler_t handler, unsigned flags
     struct sigaction old;
     if (flags & SA_RESTART)
         sigaddset(&action.sa_mask, number);
-    return actions_change(number, &action, &old) == 0 ? old.sa_handler : SIG_ERR;
+    return actions_change(number, &action, &old, NEXT(sigaction)) == 0 ? old.sa_handler : SIG_ERR;
 }
 
 static sighandler_t install(int number, sighandler_t handler, unsigned flags, __typeof__(&signal) real)

@@ -84,7 +84,7 @@ sighandler_t actions_show(sighandler_t handler)
     return stand_in_original(handler);
 }
 
-static int change_real(int signal, const struct sigaction *action, struct sigaction *old)
+static int change_real(int signal, const struct sigaction *action, struct sigaction *old, action_setter *set)
 {
     struct sigaction real;
     hidden_signals named = 0;
@@ -93,7 +93,7 @@ static int change_real(int signal, const struct sigaction *action, struct sigact
         real.sa_handler = actions_hide(real.sa_handler);
         named = masks_hide(&real.sa_mask);
     }
-    if (NEXT(sigaction)(signal, action ? &real : NULL, old) != 0)
+    if (set(signal, action ? &real : NULL, old) != 0)
         return -1;
     if (old)
         old->sa_handler = actions_show(old->sa_handler);
@@ -122,7 +122,7 @@ bool actions_take_over(int signal, signal_handler *handler)
     bool first = !front[signal];
     if (first) {
         process = getpid();
-        change_real(signal, NULL, kept_for(signal));
+        change_real(signal, NULL, kept_for(signal), NEXT(sigaction));
         front[signal] = handler;
         install_front(signal);
     }
@@ -178,10 +178,10 @@ bool actions_any_handler(void)
     return any_handler;
 }
 
-int actions_change(int signal, const struct sigaction *action, struct sigaction *old)
+int actions_change(int signal, const struct sigaction *action, struct sigaction *old, action_setter *set)
 {
     if (!can_be_kept(signal) || (front[signal] && process != getpid()))
-        return change_real(signal, action, old);
+        return change_real(signal, action, old, set);
 
     // The program's structures are read and written outside the lock, where a fault can be handled.
     struct sigaction wanted = action ? *action : (struct sigaction){0};
@@ -191,7 +191,7 @@ int actions_change(int signal, const struct sigaction *action, struct sigaction 
     masks_hold_off(&mask);
     spin();
     if (!front[signal]) {
-        result = change_real(signal, action ? &wanted : NULL, &previous);
+        result = change_real(signal, action ? &wanted : NULL, &previous, set);
     } else {
         previous = *kept_for(signal);
         if (action) {

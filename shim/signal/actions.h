@@ -41,8 +41,9 @@ void actions_give_keys_to_cancellation(void);
 sighandler_t actions_hide(sighandler_t handler);
 sighandler_t actions_show(sighandler_t handler);
 
-// sigaction as the program sees it.
-int actions_change(int signal, const struct sigaction *action, struct sigaction *old);
+// sigaction as the program sees it. An action that is not kept here goes to `set`, which works like libc's sigaction.
+typedef int action_setter(int signal, const struct sigaction *action, struct sigaction *old);
+int actions_change(int signal, const struct sigaction *action, struct sigaction *old, action_setter *set);
 
 // From `handler`: does what the kernel would have done with the signal.
 void actions_forward(int signal, siginfo_t *info, ucontext_t *context);

@@ -85,10 +85,16 @@ void key_rights_start(void)
 
 void key_rights_note_programs(int key, bool allocated)
 {
-    if (allocated)
+    if (key < FIRST_SHARED_KEY || key >= FIRST_SHARED_KEY + SHARED_KEYS)
+        return;
+    if (allocated) {
         programs_keys |= key_set_of(key);
-    else
-        programs_keys &= ~key_set_of(key);
+        return;
+    }
+    programs_keys &= ~key_set_of(key);
+    // Freeing a key does not lift the limits that the program gave it, and new threads would inherit them.
+    if (has_keys && !shared_keys)
+        take_shared_keys();
 }
 
 void key_rights_regain(void)

@@ -25,7 +25,7 @@ static inline key_set key_set_of(int key)
 // so a process that never uses CUDA allocates no key.
 void key_rights_start(void);
 
-// The program has allocated or freed this key for itself.
+// The program has allocated this key for itself, or is about to free it.
 void key_rights_note_programs(int key, bool allocated);
 
 // Gives the keys back to a thread that is in a handler which umguard did not prepare, such as one from before CUDA

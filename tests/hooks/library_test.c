@@ -25,7 +25,7 @@ static const char expected[] = " "
     "sigaction signal bsd_signal ssignal sysv_signal __sysv_signal sigset sigignore "
     "sigprocmask pthread_sigmask sighold sigrelse timer_create "
     "sigblock sigsetmask siggetmask sigpause setcontext swapcontext pthread_attr_setsigmask_np "
-    "__sigsetjmp longjmp _longjmp siglongjmp __longjmp_chk clone makecontext sigaltstack pkey_alloc pkey_free "
+    "__sigsetjmp setjmp longjmp _longjmp siglongjmp __longjmp_chk clone makecontext sigaltstack pkey_alloc pkey_free "
 
     "_exit _Exit quick_exit __asan_default_options "
     "umguard_on_start umguard_on_report umguard_on_crash umguard_describe umguard_print umguard_next_report ";

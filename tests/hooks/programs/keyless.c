@@ -4,6 +4,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <ucontext.h>
@@ -36,14 +37,19 @@ static void *save_after_leaving(void *number)
     return NULL;
 }
 
-static void leave_before_cuda(intptr_t signal)
+// That does not make them the program's.
+static void count_keys(unsigned rights)
 {
-    // Counting the keys does not make them the program's.
     int keys[16], count = 0;
-    while ((keys[count] = pkey_alloc(0, 0)) > 0)
+    while ((keys[count] = pkey_alloc(0, rights)) > 0)
         count++;
     while (count)
         pkey_free(keys[--count]);
+}
+
+static void leave_before_cuda(intptr_t signal)
+{
+    count_keys(0);
     pthread_t thread = thread_start(save_after_leaving, (void *)signal);
     sem_wait(&touched);
     start();
@@ -59,6 +65,22 @@ static void thread_jumped_out_of_a_handler(void)
 static void thread_switched_out_of_a_handler(void)
 {
     leave_before_cuda(SIGUSR2);
+}
+
+static void *stat_when_told(void *unused)
+{
+    sem_wait(&launched);
+    say("stat %d", stat("/", (struct stat *)managed));
+    return unused;
+}
+
+static void thread_starts_after_keys_were_counted(void)
+{
+    count_keys(PKEY_DISABLE_WRITE);
+    pthread_t thread = thread_start(stat_when_told, NULL);
+    start();
+    launch_and_sync(NULL);
+    tell_and_join(thread);
 }
 
 static void save_in_handler(int signal)
@@ -260,6 +282,7 @@ int main(int argc, char **argv)
     static const struct program_case cases[] = {
         CASE(thread_jumped_out_of_a_handler),
         CASE(thread_switched_out_of_a_handler),
+        CASE(thread_starts_after_keys_were_counted),
         CASE(many_handlers),
         CASE(many_handlers_before_cuda),
         CASE(handler_from_a_system_call),

@@ -129,6 +129,12 @@ static void jumps_restore_the_mask(void)
             siglongjmp(target, 1);
         }
         say_mask();
+        static jmp_buf bsd_target;
+        if (!(setjmp)(bsd_target)) {
+            block_only(signals[pair % COUNT(signals)]);
+            longjmp(bsd_target, 1);
+        }
+        say_mask();
     }
 }
 
