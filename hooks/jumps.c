@@ -12,7 +12,7 @@
 
 void __longjmp_chk(jmp_buf target, int value);
 
-// A buffer that saves no mask may have no room for one.
+// masks.h says what the note is. pthread_cleanup_push passes a shorter buffer, with no room for a mask.
 ROUTE void *route_sigsetjmp(jmp_buf target, int saves_mask)
 {
     if (saves_mask)
@@ -20,6 +20,14 @@ ROUTE void *route_sigsetjmp(jmp_buf target, int saves_mask)
     return (void *)NEXT(__sigsetjmp);
 }
 TRAMPOLINE(__sigsetjmp, route_sigsetjmp);
+
+// The function, which saves the mask. The macro of the same name calls _setjmp, which does not.
+ROUTE void *route_setjmp(jmp_buf target)
+{
+    masks_save_note(&target->__saved_mask);
+    return (void *)NEXT(setjmp);
+}
+TRAMPOLINE(setjmp, route_setjmp);
 
 static void before_jumping(jmp_buf target)
 {

@@ -1,5 +1,7 @@
-// The rare calls after which the program's code would run without the keys to free memory. The kernel takes every key
-// away as it starts a signal handler, and a new thread copies the keys of its creator.
+// Rare calls that could leave some of the program's code without the protection keys that managed memory carries. The
+// kernel takes every key away as it starts a signal handler, so the handler cannot use a stack in managed memory. And a
+// thread from clone copies the keys of its creator. umguard also notes which keys the program has for itself, so as
+// never to grant those.
 #include <sched.h>
 #include <signal.h>
 #include <ucontext.h>
@@ -42,18 +44,15 @@ EXPORT int pkey_alloc(unsigned flags, unsigned rights);
 int pkey_alloc(unsigned flags, unsigned rights)
 {
     int key = NEXT(pkey_alloc)(flags, rights);
-    if (key >= 0)
-        key_rights_note_programs(key, true);
+    key_rights_note_programs(key, true);
     return key;
 }
 
 EXPORT int pkey_free(int key);
 int pkey_free(int key)
 {
-    int result = NEXT(pkey_free)(key);
-    if (result == 0)
-        key_rights_note_programs(key, false);
-    return result;
+    key_rights_note_programs(key, false);
+    return NEXT(pkey_free)(key);
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

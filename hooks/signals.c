@@ -1,34 +1,83 @@
 // libc's calls that set signal actions and masks. glibc's own calls between them do not come through the hooks, so
 // each needs its own.
+#include "hooks/signals.h"
+
 #include <errno.h>
 #include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "shim/base/symbols.h"
 #include "shim/base/system.h"
 #include "shim/guard/guard.h"
 #include "shim/signal/actions.h"
 #include "shim/signal/masks.h"
-#include "shim/signal/stand_ins.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
-// Once the stand-ins are used up, the next handler would run without the keys.
 static void after_installing(int number)
 {
     int error = errno;
     actions_give_keys_to(number);
-    if (stand_ins_used_up())
-        guard_note_keyless_code();
+    guard_note_stand_in();
     errno = error;
+}
+
+static int change_action(int number, const struct sigaction *action, struct sigaction *old, action_setter *set)
+{
+    int result = actions_change(number, action, old, set);
+    if (action && result == 0)
+        after_installing(number);
+    return result;
 }
 
 EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
-    int result = actions_change(number, action, old);
-    if (action && result == 0)
-        after_installing(number);
+    return change_action(number, action, old, NEXT(sigaction));
+}
+
+static struct sigaction in_libcs_form(struct kernel_action action)
+{
+    return (struct sigaction){.sa_handler = action.handler,
+                              .sa_flags = (int)action.flags,
+                              .sa_restorer = action.restorer,
+                              .sa_mask = {{action.mask}}};
+}
+
+static struct kernel_action in_kernels_form(const struct sigaction *action)
+{
+    return (struct kernel_action){action->sa_handler, (unsigned)action->sa_flags, action->sa_restorer,
+                                  action->sa_mask.__val[0]};
+}
+
+// Unlike libc's sigaction, this keeps the caller's sa_restorer.
+static int set_by_number(int number, const struct sigaction *action, struct sigaction *old)
+{
+    struct kernel_action wanted = action ? in_kernels_form(action) : (struct kernel_action){0}, before;
+    long result = NEXT(syscall)(SYS_rt_sigaction, (long)number, action ? &wanted : NULL, &before, sizeof before.mask);
+    if (old && result == 0)
+        *old = in_libcs_form(before);
+    return (int)result;
+}
+
+// The kernel gets the call as it is if sigaction would refuse it, if a pointer is bad, or if umguard has no SIGSEGV
+// handler yet and so cannot test the pointers.
+long signals_rt_sigaction(int number, const struct kernel_action *wanted, struct kernel_action *old, size_t mask_size)
+{
+    bool libcs_own = number >= SIGNAL_FOR_CANCELLING && number < SIGRTMIN;
+    if (!actions_kept(SIGSEGV) || libcs_own || mask_size != sizeof wanted->mask ||
+        (wanted && !system_readable(wanted, sizeof *wanted)) || (old && !system_readable(old, sizeof *old))) {
+        long result = NEXT(syscall)(SYS_rt_sigaction, (long)number, wanted, old, mask_size);
+        if (wanted && result == 0 && !libcs_own)
+            after_installing(number);
+        return result;
+    }
+    struct sigaction action = wanted ? in_libcs_form(*wanted) : (struct sigaction){0}, before;
+    int result = change_action(number, wanted ? &action : NULL, &before, set_by_number);
+    if (old && result == 0)
+        *old = in_kernels_form(&before);
     return result;
 }
 
@@ -51,7 +100,7 @@ static sighandler_t set_handler(int number, sighandler_t handler, unsigned flags
     struct sigaction old;
     if (flags & SA_RESTART)
         sigaddset(&action.sa_mask, number);
-    return actions_change(number, &action, &old) == 0 ? old.sa_handler : SIG_ERR;
+    return actions_change(number, &action, &old, NEXT(sigaction)) == 0 ? old.sa_handler : SIG_ERR;
 }
 
 static sighandler_t install(int number, sighandler_t handler, unsigned flags, __typeof__(&signal) real)

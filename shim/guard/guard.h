@@ -284,7 +284,12 @@ void guard_note_async_io(void);
 // Some of the program's code may run without the keys, so free memory must carry none from now on.
 void guard_note_keyless_code(void);
 
-// A stack lies at this address. Its free bytes must stay open, since no handler can run on a closed stack.
+// After a function of the program's has been given a stand-in. Once the last is taken, the next signal handler would
+// run without the keys.
+void guard_note_stand_in(void);
+
+// The program will use the memory at this address as a stack. It must stay open while it is free, also to a thread
+// with no keys: a signal handler needs its stack before umguard can give it any.
 void guard_note_stack(uintptr_t address);
 
 // stdio will hand the buffer at this address, if it is a guarded one, to the kernel.
