@@ -6,7 +6,7 @@
 #include "hooks/staging.h"
 #include "shim/base/code.h"
 #include "shim/gate/filter.h"
-#include "shim/guard/acts.h"
+#include "shim/guard/observe.h"
 #include "shim/report/report.h"
 #include "shim/signal/masks.h"
 
@@ -162,7 +162,7 @@ long buffers_call(struct caller caller, buffers_lister *list, libc_callee *calle
         result = buffers.use.by_driver ? staging_call(&buffers, callee) : callee(words);
         bool failed = (int)result == -1 && errno == EFAULT;
         if (attempt > 1 && !failed)
-            TELL_ACT(ACT_UNKNOWN); // no observer has heard what memory it used
+            TELL(EVENT_UNKNOWN); // no observer has heard what memory it used
         if (buffers.use.waited && !failed)
             report_notice(
                 "%s failed with EFAULT while the GPU was active, and was made again after a wait: it is given "

@@ -8,13 +8,13 @@
 
 __attribute__((noinline)) static void tell(uintptr_t caller)
 {
-    TELL_ACT(ACT_CLOCK, &(struct caller){NULL, caller});
+    TELL(EVENT_CLOCK, &(struct caller){NULL, caller});
 }
 
 #define CLOCK(result, symbol, parameters, arguments) \
     EXPORT result symbol parameters                  \
     {                                                \
-        if (UNLIKELY(act_observer))                  \
+        if (observing_order())                       \
             tell(CALLER);                            \
         return NEXT(symbol) arguments;               \
     }

@@ -33,9 +33,9 @@ static size_t size_of(long count, uintptr_t type)
 
 static void check_send(const struct caller *caller, uintptr_t buffer, long count, uintptr_t type)
 {
-    if (UNLIKELY(act_observer) && call_is_guarded(caller->address) &&
+    if (observing_order() && call_is_guarded(caller->address) &&
         driver_pointer_attribute(buffer, DRV_POINTER_MEMORY_TYPE) == DRV_MEMORY_DEVICE && !filter_hits(buffer, 1))
-        TELL_ACT(ACT_SHARE, caller);
+        TELL(EVENT_SHARE, caller);
     if (filter_hits(buffer, 1))
         touch_range(
             &(struct touch){buffer, size_of(count, type), ACCESS_READ, .call = caller->name, .pc = caller->address},

@@ -21,7 +21,7 @@ static bool by_program(uintptr_t caller)
 
 static void before_making(uintptr_t caller)
 {
-    TELL_ACT(ACT_THREAD_START, &(struct caller){NULL, caller});
+    TELL(EVENT_THREAD_START, &(struct caller){NULL, caller});
     if (by_program(caller))
         guard_note_thread();
     key_rights_lift(true);
@@ -41,7 +41,7 @@ static int after_joining(uintptr_t caller, int result)
         return result;
     if (by_program(caller))
         guard_note_thread_end();
-    TELL_ACT(ACT_THREAD_JOIN, &(struct caller){NULL, caller});
+    TELL(EVENT_THREAD_JOIN, &(struct caller){NULL, caller});
     return result;
 }
 

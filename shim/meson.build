@@ -1,4 +1,4 @@
-options_source = files('base/options.c')
+options_source = files('base/options.c', 'base/policy.c')
 system_source = files('base/system.c')
 text_sources = system_source + files('base/lasting.c', 'base/shield.c', 'base/table.c', 'base/text.c')
 signal_sources = files('base/own_stack.c', 'base/symbols.c', 'signal/actions.c', 'signal/fault.c', 'signal/key_rights.c',
@@ -19,7 +19,7 @@ traffic_source = files('observers/traffic.c')
 
 guard_sources = files(
   'guard/advice.c', 'guard/buffers.c', 'guard/claims.c', 'guard/contested.c', 'guard/describe.c', 'guard/edges.c',
-  'guard/freed.c', 'guard/guard.c', 'guard/hold.c', 'guard/kept.c', 'guard/order.c', 'guard/overreads.c',
+  'guard/freed.c', 'guard/guard.c', 'guard/hold.c', 'guard/kept.c', 'guard/kinds.c', 'guard/order.c', 'guard/overreads.c',
   'guard/samples.c', 'guard/sight.c', 'guard/touch.c', 'guard/wait.c', 'guard/work.c')
 cuda_sources = arena_source + files(
   'cuda/blocks.c', 'cuda/call.c', 'cuda/callbacks.c', 'cuda/capture.c', 'cuda/copies.c', 'cuda/detour.c',

@@ -36,21 +36,6 @@ struct options {
     char pin[PATH_MAX];
 };
 
-// Whether the mode prints findings. The others only cure.
-static inline bool mode_reports(enum mode mode)
-{
-    return mode == MODE_REPORT || mode == MODE_ABORT;
-}
-
-// By default, report and abort modes tell the program that its device is limited, so that portable code takes the path
-// that needs checking. Sync and share modes tell the truth, since they must not change a correct program.
-static inline enum present options_present(const struct options *settings)
-{
-    if (settings->present != PRESENT_AUTO)
-        return settings->present;
-    return mode_reports(settings->mode) ? PRESENT_LIMITED : PRESENT_REAL;
-}
-
 // The longest UMGUARD_OPTIONS, in bytes.
 enum { OPTIONS_MAX_TEXT = 32768 };
 

@@ -40,7 +40,7 @@ static inline const struct stack *call_stack(const struct driver_call *call)
 // Describes what the call queues. Only a mode that reports needs the stack.
 static inline struct work call_work(const struct driver_call *call, enum work_kind kind, enum weight weight)
 {
-    return (struct work){.stack = options_report() ? call_stack(call) : NULL,
+    return (struct work){.stack = policy.reports ? call_stack(call) : NULL,
                          .name = call->caller.name,
                          .thread = thread_id(),
                          .weight = (uint8_t)weight,

@@ -47,7 +47,7 @@ static struct callback *wrap(const struct driver_call *call, cu_stream handle, s
         records_lock();
         *callback = original;
         records_unlock();
-        TELL_ACT(ACT_CALLBACK, &call->caller, stream.id);
+        TELL(EVENT_CALLBACK, &call->caller, stream.id);
     }
     return callback;
 }

@@ -42,15 +42,15 @@ static struct holding examine(struct plan *plan, const struct end *end, enum acc
 {
     const struct shape *shape = &end->shape;
     struct buffer_facts buffer;
-    plan->submission.unwatched |= UNLIKELY(act_observer) && unwatched_by_copy(shape->start);
+    plan->submission.unwatched |= observing_order() && unwatched_by_copy(shape->start);
     if (!plan->stream.id || !filter_hits(shape->start, 1) || !guard_buffer_at(shape->start, &buffer))
         return (struct holding){end->side == SIDE_DEVICE ? MEMORY_DEVICE : MEMORY_UNKNOWN, false, NULL};
     struct operand *operand = &plan->operands[plan->submission.operand_count];
     *operand = (struct operand){.shape = *shape, .access = access};
-    if (buffer.rule != RULE_ATTACHMENT) {
+    if (buffer.kind->rule != RULE_ATTACHMENT) {
         plan->submission.operand_count++;
-        return buffer.rule == RULE_COPIES ? (struct holding){MEMORY_PINNED, false, operand}
-                                          : (struct holding){MEMORY_MANAGED, true, NULL};
+        return buffer.kind->pinned ? (struct holding){MEMORY_PINNED, false, operand}
+                                   : (struct holding){MEMORY_MANAGED, true, NULL};
     }
 
     bool visible = buffer.attachment == ATTACH_GLOBAL || buffer.attached_to == plan->stream.id || plan->stream.capture;
@@ -60,14 +60,14 @@ static struct holding examine(struct plan *plan, const struct end *end, enum acc
             touch_range(&(struct touch){shape->start, shape->width, access, plan->call->caller.name,
                                         plan->call->caller.address, .for_copy = true},
                         NULL);
-        return (struct holding){MEMORY_PAGEABLE, served_imitates(&buffer), NULL};
+        return (struct holding){MEMORY_PAGEABLE, kind_imitated(buffer.kind), NULL};
     }
     if (!visible)
         guard_refuse(&plan->call->caller, plan->submission.work.kind == WORK_FILL ? REFUSAL_FILL : REFUSAL_COPY,
                      (struct extent){shape->start, shape->start + shape->width});
     plan->submission.work.weight = WEIGHT_CERTAIN;
     plan->submission.operand_count += operands_matter();
-    return (struct holding){MEMORY_MANAGED, served_imitates(&buffer), NULL};
+    return (struct holding){MEMORY_MANAGED, kind_imitated(buffer.kind), NULL};
 }
 
 static enum memory resolve(struct holding *place, const struct end *end)
@@ -94,7 +94,7 @@ static enum way way_of(struct plan *plan, const struct transfer *transfer)
     if (source.pinned)
         source.pinned->finished = transfer->source_read_at_once;
     // A download to pageable memory returns when it is complete, though NVIDIA does not promise that.
-    if (options.watch != WATCH_MANAGED && resolve(&target, &transfer->target) == MEMORY_PAGEABLE)
+    if (policy.watches_pinned && resolve(&target, &transfer->target) == MEMORY_PAGEABLE)
         plan->submission.signals = true;
     if (source.memory == MEMORY_DEVICE || target.memory == MEMORY_DEVICE ||
         !(target.imitated || on_host(&target, &transfer->target)) ||

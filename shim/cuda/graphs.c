@@ -57,9 +57,10 @@ static struct action moving_action(const struct shape *target, const struct shap
     size_t count = 0;
     for (size_t i = 0; i < COUNT(operands); i++) {
         struct buffer_facts buffer;
-        action.unwatched |= act_observer && unwatched_by_copy(operands[i].shape.start);
-        if (operands[i].shape.width && guard_buffer_at(operands[i].shape.start, &buffer) && buffer.rule != RULE_NONE) {
-            action.weight = buffer.rule == RULE_ATTACHMENT ? WEIGHT_CERTAIN : action.weight;
+        action.unwatched |= observing_order() && unwatched_by_copy(operands[i].shape.start);
+        if (operands[i].shape.width && guard_buffer_at(operands[i].shape.start, &buffer) &&
+            buffer.kind->rule != RULE_NONE) {
+            action.weight = buffer.kind->rule == RULE_ATTACHMENT ? WEIGHT_CERTAIN : action.weight;
             operands[count++] = operands[i];
         }
     }
@@ -76,11 +77,11 @@ static struct action action_of(int type, const void *settings)
         struct arguments arguments;
         kernel_examine(node->function ? node->function : node->kernel, node->parameters, node->extra, &arguments);
         action.opaque = !arguments.known;
-        action.unwatched = act_observer && unwatched_by_arguments(&arguments);
+        action.unwatched = observing_order() && unwatched_by_arguments(&arguments);
         keep_operands(&action, arguments.operands, arguments.count);
         for (size_t i = 0; i < arguments.count; i++) {
             struct buffer_facts buffer;
-            action.signals |= guard_buffer_at(arguments.operands[i].shape.start, &buffer) && buffer.rule == RULE_COPIES;
+            action.signals |= guard_buffer_at(arguments.operands[i].shape.start, &buffer) && buffer.kind->pinned;
         }
     } else if (type == DRV_NODE_COPY && settings) {
         struct transfer transfer = transfer_3d(settings);
@@ -96,8 +97,7 @@ static struct action action_of(int type, const void *settings)
         action.weight = WEIGHT_PLAIN_COPY;
     } else if (type != DRV_NODE_KERNEL && type != DRV_NODE_CONDITIONAL) {
         action = (struct action){.weight = WEIGHT_NONE, .unwatched = type != DRV_NODE_EMPTY};
-        action.signals =
-            options.watch != WATCH_MANAGED && (type == DRV_NODE_HOST || type == DRV_NODE_MEMORY_OPERATIONS);
+        action.signals = policy.watches_pinned && (type == DRV_NODE_HOST || type == DRV_NODE_MEMORY_OPERATIONS);
         if (type == DRV_NODE_HOST)
             guard_note_callback();
     }
@@ -351,7 +351,7 @@ static struct contents copy_contents(cu_graph_exec exec, struct submission *subm
         contents.operands = contents.size ? pool_take(&records.pool, contents.size) : NULL;
         submission->work.operands_known = !graph->opaque && (contents.operands || !contents.size);
     }
-    size_t signal = graph && options.watch != WATCH_MANAGED ? last_signal(graph) : 0;
+    size_t signal = graph && policy.watches_pinned ? last_signal(graph) : 0;
     submission->signals = signal;
     if (contents.operands) {
         contents.events = (struct event_use *)(contents.operands + graph->operand_count);

@@ -33,7 +33,7 @@ cu_result attach(const struct driver_call *call, cu_stream handle, cu_pointer po
     struct stream_ref stream = stream_find(call, handle);
     struct buffer_facts buffer;
     bool known = guard_managed_at(pointer, &buffer);
-    cu_result result = known && buffer.source == SOURCE_SERVED
+    cu_result result = known && buffer.kind->served
                            ? imitate_attach(&stream, buffer.bytes.end - buffer.bytes.start, length, flags)
                            : call_make(call);
     if (result == DRV_SUCCESS && known && stream_runs(&stream)) {
@@ -42,8 +42,7 @@ cu_result attach(const struct driver_call *call, cu_stream handle, cu_pointer po
                      flags == DRV_ATTACH_HOST     ? ATTACH_HOST
                      : flags == DRV_ATTACH_SINGLE ? ATTACH_SINGLE
                                                   : ATTACH_GLOBAL,
-                     &work);
-        TELL_ACT(ACT_ATTACH, &call->caller, stream.id, buffer.id, .single = flags == DRV_ATTACH_SINGLE);
+                     &work, &call->caller);
     }
     return result;
 }
@@ -71,7 +70,7 @@ static void note_advice(uint64_t id, int advice, cu_device device)
 
 void hints_forget(const struct buffer_facts *buffer)
 {
-    if (!served_imitates(buffer))
+    if (!kind_imitated(buffer->kind))
         return;
     records_lock();
     pool_give(&records.pool, map_remove(&advised, buffer->id), sizeof(struct advice));
@@ -88,7 +87,7 @@ static cu_result apply(const struct driver_call *call, const struct buffer_facts
         return DRV_ERROR_INVALID_VALUE;
     if (device < DRV_DEVICE_CPU || device >= devices)
         return DRV_ERROR_INVALID_DEVICE;
-    if (served_imitates(buffer))
+    if (kind_imitated(buffer->kind))
         note_advice(buffer->id, advice, device);
     if (advice == PREFETCH && buffer->gate != GATE_NATIVE)
         guard_prefetch(bytes, device == DRV_DEVICE_CPU, &call->caller);
@@ -100,7 +99,7 @@ static cu_result forgive(cu_result result)
 {
     bool refused =
         result == DRV_ERROR_INVALID_DEVICE || result == DRV_ERROR_INVALID_VALUE || result == DRV_ERROR_NOT_SUPPORTED;
-    return refused && !options_report() && guard_status.machine.limited ? DRV_SUCCESS : result;
+    return refused && !policy.reports && guard_status.machine.limited ? DRV_SUCCESS : result;
 }
 
 static cu_result hint(const struct driver_call *call, struct extent bytes, int advice, cu_device device)
@@ -111,7 +110,7 @@ static cu_result hint(const struct driver_call *call, struct extent bytes, int a
     cu_result ideal = apply(call, &buffer, bytes, advice, device);
     if (advice == PREFETCH || device != DRV_DEVICE_CPU)
         guard_refuse(&call->caller, advice == PREFETCH ? REFUSAL_PREFETCH : REFUSAL_ADVICE, bytes);
-    if (served_imitates(&buffer))
+    if (kind_imitated(buffer.kind))
         return ideal;
     return ideal == DRV_SUCCESS ? forgive(call_make(call)) : call_make(call);
 }
@@ -156,7 +155,7 @@ cu_result hint_batch(const struct driver_call *call, enum refusal refusal, struc
         if (!any)
             guard_refuse(&call->caller, refusal, bytes);
         any = true;
-        imitated |= served_imitates(&buffer);
+        imitated |= kind_imitated(buffer.kind);
     }
     return imitated ? DRV_SUCCESS : any ? forgive(call_make(call)) : call_make(call);
 }
@@ -206,7 +205,7 @@ cu_result ask_range(const struct driver_call *call, size_t count, const int *att
                     const size_t *sizes, cu_pointer pointer)
 {
     struct buffer_facts buffer;
-    if (!attributes || !values || !sizes || !guard_managed_at(pointer, &buffer) || !served_imitates(&buffer))
+    if (!attributes || !values || !sizes || !guard_managed_at(pointer, &buffer) || !kind_imitated(buffer.kind))
         return call_make(call);
     records_lock();
     const struct advice *noted = map_get(&advised, buffer.id);

@@ -142,7 +142,7 @@ static bool may_read(const void *bytes, size_t size)
 {
     bool guarded = filter_hits((uintptr_t)bytes, size);
     if (guarded)
-        TELL_ACT(ACT_UNKNOWN);
+        TELL(EVENT_UNKNOWN);
     return !guarded;
 }
 
@@ -156,8 +156,8 @@ static void scan(struct arguments *found, const char *bytes, size_t size, uint16
     for (size_t offset = 0; bytes && offset + sizeof(uintptr_t) <= size; offset += sizeof(uintptr_t)) {
         uintptr_t word;
         __builtin_memcpy(&word, bytes + offset, sizeof word);
-        found->unwatched |= UNLIKELY(act_observer) && unwatched_by_kernel(word);
-        if (!filter_hits(word, 1) && !(options.mode == MODE_SHARE && word && filter_hits(word - 1, 1)))
+        found->unwatched |= observing_order() && unwatched_by_kernel(word);
+        if (!filter_hits(word, 1) && !(policy.shares && word && filter_hits(word - 1, 1)))
             continue;
         if (found->count < MOST_ARGUMENTS)
             found->operands[found->count++] =
@@ -207,8 +207,8 @@ cu_result launch(const struct driver_call *call, cu_function function, cu_stream
     submission.work.name = kernel_examine(function, parameters, extra, &arguments);
     submission.work.operands_known = arguments.known;
     submission.operand_count = arguments.count;
-    submission.unwatched = UNLIKELY(act_observer) && unwatched_by_arguments(&arguments);
-    if (UNLIKELY(!arguments.known) && options.mode == MODE_SHARE && filter_in_use())
+    submission.unwatched = observing_order() && unwatched_by_arguments(&arguments);
+    if (UNLIKELY(!arguments.known) && policy.shares && filter_in_use())
         report_notice(
             "the arguments of some kernels cannot be read, so a touch of any managed allocation waits for those "
             "kernels. That takes a driver for CUDA 12.4 or later, and arguments outside managed memory with at most %d "

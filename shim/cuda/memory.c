@@ -23,11 +23,11 @@ static enum attachment attachment_of(unsigned flags)
     return flags == DRV_ATTACH_HOST ? ATTACH_HOST : ATTACH_GLOBAL;
 }
 
-static void say_unguarded(enum source source)
+static void say_unguarded(const struct buffer_kind *kind)
 {
     const char *gate = gate_name(guard_status.gate);
-    const char *verb = options_report() ? "checked" : "cured";
-    if (source == SOURCE_VARIABLE)
+    const char *verb = policy.reports ? "checked" : "cured";
+    if (kind->variable)
         report_lost_coverage("gate=%s cannot guard __managed__ variables on this device: loads and stores of them are "
                              "not %s, only libc calls",
                              gate, verb);
@@ -40,16 +40,15 @@ static void say_unguarded(enum source source)
 // Guards managed memory that the driver has allocated.
 static void track(struct buffer_facts buffer, uintptr_t start, size_t size)
 {
-    if (options.watch == WATCH_PINNED)
+    if (!policy.watches_managed)
         return;
     buffer.bytes = (struct extent){start, start + size};
     buffer.pages = (struct extent){page_floor(start), page_ceiling(start + size)};
-    buffer.rule = RULE_ATTACHMENT;
-    buffer.gate = guard_status.machine.limited ? GATE_NATIVE : guard_status.gate == GATE_KEYS ? GATE_KEYS : GATE_NONE;
-    buffer.context = buffer.source == SOURCE_POOL ? 0 : context_find(NULL).id;
+    buffer.gate = kind_gate(buffer.kind);
+    buffer.context = buffer.kind->pooled ? 0 : context_find(NULL).id;
     guard_add_buffer(&buffer);
     if (buffer.gate == GATE_NONE)
-        say_unguarded(buffer.source);
+        say_unguarded(buffer.kind);
 }
 
 struct match {
@@ -83,17 +82,19 @@ static bool pinned_by_option(const struct stack *stack)
 cu_result allocate_managed(const struct driver_call *call, cu_pointer **answer, size_t size, unsigned flags)
 {
     cu_pointer *wanted = *answer;
-    if (!wanted || options.watch == WATCH_PINNED)
+    if (!wanted || !policy.watches_managed)
         return call_make(call);
-    struct buffer_facts kind = {
-        .gate = guard_status.gate, .attachment = attachment_of(flags), .stack = call_stack(call)};
+    struct buffer_facts kind = {.kind = guard_status.gate == GATE_KEYS ? &kinds.keyed : &kinds.imitated,
+                                .gate = guard_status.gate,
+                                .attachment = attachment_of(flags),
+                                .stack = call_stack(call)};
     bool served = kind.gate == GATE_KEYS || kind.gate == GATE_PINNED;
     if (pinned_by_option(kind.stack)) {
         kind.gate = GATE_NONE;
-        kind.rule = RULE_NONE;
+        kind.kind = &kinds.unguarded;
         served = true;
-    } else if (options.mode == MODE_SHARE) {
-        kind = (struct buffer_facts){.gate = pinned_gate(), .rule = RULE_GIVEN, .stack = kind.stack};
+    } else if (policy.shares) {
+        kind = (struct buffer_facts){.gate = pinned_gate(), .kind = &kinds.shared, .stack = kind.stack};
         served = true;
     } else if (kind.gate == GATE_PINNED) {
         kind.gate = pinned_gate();
@@ -107,11 +108,11 @@ cu_result allocate_managed(const struct driver_call *call, cu_pointer **answer, 
         *answer = wanted;
         if (result != DRV_SUCCESS)
             return result;
-        if (kind.rule == RULE_GIVEN)
+        if (kind.kind == &kinds.shared)
             report_notice("pinned memory has run out: an allocation of %zu bytes, and any other that cannot be pinned, "
                           "is treated as in sync mode",
                           size);
-        kind.source = SOURCE_DRIVER;
+        kind.kind = &kinds.managed;
         kind.attachment = attachment_of(flags);
         track(kind, address, size);
     }
@@ -152,11 +153,11 @@ static cu_result free_any(const struct driver_call *call, cu_pointer pointer, cu
     bool guarded = filter_hits(pointer, 1);
     if (!guarded || !guard_buffer_at(pointer, &buffer))
         return guarded && served_holds(pointer) ? DRV_ERROR_INVALID_VALUE : make(call, pointer, handle);
-    if (buffer.source == SOURCE_SERVED)
+    if (buffer.kind->served)
         return free_served(call, &buffer, pointer);
-    if (buffer.bytes.start != pointer || buffer.source == SOURCE_VARIABLE)
+    if (buffer.bytes.start != pointer || buffer.kind->variable)
         return make(call, pointer, handle);
-    if (buffer.rule == RULE_COPIES && make == free_and_wait)
+    if (buffer.kind->pinned && make == free_and_wait)
         pinned_check_free(call, &buffer);
 
     struct moment returned = {0};
@@ -207,8 +208,8 @@ cu_result allocate_from_pool(const struct driver_call *call, const cu_pointer *p
     bool managed = map_get(&managed_pools, (uintptr_t)pool);
     records_unlock();
     if (result == DRV_SUCCESS && managed && size)
-        track((struct buffer_facts){.source = SOURCE_POOL, .stack = call_stack(call)}, *pointer, size);
-    else if (result == DRV_SUCCESS && options.watch != WATCH_MANAGED &&
+        track((struct buffer_facts){.kind = &kinds.managed_pool, .stack = call_stack(call)}, *pointer, size);
+    else if (result == DRV_SUCCESS && policy.watches_pinned &&
              driver_pointer_attribute(*pointer, DRV_POINTER_MEMORY_TYPE) == DRV_MEMORY_HOST)
         pinned_track_pooled(call, *pointer, size);
     return result;
@@ -231,7 +232,7 @@ cu_result find_variable(const struct driver_call *call, const cu_pointer *pointe
     records_lock();
     variables = (struct extent){smaller(variables.start, bytes.start), larger(variables.end, bytes.end)};
     records_unlock();
-    track((struct buffer_facts){.source = SOURCE_VARIABLE, .variable = kernel_keep_name(name)}, bytes.start,
+    track((struct buffer_facts){.kind = &kinds.variable, .variable = kernel_keep_name(name)}, bytes.start,
           bytes.end - bytes.start);
     return result;
 }
@@ -249,12 +250,12 @@ cu_result unload_module(const struct driver_call *call)
     records_unlock();
     struct moment returned = {0};
     EACH_BUFFER(buffer, range)
-        if (buffer.source == SOURCE_VARIABLE)
+        if (buffer.kind->variable)
             guard_keep_open(buffer.pages, &returned);
     cu_result result = call_make(call);
     kernels_forget();
     EACH_BUFFER(buffer, range)
-        if (buffer.source == SOURCE_VARIABLE && result == DRV_SUCCESS &&
+        if (buffer.kind->variable && result == DRV_SUCCESS &&
             !driver_pointer_attribute(buffer.bytes.start, DRV_POINTER_IS_MANAGED))
             forget(&buffer, call_stack(call));
     guard_release(&returned);
@@ -267,7 +268,7 @@ void memory_keep_open(stream_id context, struct moment *until)
 {
     served_keep_open(context, until);
     EACH_BUFFER(buffer, everywhere)
-        if (buffer.context == context && buffer.source != SOURCE_SERVED)
+        if (buffer.context == context && !buffer.kind->served)
             guard_keep_open(buffer.pages, until);
 }
 

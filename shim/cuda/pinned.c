@@ -6,16 +6,16 @@
 #include "shim/guard/touch.h"
 #include "shim/report/report.h"
 
-static void track(const struct driver_call *call, struct extent bytes, struct extent pages, enum source source)
+static void track(const struct driver_call *call, struct extent bytes, struct extent pages,
+                  const struct buffer_kind *kind)
 {
     guard_add_buffer(&(struct buffer_facts){
         .bytes = bytes,
         .pages =
             pages.start < pages.end ? pages : (struct extent){page_ceiling(bytes.start), page_ceiling(bytes.start)},
-        .source = source,
+        .kind = kind,
         .gate = pinned_gate(),
-        .rule = RULE_COPIES,
-        .context = source == SOURCE_POOL ? 0 : context_find(NULL).id,
+        .context = kind->pooled ? 0 : context_find(NULL).id,
         .stack = call_stack(call),
     });
 }
@@ -33,7 +33,7 @@ void pinned_track_pooled(const struct driver_call *call, uintptr_t start, size_t
 {
     if (start && size)
         track(call, (struct extent){start, start + size},
-              (struct extent){page_floor(start), page_ceiling(start + size)}, SOURCE_POOL);
+              (struct extent){page_floor(start), page_ceiling(start + size)}, &kinds.pinned_pool);
 }
 
 // The driver packs small allocations side by side. It is asked for whole pages, so that a copy to one closes no other.
@@ -42,7 +42,7 @@ cu_result allocate_pinned(const struct driver_call *call, void ***answer, size_t
     void **wanted = *answer;
     size_t wanted_size = *size;
     void *memory = NULL;
-    if (!wanted || options.watch == WATCH_MANAGED)
+    if (!wanted || !policy.watches_pinned)
         return call_make(call);
     *answer = &memory;
     *size = larger(page_ceiling(wanted_size), wanted_size); // the first may have wrapped round
@@ -55,7 +55,7 @@ cu_result allocate_pinned(const struct driver_call *call, void ***answer, size_t
                              "stay open");
     if (start && wanted_size)
         track(call, (struct extent){start, start + wanted_size},
-              (struct extent){page_ceiling(start), page_floor(start + *size)}, SOURCE_DRIVER);
+              (struct extent){page_ceiling(start), page_floor(start + *size)}, &kinds.pinned);
     *wanted = memory;
     return result;
 }
@@ -72,13 +72,12 @@ static bool has_own_mapping(struct extent bytes)
 cu_result register_pinned(const struct driver_call *call, const void *start, size_t size, unsigned flags)
 {
     cu_result result = call_make(call);
-    if (result != DRV_SUCCESS || options.watch == WATCH_MANAGED || !size ||
-        flags & (DRV_HOST_IO_MEMORY | DRV_HOST_READ_ONLY))
+    if (result != DRV_SUCCESS || !policy.watches_pinned || !size || flags & (DRV_HOST_IO_MEMORY | DRV_HOST_READ_ONLY))
         return result;
     struct extent bytes = {(uintptr_t)start, (uintptr_t)start + size};
     struct extent pages = has_own_mapping(bytes) ? (struct extent){page_floor(bytes.start), page_ceiling(bytes.end)}
                                                  : (struct extent){page_ceiling(bytes.start), page_floor(bytes.end)};
-    track(call, bytes, pages, SOURCE_REGISTERED);
+    track(call, bytes, pages, &kinds.registered);
     return result;
 }
 
@@ -92,8 +91,7 @@ void pinned_check_free(const struct driver_call *call, const struct buffer_facts
 cu_result free_pinned(const struct driver_call *call, const void *start)
 {
     struct buffer_facts buffer;
-    if (!guard_buffer_at((uintptr_t)start, &buffer) || buffer.rule != RULE_COPIES ||
-        buffer.bytes.start != (uintptr_t)start)
+    if (!guard_buffer_at((uintptr_t)start, &buffer) || !buffer.kind->pinned || buffer.bytes.start != (uintptr_t)start)
         return call_make(call);
     pinned_check_free(call, &buffer);
     // The driver may unmap the pages, and another thread map something else there, before the call returns.
@@ -109,7 +107,7 @@ cu_result free_pinned(const struct driver_call *call, const void *start)
 cu_result signal_host(const struct driver_call *call, cu_stream handle)
 {
     struct stream_ref stream = stream_find(call, handle);
-    if (options.watch != WATCH_MANAGED && stream_runs(&stream) && guard_signal(stream.id))
+    if (policy.watches_pinned && stream_runs(&stream) && guard_signal(stream.id))
         stream_mark(stream.id);
     return meet_other_party(call, handle);
 }

@@ -17,11 +17,11 @@ static bool asks_for_concurrency(int attribute)
 cu_result ask_device(const struct driver_call *call, int *value, int attribute)
 {
     cu_result result = call_make(call);
-    if (result != DRV_SUCCESS || options.watch == WATCH_PINNED)
+    if (result != DRV_SUCCESS || !policy.watches_managed)
         return result;
-    if (options.present == PRESENT_FULL && attribute == DRV_ATTRIBUTE_CONCURRENT_ACCESS)
+    if (policy.present == PRESENT_FULL && attribute == DRV_ATTRIBUTE_CONCURRENT_ACCESS)
         *value = 1;
-    if (options_present(&options) == PRESENT_LIMITED && guard_status.gate != GATE_NATIVE &&
+    if (policy.present == PRESENT_LIMITED && guard_status.gate != GATE_NATIVE &&
         (attribute == DRV_ATTRIBUTE_CONCURRENT_ACCESS || attribute == DRV_ATTRIBUTE_PAGEABLE_ACCESS ||
          attribute == DRV_ATTRIBUTE_HOST_PAGE_TABLES || attribute == DRV_ATTRIBUTE_DIRECT_HOST_ACCESS))
         *value = 0;
@@ -32,8 +32,7 @@ cu_result ask_device(const struct driver_call *call, int *value, int attribute)
 
 static bool find_resized(cu_pointer pointer, struct buffer_facts *buffer)
 {
-    return filter_hits(pointer, 1) && guard_buffer_at(pointer, buffer) &&
-           (buffer->source == SOURCE_SERVED || (buffer->source == SOURCE_DRIVER && buffer->rule == RULE_COPIES));
+    return filter_hits(pointer, 1) && guard_buffer_at(pointer, buffer) && buffer->kind->padded;
 }
 
 cu_result ask_pointer(const struct driver_call *call, size_t count, const int *attributes, void *const *values,
@@ -46,7 +45,7 @@ cu_result ask_pointer(const struct driver_call *call, size_t count, const int *a
     for (size_t i = 0; i < count; i++) {
         if (attributes[i] == DRV_POINTER_RANGE_SIZE)
             *(size_t *)values[i] = buffer.bytes.end - buffer.bytes.start;
-        else if (buffer.source != SOURCE_SERVED)
+        else if (!buffer.kind->served)
             continue;
         else if (attributes[i] == DRV_POINTER_IS_MANAGED)
             *(bool *)values[i] = true; // the driver has cleared however many bytes it takes this to have

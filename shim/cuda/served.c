@@ -58,7 +58,7 @@ static const struct buffer_facts *kind_of(const struct served *served)
 // In share mode a pointer decides what is waited for, so one allocation's end must not be the next one's start.
 static size_t spacing(void)
 {
-    return options.mode == MODE_SHARE;
+    return policy.shares;
 }
 
 // The functions from here to take_new_block are called with the lock held.
@@ -67,8 +67,8 @@ static struct store *store_for(const struct buffer_facts *kind, size_t slab_size
 {
     LIST_EACH(link, &stores) {
         struct store *store = OWNER(link, struct store, link);
-        if (store->slab_size == slab_size && store->kind.context == kind->context && store->kind.gate == kind->gate &&
-            store->kind.rule == kind->rule && store->kind.attachment == kind->attachment)
+        if (store->slab_size == slab_size && store->kind.context == kind->context && store->kind.kind == kind->kind &&
+            store->kind.attachment == kind->attachment)
             return store;
     }
     struct store *store = pool_take(&records.pool, sizeof *store);
@@ -174,7 +174,7 @@ static void close_freed(struct served *slab, const struct buffer_facts *buffer)
             guard_set_block(buffer->pages, BLOCK_FREED, kind_of(slab));
     } else if (!slab->region.allocations) {
         guard_set_block(extent_of(slab), BLOCK_CLOSED, kind_of(slab));
-    } else if (options_report() && pinned_holes < PINNED_HOLES) {
+    } else if (policy.reports && pinned_holes < PINNED_HOLES) {
         pinned_holes++;
         slab->split = true;
         // Small pages that have never been used need not be paid for.
@@ -215,7 +215,6 @@ uintptr_t served_allocate(struct buffer_facts buffer, size_t size)
     struct context_ref context = context_find(NULL);
     if (!context.has_managed_memory)
         return 0;
-    buffer.source = SOURCE_SERVED;
     buffer.context = context.id;
     // The driver migrates managed memory by huge pages, so an allocation that fills one keeps it to itself.
     size_t most = buffer.gate == GATE_KEYS ? HUGE_PAGE - 1 : LARGE_SLAB / SLAB_SHARE;

@@ -13,11 +13,6 @@ cu_result served_free(const struct buffer_facts *buffer, const struct stack *sta
 // Whether the address is in a block, which the driver must never be asked to free.
 bool served_holds(uintptr_t address);
 
-static inline bool served_imitates(const struct buffer_facts *buffer)
-{
-    return buffer->source == SOURCE_SERVED && buffer->gate != GATE_KEYS;
-}
-
 // Before a call that may end the context, and after one that did, when its buffers are gone.
 void served_keep_open(stream_id context, struct moment *until);
 void served_forget(stream_id context);

@@ -31,11 +31,11 @@ static void give_back(const struct stream_ref *stream, const struct loan *loan, 
     struct visit visit;
     cu_stream owner = loan->owner ? visit_stream(&visit, loan->owner) : NULL;
     if (!loan->owner && driver.attach(stream->handle, loan->start, 0, DRV_ATTACH_HOST) == DRV_SUCCESS)
-        guard_attach(loan->start, stream->id, ATTACH_HOST, attach);
+        guard_attach(loan->start, stream->id, ATTACH_HOST, attach, NULL);
     if (!owner)
         return;
     if (follow(stream, owner, loan->owner) && driver.attach(owner, loan->start, 0, DRV_ATTACH_SINGLE) == DRV_SUCCESS)
-        guard_attach(loan->start, loan->owner, ATTACH_SINGLE, attach);
+        guard_attach(loan->start, loan->owner, ATTACH_SINGLE, attach, NULL);
     visit_end(&visit);
 }
 
@@ -54,7 +54,7 @@ cu_result sight_launch(const struct driver_call *call, const struct stream_ref *
         struct buffer_facts buffer;
         if (needs_cure(&submission->operands[i], &buffer) &&
             driver.attach(stream->handle, buffer.bytes.start, 0, DRV_ATTACH_GLOBAL) == DRV_SUCCESS) {
-            guard_attach(buffer.bytes.start, stream->id, ATTACH_GLOBAL, &attach);
+            guard_attach(buffer.bytes.start, stream->id, ATTACH_GLOBAL, &attach, NULL);
             loans[count++] = (struct loan){buffer.bytes.start, buffer.attached_to};
         }
     }

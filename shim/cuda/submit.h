@@ -9,6 +9,6 @@ cu_result submit(const struct driver_call *call, const struct stream_ref *stream
 // Whether it matters what work is given: for reports, because that is what locks a buffer, or for sight.h.
 static inline bool operands_matter(void)
 {
-    return options.mode != MODE_SYNC || options.watch != WATCH_MANAGED ||
+    return !policy.waits_for_good || policy.watches_pinned ||
            (guard_status.machine.limited && atomic_load_explicit(&guard_status.has_attachments, memory_order_relaxed));
 }

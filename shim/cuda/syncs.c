@@ -6,15 +6,15 @@
 
 static cu_result complete(const struct driver_call *call, struct mark mark, enum sync_kind kind, cu_event event)
 {
-    bool only_asks = UNLIKELY(act_observer) && strstr(call->caller.name, "Query");
+    bool only_asks = observing_order() && strstr(call->caller.name, "Query");
     if (!only_asks)
-        TELL_ACT(ACT_SYNC_BEGIN, &call->caller, mark.stream, (uintptr_t)event, kind);
+        TELL(EVENT_SYNC_BEGIN, &call->caller, mark.stream, (uintptr_t)event, kind);
     cu_result result = call_make(call);
     guard_sync(mark, driver_progress(result), kind, &call->caller);
     if (!only_asks)
-        TELL_ACT(ACT_SYNC_END, .failed = result != DRV_SUCCESS);
+        TELL(EVENT_SYNC_END, .failed = result != DRV_SUCCESS);
     else if (result == DRV_SUCCESS)
-        TELL_ACT(ACT_QUERY, &call->caller, mark.stream, (uintptr_t)event, kind);
+        TELL(EVENT_QUERY, &call->caller, mark.stream, (uintptr_t)event, kind);
     return result;
 }
 
@@ -37,8 +37,8 @@ cu_result sync_event(const struct driver_call *call, cu_event event)
 
 cu_result time_events(const struct driver_call *call, cu_event start, cu_event end)
 {
-    TELL_ACT(ACT_ELAPSED, &call->caller, .key = (uintptr_t)start);
-    TELL_ACT(ACT_ELAPSED, &call->caller, .key = (uintptr_t)end);
+    TELL(EVENT_ELAPSED, &call->caller, .key = (uintptr_t)start);
+    TELL(EVENT_ELAPSED, &call->caller, .key = (uintptr_t)end);
     return call_make(call);
 }
 
@@ -107,23 +107,23 @@ cu_result end_event(const struct driver_call *call, cu_event event)
     return result;
 }
 
-static cu_result operate(const struct driver_call *call, cu_stream handle, enum act_kind kind)
+static cu_result operate(const struct driver_call *call, cu_stream handle, enum event_kind kind)
 {
     struct stream_ref stream = stream_find(call, handle);
     cu_result result = call_make(call);
     if (result == DRV_SUCCESS && stream_runs(&stream)) {
         guard_order(stream.id);
-        TELL_ACT(kind, &call->caller, stream.id);
+        TELL(kind, &call->caller, stream.id);
     }
     return result;
 }
 
 cu_result take_place(const struct driver_call *call, cu_stream handle)
 {
-    return operate(call, handle, ACT_OPERATION);
+    return operate(call, handle, EVENT_OPERATION);
 }
 
 cu_result meet_other_party(const struct driver_call *call, cu_stream handle)
 {
-    return operate(call, handle, ACT_SIGNAL);
+    return operate(call, handle, EVENT_SIGNAL);
 }

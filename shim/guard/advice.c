@@ -167,7 +167,7 @@ static void advise_syncs(struct fix *fix, const struct needs *needs, bool global
     bool whole = needs->overflowed || needs->count > MOST_NAMED ||
                  (fix->device_sync_fits && needs->count == 1 && latest->stream == home->legacy);
     uintptr_t events[MOST_NAMED] = {0};
-    for (unsigned i = 0; pinned && !whole && options_report() && i < needs->count; i++)
+    for (unsigned i = 0; pinned && !whole && policy.reports && i < needs->count; i++)
         events[i] = event_behind(&needs->list[i]);
 
     for (unsigned i = 0; !whole && i < needs->count; i++) {

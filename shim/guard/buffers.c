@@ -14,9 +14,8 @@ struct buffer_facts buffer_facts_of(const struct buffer_record *buffer)
         .id = buffer_id(buffer),
         .bytes = {buffer->range.start, buffer->range.end},
         .pages = buffer->pages,
-        .source = buffer->source,
+        .kind = buffer->kind,
         .gate = buffer->gate,
-        .rule = buffer->model.rule,
         .attachment = owner.attachment,
         .attached_to = owner.stream ? owner.stream->id : 0,
         .context = buffer->context,
@@ -55,8 +54,7 @@ static struct extent own_pages(const struct buffer_record *buffer, struct extent
 {
     if (pages.start < pages.end && pages.start < buffer->range.start && has_neighbour(buffer, pages.start, only_global))
         pages.start += page_size();
-    if (pages.start < pages.end && buffer->source != SOURCE_SERVED &&
-        has_neighbour(buffer, pages.end - page_size(), only_global))
+    if (pages.start < pages.end && !buffer->kind->served && has_neighbour(buffer, pages.end - page_size(), only_global))
         pages.end -= page_size();
     return pages;
 }
@@ -74,7 +72,7 @@ void buffer_place(struct buffer_record *buffer)
         bool locked = judge_attachment(&guard.model, &buffer->model).verdict != VERDICT_LEGAL;
         struct stream *stream = buffer->model.owner.stream;
         bool whole_pages =
-            buffer->source == SOURCE_SERVED || (pages.start == buffer->range.start && pages.end == buffer->range.end);
+            buffer->kind->served || (pages.start == buffer->range.start && pages.end == buffer->range.end);
         if (!goes_with_global(buffer)) {
             group = &guard.host;
             pages = own_pages(buffer, pages, true);
@@ -100,6 +98,7 @@ void buffer_place(struct buffer_record *buffer)
 void buffer_unguard(struct buffer_record *buffer)
 {
     claims_drop_all(buffer);
+    buffer->kind = &kinds.unguarded;
     buffer->model.rule = RULE_NONE;
     buffer_place(buffer);
 }
@@ -115,12 +114,12 @@ static void remove_buffer(struct buffer_record *buffer, const struct stack *stac
     contested_remove(buffer);
     claims_drop_all(buffer);
     pages_undeny(&guard.gate, &buffer->denial);
-    if (buffer->source != SOURCE_SERVED) {
+    if (!buffer->kind->served) {
         struct extent pages = own_pages(buffer, buffer->pages, false);
         pages_assign(&guard.gate, pages.start, pages.end, buffer->gate == GATE_KEYS, NULL);
         pages =
             own_pages(buffer, (struct extent){page_floor(buffer->range.start), page_ceiling(buffer->range.end)}, false);
-        guard_status.unregistered += buffer->source == SOURCE_REGISTERED;
+        guard_status.unregistered += buffer->kind->registered;
         filter_set(&guard.pool, pages.start, pages.end, false);
         if (managed)
             freed_returned(buffer->pages);
@@ -131,20 +130,12 @@ static void remove_buffer(struct buffer_record *buffer, const struct stack *stac
     pool_give(&guard.pool, buffer, sizeof *buffer);
 }
 
-static struct event event_about(enum event_kind kind, const struct buffer_record *buffer)
-{
-    struct event event = event_of(kind);
-    event.buffer = buffer_facts_of(buffer);
-    return event;
-}
-
 bool guard_add_buffer(const struct buffer_facts *facts)
 {
     faults_start(touch_fault);
-    if (options_report() &&
-        (facts->rule == RULE_COPIES || (facts->source == SOURCE_VARIABLE && facts->gate == GATE_KEYS)))
+    if (policy.reports && (facts->kind->pinned || (facts->kind->variable && facts->gate == GATE_KEYS)))
         faults_allow_steps(edges_end_step);
-    struct event event;
+    struct buffer_facts told;
     guard_lock();
     // Another thread's free may have given these addresses back, and not yet have said so.
     for (struct buffer_record *stale; (stale = buffer_first(facts->bytes.start, facts->bytes.end));)
@@ -157,16 +148,16 @@ bool guard_add_buffer(const struct buffer_facts *facts)
             .context = facts->context,
             .stack = facts->stack,
             .variable = facts->variable,
-            .source = (uint8_t)facts->source,
+            .kind = facts->kind,
             .gate = (uint8_t)facts->gate,
         };
         list_init(&buffer->link);
         buffer_init(&guard.model, &buffer->model, facts->attachment);
-        buffer->model.rule = facts->rule;
+        buffer->model.rule = facts->kind->rule;
         guard_status.has_attachments |= facts->attachment != ATTACH_GLOBAL;
         ranges_insert(&guard.buffers, &buffer->range);
         // Pages that no fault could be traced to must not close.
-        if (facts->source != SOURCE_SERVED &&
+        if (!facts->kind->served &&
             !filter_set(&guard.pool, page_floor(facts->bytes.start), page_ceiling(facts->bytes.end), true))
             buffer->gate = GATE_NONE;
         contested_add(buffer);
@@ -174,12 +165,11 @@ bool guard_add_buffer(const struct buffer_facts *facts)
         pages_close_free(&guard.gate, buffer->pages.start, buffer->pages.end);
         buffer_place(buffer);
     }
-    bool observed = buffer && guard_observed();
-    if (observed)
-        event = event_about(EVENT_ALLOCATION, buffer);
+    if (buffer)
+        told = buffer_facts_of(buffer);
     guard_unlock();
-    if (observed)
-        event_tell(&event);
+    if (buffer)
+        TELL(EVENT_ALLOCATION, .buffer = &told);
     return buffer;
 }
 
@@ -199,19 +189,18 @@ bool guard_remove_buffer(const struct buffer_facts *facts, const struct stack *f
 {
     guard_lock();
     struct buffer_record *buffer = buffer_again(facts->bytes.start, facts->id);
-    struct event event = event_of(EVENT_FREE);
     if (buffer)
         remove_buffer(buffer, freed);
     guard_unlock();
-    event.buffer = *facts;
-    if (buffer && guard_observed())
-        event_tell(&event);
+    if (buffer)
+        TELL(EVENT_FREE, .buffer = facts);
     return buffer;
 }
 
-void guard_attach(uintptr_t address, stream_id id, enum attachment attachment, const struct work *call)
+void guard_attach(uintptr_t address, stream_id id, enum attachment attachment, const struct work *call,
+                  const struct caller *caller)
 {
-    struct event event;
+    struct buffer_facts told;
     guard_lock();
     struct stream *stream = stream_known(id);
     struct buffer_record *buffer = stream ? buffer_at(address) : NULL;
@@ -219,31 +208,28 @@ void guard_attach(uintptr_t address, stream_id id, enum attachment attachment, c
         guard_status.has_attachments = true;
         buffer_attach(&guard.model, &buffer->model, stream, attachment, call);
         buffer_place(buffer);
-        event = event_about(EVENT_ATTACH, buffer);
+        told = buffer_facts_of(buffer);
     }
     guard_unlock();
-    if (buffer && guard_observed())
-        event_tell(&event);
+    if (buffer)
+        TELL(EVENT_ATTACH, caller, id, .buffer = &told);
 }
 
 void guard_prefetch(struct extent bytes, bool to_host, const struct caller *caller)
 {
-    if (!guard_observed())
+    if (!observing())
         return;
-    struct event event;
+    struct buffer_facts told;
     guard_lock();
     const struct buffer_record *buffer = buffer_at(bytes.start);
     if (buffer)
-        event = event_about(EVENT_PREFETCH, buffer);
+        told = buffer_facts_of(buffer);
     // Or the touch that brings the pages back would go unseen.
     if (buffer && !to_host)
         pages_close_free(&guard.gate, buffer->pages.start, buffer->pages.end);
     guard_unlock();
-    event.caller = caller;
-    event.bytes = bytes;
-    event.to_host = to_host;
     if (buffer)
-        event_tell(&event);
+        TELL(EVENT_PREFETCH, caller, .buffer = &told, .bytes = bytes, .to_host = to_host);
 }
 
 bool guard_set_block(struct extent pages, enum block_state state, const struct buffer_facts *like)
@@ -256,7 +242,7 @@ bool guard_set_block(struct extent pages, enum block_state state, const struct b
         freed_returned(pages);
         cuts_sweep(&guard.gate.cuts, &guard.pool, pages.start, pages.end);
     } else if (done && like->gate != GATE_NONE) {
-        struct group *group = state == BLOCK_CLOSED ? &guard.vacant : first_group(like->rule, like->attachment);
+        struct group *group = state == BLOCK_CLOSED ? &guard.vacant : first_group(like->kind->rule, like->attachment);
         if (state == BLOCK_FREED)
             freed_close(pages, keyed);
         pages_assign(&guard.gate, pages.start, pages.end, keyed, state == BLOCK_GONE ? NULL : group);
@@ -293,7 +279,7 @@ static void report(void *finding)
 
 void guard_refuse(const struct caller *caller, enum refusal refusal, struct extent bytes)
 {
-    if (!options_report())
+    if (!policy.reports)
         return;
     struct finding finding = {.kind = FINDING_REFUSED_CALL, .refusal = refusal};
     finding.touch = (struct finding_touch){.stack = recent_stack(caller->address),

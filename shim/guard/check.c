@@ -64,8 +64,7 @@ static void check_page(struct buffer_record *buffer, uintptr_t page)
 {
     const struct span *span = span_first(&guard.gate, page, page + 1);
     struct shape bytes = shape_of_bytes(page, page_size());
-    bool shared =
-        page < buffer->range.start || (buffer->source != SOURCE_SERVED && page + page_size() > buffer->range.end);
+    bool shared = page < buffer->range.start || (!buffer->kind->served && page + page_size() > buffer->range.end);
     for (enum access access = ACCESS_READ; access <= ACCESS_WRITE; access++) {
         struct judgement judgement = judge_touch(&guard.model, &buffer->model, &bytes, access, false);
         if (judgement.verdict != VERDICT_LEGAL)

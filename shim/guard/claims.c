@@ -63,7 +63,7 @@ static void claim_pinned(struct stream *stream, const struct work *work, struct 
                          const struct operand *operand)
 {
     bool by_kernel = !operand->shape.width;
-    if (operand->finished || (by_kernel && !options.strict))
+    if (operand->finished || (by_kernel && !policy.strict))
         return;
     struct shape whole = shape_of_bytes(buffer->range.start, buffer->range.end - buffer->range.start);
     struct claim_record *claim = add(stream, work, buffer, by_kernel ? whole : operand->shape, operand->access);
@@ -76,7 +76,7 @@ static void claim_pinned(struct stream *stream, const struct work *work, struct 
 
 void claims_announce(struct submission *submission)
 {
-    for (size_t i = 0; options.watch != WATCH_MANAGED && i < submission->operand_count; i++) {
+    for (size_t i = 0; policy.watches_pinned && i < submission->operand_count; i++) {
         const struct operand *operand = &submission->operands[i];
         struct buffer_record *buffer = buffer_at(operand->shape.start);
         if (!buffer || buffer->model.rule != RULE_COPIES || operand->access != ACCESS_WRITE)
@@ -91,7 +91,7 @@ void claims_announce(struct submission *submission)
 static struct buffer_record *buffer_given(const struct operand *operand)
 {
     struct buffer_record *buffer = buffer_at(operand->shape.start);
-    if (buffer || operand->shape.width || options.mode != MODE_SHARE)
+    if (buffer || operand->shape.width || !policy.shares)
         return buffer;
     buffer = buffer_at(operand->shape.start - 1);
     return buffer && buffer->model.rule == RULE_GIVEN ? buffer : NULL;
@@ -111,7 +111,6 @@ void claims_make(struct stream *stream, struct submission *submission)
             add(stream, work, buffer, shape_of_bytes(buffer->range.start, buffer->range.end - buffer->range.start),
                 operand->access);
     }
-    if (options.mode == MODE_SHARE && !work->operands_known &&
-        add(stream, work, NULL, shape_of_bytes(0, UINTPTR_MAX), ACCESS_WRITE))
+    if (policy.shares && !work->operands_known && add(stream, work, NULL, shape_of_bytes(0, UINTPTR_MAX), ACCESS_WRITE))
         group_set_locked(&guard.gate, &guard.given, true);
 }

@@ -35,7 +35,7 @@ struct extent edges_pages_covered(const struct claim_record *claim)
     const struct range *bytes = &claim->model.range, *all = &claim->buffer->range;
     if (shape->width * shape->rows * shape->slices != bytes->end - bytes->start)
         return (struct extent){0};
-    bool own_pages = claim->buffer->source != SOURCE_POOL;
+    bool own_pages = !claim->buffer->kind->shares_pages;
     return within((struct extent){own_pages && bytes->start == all->start ? 0 : page_ceiling(bytes->start),
                                   own_pages && bytes->end == all->end ? UINTPTR_MAX : page_floor(bytes->end)},
                   pages_used(claim));
@@ -146,7 +146,7 @@ static bool can_wait(const struct touch *touch)
 
 static bool wants_to_wait(void)
 {
-    return !options_report() && system_now() >= resting_until;
+    return !policy.reports && system_now() >= resting_until;
 }
 
 static void wait_for(struct blocked_touch *wait, const struct touch *page, const struct buffer_record *other)
@@ -167,12 +167,12 @@ enum passage edges_pass(const struct fault *fault, const struct span *span, stru
     const struct buffer_record *other = buffer_in_the_way(page);
 
     bool opened;
-    if (!other || (!options_report() && !can_wait(page))) {
+    if (!other || (!policy.reports && !can_wait(page))) {
         opened = open_for_now(page);
     } else if (wants_to_wait()) {
         wait_for(wait, page, other);
         return PASSAGE_WAIT;
-    } else if (options_report() && take_step(fault, page)) {
+    } else if (policy.reports && take_step(fault, page)) {
         struct exception step = {.start = page->address, .end = page->address + page->size, .until = &after_step};
         return pages_except(&guard.gate, step) ? PASSAGE_STEP : PASSAGE_NONE;
     } else {
@@ -185,7 +185,7 @@ bool edges_delay_call(struct blocked_touch *wait, struct touch *page)
 {
     const struct touch *touch = wait->touch;
     const uintptr_t ends[] = {touch->address, touch->address + touch->size - 1};
-    for (size_t i = 0; i < COUNT(ends) && !options_report(); i++) {
+    for (size_t i = 0; i < COUNT(ends) && !policy.reports; i++) {
         widen(page, touch, ends[i]);
         const struct buffer_record *other = closed(page) ? buffer_in_the_way(page) : NULL;
         if (other && other->model.rule == RULE_COPIES && can_wait(touch) && wants_to_wait()) {

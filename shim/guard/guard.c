@@ -16,7 +16,7 @@ enum { EXIT_BAD_OPTIONS = 2 };
 struct guard guard = {.lock = LOCK_INITIALIZER};
 struct guard_status guard_status;
 struct options options;
-void (*act_observer)(const struct act *act);
+_Atomic(enum attention) observers_attention;
 
 static observer *_Atomic observers[3];
 static void (*when_starting)(void);
@@ -29,7 +29,7 @@ static THREAD_LOCAL volatile struct extent opened_unlocked;
 void guard_set_manner(void)
 {
     bool eager = guard_status.eager;
-    bool lazy = guard.attention != ATTENTION_NONE && !eager;
+    bool lazy = observing() && !eager;
     if (guard.gate.eager != eager || guard.gate.lazy != lazy)
         gate_set_manner(&guard.gate, eager, lazy);
 }
@@ -87,6 +87,7 @@ static void load(void)
         dprintf(STDERR_FILENO, "umguard: %s\n", error);
         _exit(EXIT_BAD_OPTIONS);
     }
+    policy = policy_of(&options);
     if (options.help)
         options_print_help(STDERR_FILENO);
 
@@ -130,9 +131,10 @@ static void set_up(const struct machine *machine)
     pthread_key_create(&thread_end, take_keys_back);
     budget_start(&guard.gate.retags.budget, options.budget, system_now());
 
-    bool managed = options.watch != WATCH_PINNED;
+    bool managed = policy.watches_managed;
     // A limited device's driver shows no legal touch.
-    enum gate_kind wanted = options.gate == GATE_AUTO && machine->limited && act_observer ? GATE_PINNED : options.gate;
+    enum gate_kind wanted =
+        options.gate == GATE_AUTO && machine->limited && observing_order() ? GATE_PINNED : options.gate;
     bool keys = managed && gate_choose(wanted, machine->limited, true) == GATE_KEYS && keys_start(&guard.gate.keys);
     guard_status.gate = managed ? gate_choose(wanted, machine->limited, keys) : GATE_NONE;
     guard_status.machine = *machine;
@@ -141,7 +143,7 @@ static void set_up(const struct machine *machine)
 
 static void explain_gate(void)
 {
-    if (options.gate == GATE_KEYS && guard_status.gate != GATE_KEYS && options.watch != WATCH_PINNED)
+    if (options.gate == GATE_KEYS && guard_status.gate != GATE_KEYS && policy.watches_managed)
         report_notice("gate=keys cannot be used, because %s; using gate=%s",
                       guard_status.machine.limited ? "a limited device's driver closes its pages by itself"
                                                    : "no protection key is available",
@@ -321,8 +323,7 @@ void guard_observe(observer *function, enum attention attention)
     while (observers[slot] && observers[slot] != function && slot + 1 < COUNT(observers))
         slot++;
     observers[slot] = function;
-    guard_status.observed = true;
-    guard.attention = attention > guard.attention ? attention : guard.attention;
+    observers_attention = larger(attention, observers_attention);
     guard_set_manner();
     guard_unlock();
 }
@@ -339,10 +340,12 @@ void guard_when_starting(void (*function)(void))
     when_starting = function;
 }
 
-struct event event_of(enum event_kind kind)
+bool guard_gpu_active(void)
 {
-    return (struct event){
-        .kind = kind, .time = guard.model.clock, .active = model_active_stream(&guard.model, VIEW_LENIENT)};
+    guard_lock();
+    bool active = model_active_stream(&guard.model, VIEW_LENIENT);
+    guard_unlock();
+    return active;
 }
 
 void event_tell(const struct event *event)

@@ -4,18 +4,12 @@
 // never reused, and one that the guard no longer knows is ignored. The guard never calls CUDA, but through `poll`.
 #pragma once
 
-#include "shim/base/options.h"
+#include "shim/base/policy.h"
 #include "shim/base/thread.h"
 #include "shim/gate/pages.h"
-#include "shim/model/judge.h"
+#include "shim/guard/kinds.h"
 
 extern struct options options; // fixed by guard_load
-
-// Whether the mode prints findings, and so needs the stacks of work.
-static inline bool options_report(void)
-{
-    return mode_reports(options.mode);
-}
 
 // A stream, or a context as a whole. 0 is none.
 typedef uint64_t stream_id;
@@ -54,7 +48,6 @@ extern struct guard_status {
     _Atomic uint64_t activity;     // changes whenever memory may have become locked; 0 while none is
     _Atomic uint64_t unregistered; // buffers so far
     atomic_bool open_until_call;   // see guard_after_call
-    atomic_bool observed;
     atomic_bool eager; // by the option, or since code may run without the keys; the gate follows at the next unlock
     atomic_bool has_attachments;       // some managed memory is, or was, not Global
     atomic_bool has_callbacks;         // see guard_note_callback
@@ -213,21 +206,12 @@ void guard_unknown_call(void);
 
 // ---- Buffers: buffers.c ----
 
-enum source {
-    SOURCE_SERVED, // by umguard, from a block
-    SOURCE_DRIVER,
-    SOURCE_POOL,
-    SOURCE_VARIABLE,
-    SOURCE_REGISTERED, // by the program
-};
-
 struct buffer_facts {
     uint64_t id;
     struct extent bytes;
     struct extent pages; // that close with it. Those at its ends may be shared, unless it is served
-    enum source source;
+    const struct buffer_kind *kind;
     enum gate_kind gate;
-    enum rule rule;
     enum attachment attachment; // by the latest attach
     stream_id attached_to;
     stream_id context; // that frees it when it ends, if any
@@ -248,13 +232,14 @@ static inline bool guard_buffer_at(uintptr_t address, struct buffer_facts *facts
 
 static inline bool guard_managed_at(uintptr_t address, struct buffer_facts *facts)
 {
-    return guard_buffer_at(address, facts) && facts->rule != RULE_COPIES;
+    return guard_buffer_at(address, facts) && !facts->kind->pinned;
 }
 
 // False if it is gone already. A served buffer's pages are left for guard_set_block.
 bool guard_remove_buffer(const struct buffer_facts *facts, const struct stack *freed);
 
-void guard_attach(uintptr_t address, stream_id stream, enum attachment attachment, const struct work *call);
+void guard_attach(uintptr_t address, stream_id stream, enum attachment attachment, const struct work *call,
+                  const struct caller *caller);
 void guard_prefetch(struct extent bytes, bool to_host, const struct caller *caller);
 
 // The state of pages in a block that hold no buffer.

@@ -18,7 +18,7 @@ static void open_all_edges(void)
 // A pool's allocation shares its pages with others, and with those still to come.
 static void open_edges_of(struct buffer_record *buffer)
 {
-    if (buffer->source == SOURCE_POOL && buffer->model.rule == RULE_COPIES)
+    if (buffer->kind->pooled && buffer->model.rule == RULE_COPIES)
         open_all_edges();
     else
         edges_open_for_good(buffer);
@@ -102,9 +102,9 @@ static void open_free_pages(const struct buffer_record *buffer)
 
 void guard_note_message_buffer(uintptr_t address, const struct caller *collective)
 {
-    if ((options.watch == WATCH_MANAGED && !guard_observed()) || !guard_can_lock())
+    if ((!policy.watches_pinned && !observing()) || !guard_can_lock())
         return;
-    if (collective && guard_observed()) {
+    if (collective && observing()) {
         struct use use = {.by_kernel = true};
         touch_range(&(struct touch){address, 1, ACCESS_READ, collective->name, collective->address, .unsure = true},
                     &use);

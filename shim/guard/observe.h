@@ -1,54 +1,68 @@
-// What observers hear of the guard's doings: plain values, after the lock is released, on the thread that caused them.
-// An observer changes nothing. It may be called in a signal handler, but never on a thread that is already in one.
+// The one channel to the observers. They hear of events as plain values, on the thread that caused them, when no lock
+// is held. An observer changes nothing. It may be called in a signal handler, but never from within itself.
 #pragma once
 
-#include "shim/guard/acts.h"
+#include "shim/base/events.h"
 #include "shim/guard/touch.h"
 #include "shim/report/finding.h"
 
-enum event_kind {
-    EVENT_START,      // the guard is about to run
-    EVENT_ALLOCATION, // these four have `buffer`
-    EVENT_ATTACH,
-    EVENT_PREFETCH,
-    EVENT_FREE,
-    EVENT_TOUCH, // that is legal, or has been cured; it has `buffer` too
-    EVENT_WORK,  // that the driver has accepted
-    EVENT_SYNC,  // of the program's
-};
-
 struct event {
     enum event_kind kind;
-    uint64_t time; // on the model's clock
-    bool active;   // whether, after it, some work surely is
-    const struct caller *caller;
-    struct buffer_facts buffer;
+    const struct caller *caller; // may be NULL
+    uint64_t stream, key;
+    enum sync_kind sync; // SYNC_NONE for a call that is not meant as a sync
+    bool blocking;       // a new stream is
+    bool failed;         // a sync has
 
+    const struct buffer_facts *buffer;
     const struct touch *touch;
     struct extent bytes; // of a prefetch
     bool to_host;
 
-    enum sync_kind sync; // SYNC_NONE for a call that is not meant as one
-
     const struct submission *work;
-    struct stream_name stream;
+    struct stream_name stream_name;
     bool locks; // the work takes managed memory to the device
 };
 
 typedef void observer(const struct event *event);
 
-// Which legal loads and stores an observer must hear of. To show them, free pages stay closed, unless eager=1.
+// How much an observer must hear of. To show legal loads and stores, free pages stay closed, unless eager=1.
 enum attention {
     ATTENTION_NONE,
-    ATTENTION_BUFFERS, // the first of each buffer, since it was last locked or prefetched to the device
-    ATTENTION_PAGES,   // the first read and the first write of each page, likewise
+    ATTENTION_BUFFERS, // the first touch of each buffer since it was last locked, or prefetched to the device
+    ATTENTION_ORDER,   // that, and the events from EVENT_STREAM on
+    ATTENTION_PAGES,   // the first read and the first write of each page, and no such events
 };
 
-// At any time. Adding an observer again changes only the attention, which never goes down.
+// At any time. Adding an observer again changes only the attention, which never goes down. Every observer is told of
+// every event that any of them needs.
 void guard_observe(observer *function, enum attention attention);
 
-// For an observer that makes up its mind only in a program that uses CUDA. Before the guard starts.
+// For an observer that makes up its mind only in a program that uses CUDA. Call it before the guard starts.
 void guard_when_starting(void (*function)(void));
+
+extern _Atomic(enum attention) observers_attention;
+
+static inline bool observing(void)
+{
+    return UNLIKELY(atomic_load_explicit(&observers_attention, memory_order_relaxed) != ATTENTION_NONE);
+}
+
+static inline bool observing_order(void)
+{
+    return UNLIKELY(atomic_load_explicit(&observers_attention, memory_order_relaxed) == ATTENTION_ORDER);
+}
+
+void event_tell(const struct event *event);
+
+// Takes a kind, and other members of a struct event.
+#define TELL(what, ...)                                           \
+    (((what) < EVENT_STREAM ? observing() : observing_order())    \
+         ? event_tell(&(struct event){.kind = what, __VA_ARGS__}) \
+         : (void)0)
+
+// Whether some work is surely active.
+bool guard_gpu_active(void);
 
 // Closes the free pages again, so that the next touch of each buffer is heard of too.
 void guard_close_free_pages(void);

@@ -55,7 +55,7 @@ stream_id guard_add_context(int device, bool locks, bool sleeps)
     }
     stream_id id = enrolled ? context->model.whole.id : 0;
     guard_unlock();
-    TELL_ACT(ACT_STREAM, .stream = legacy_stream_of(id), .key = id);
+    TELL(EVENT_STREAM, .stream = legacy_stream_of(id), .key = id);
     return id;
 }
 
@@ -67,7 +67,7 @@ void guard_set_parent(stream_id green_context, stream_id context)
     if (part && whole)
         part->context->parent = whole->context;
     guard_unlock();
-    TELL_ACT(ACT_UNKNOWN);
+    TELL(EVENT_UNKNOWN);
 }
 
 stream_id guard_add_stream(stream_id context, enum stream_kind kind, uintptr_t handle)
@@ -85,7 +85,7 @@ stream_id guard_add_stream(stream_id context, enum stream_kind kind, uintptr_t h
         pool_give(&guard.pool, stream, sizeof *stream);
     }
     guard_unlock();
-    TELL_ACT(ACT_STREAM, .stream = id, .key = context, .blocking = kind != STREAM_NON_BLOCKING);
+    TELL(EVENT_STREAM, .stream = id, .key = context, .blocking = kind != STREAM_NON_BLOCKING);
     return id;
 }
 
@@ -132,7 +132,7 @@ void guard_end_stream(stream_id id)
     if (stream && !stream->retired)
         retire(record_of(stream));
     guard_unlock();
-    TELL_ACT(ACT_STREAM_END, .stream = id);
+    TELL(EVENT_STREAM_END, .stream = id);
 }
 
 struct stream_name stream_name_of(const struct stream *stream)
@@ -261,26 +261,19 @@ void guard_sync(struct mark mark, enum progress progress, enum sync_kind kind, c
     mark.doubtful |= caller && progress == PROGRESS_DEAD;
     guard_lock();
     complete(mark, progress);
-    bool fell_short = caller && !mark.doubtful && !list_empty(&guard.model.active[VIEW_LENIENT]) && options_report();
+    bool fell_short = caller && !mark.doubtful && !list_empty(&guard.model.active[VIEW_LENIENT]) && policy.reports;
     if (fell_short) {
         const struct stream *stream = stream_known(mark.stream);
         missed.sync =
             (struct finding_sync){.kind = kind, .stream = stream ? stream_name_of(stream) : missed.sync.stream};
         missed.time = guard.model.clock;
     }
-    bool observed = caller && guard_observed();
-    struct event event;
-    if (observed)
-        event = event_of(EVENT_SYNC);
     guard_unlock();
 
     if (fell_short)
         missed.sync.stack = recent_stack(caller->address);
-    if (observed) {
-        event.caller = caller;
-        event.sync = kind;
-        event_tell(&event);
-    }
+    if (caller)
+        TELL(EVENT_SYNCED, caller, .sync = kind);
 }
 
 struct finding_sync order_missed_sync(uint64_t time)
@@ -301,7 +294,7 @@ static void set_event(uintptr_t key, struct mark mark, bool internal)
         point_release(&guard.model, &before);
     }
     guard_unlock();
-    TELL_ACT(ACT_RECORD, .stream = mark.doubtful ? 0 : mark.stream, .key = key);
+    TELL(EVENT_RECORD, .stream = mark.doubtful ? 0 : mark.stream, .key = key);
 }
 
 void guard_set_event(uintptr_t key, struct mark mark)
@@ -333,7 +326,7 @@ void guard_drop_event(uintptr_t key)
         point_release(&guard.model, &event->point);
     pool_give(&guard.pool, event, sizeof *event);
     guard_unlock();
-    TELL_ACT(ACT_EVENT_END, .key = key);
+    TELL(EVENT_EVENT_END, .key = key);
 }
 
 void guard_wait(stream_id id, uintptr_t key, struct mark mark)
@@ -347,7 +340,7 @@ void guard_wait(stream_id id, uintptr_t key, struct mark mark)
     if (stream)
         model_wait(&guard.model, stream, &point);
     guard_unlock();
-    TELL_ACT(ACT_WAIT, .stream = id, .key = key);
+    TELL(EVENT_WAIT, .stream = id, .key = key);
 }
 
 uint64_t guard_add_callback(stream_id id, const struct work *call)
@@ -386,6 +379,6 @@ void guard_end_callback(uint64_t id)
     guard_lock();
     end_callback(id);
     guard_unlock();
-    TELL_ACT(ACT_CALLBACK_END);
+    TELL(EVENT_CALLBACK_END);
     guard_after_call();
 }

@@ -53,9 +53,8 @@ static bool only_uploads_use(const struct buffer_record *buffer, const struct sh
 void samples_take(struct buffer_record *buffer, uintptr_t page)
 {
     struct shape bytes = shape_of_bytes(page, page_size());
-    if (!options_report() || buffer->model.rule != RULE_COPIES || buffer->given_to_kernel ||
-        guard_status.has_callbacks || guard.sample_count == MOST_SAMPLES || !list_empty(&guard.model.flights) ||
-        !only_uploads_use(buffer, &bytes))
+    if (!policy.reports || buffer->model.rule != RULE_COPIES || buffer->given_to_kernel || guard_status.has_callbacks ||
+        guard.sample_count == MOST_SAMPLES || !list_empty(&guard.model.flights) || !only_uploads_use(buffer, &bytes))
         return;
     CLAIMS_EACH(each, &buffer->model.claims, page, page + page_size()) {
         const struct claim_record *claim = OWNER(each, struct claim_record, model);

@@ -42,8 +42,8 @@ struct buffer_record {
     const char *variable;
     struct list link;     // in its stream's `buffers`, or among the loose
     struct denial denial; // while it is loose and locked
-    uint8_t source;       // enum source
-    uint8_t gate;         // enum gate_kind
+    const struct buffer_kind *kind;
+    uint8_t gate; // enum gate_kind
     bool given_to_kernel;
     bool contested;  // see contested.c
     bool edges_open; // see edges.h
@@ -86,7 +86,6 @@ struct guard {
     struct group vacant;     // always locked
     struct moment next_call; // to the driver, by any thread
     bool all_edges_open;     // see edges.h
-    enum attention attention;
     struct pool pool;
 };
 
@@ -116,17 +115,6 @@ static inline bool guard_can_lock(void)
 
 // Without the lock, for a fault on the thread that holds it: opens one page until guard_unlock.
 bool guard_open_unlocked(uintptr_t address, bool keyed);
-
-static inline bool guard_observed(void)
-{
-    return UNLIKELY(atomic_load_explicit(&guard_status.observed, memory_order_relaxed));
-}
-
-// Fills in the time and `active`, for an event that is told after the unlock.
-struct event event_of(enum event_kind kind);
-
-// Without the lock.
-void event_tell(const struct event *event);
 
 // In test builds: aborts unless what is locked is closed, and what is free can be used.
 void guard_check(void);

@@ -25,7 +25,7 @@ struct notes {
     struct touch page; // for a legal touch of an edge: what it waits for in its place
     bool observed;
     union {
-        struct event event;
+        struct buffer_facts buffer;
         struct finding_allocation freed;
     };
 };
@@ -72,7 +72,7 @@ static bool open_free(const struct span *span, const struct buffer_record *buffe
     struct exception piece = {
         .start = touch->address / PIECE * PIECE, .until = &span->group->next_lock, .for_free_pages = true};
     piece.end = piece.start + PIECE;
-    if (guard.gate.lazy && buffer && guard.attention == ATTENTION_BUFFERS) {
+    if (guard.gate.lazy && buffer && observers_attention != ATTENTION_PAGES) {
         piece.start = buffer->pages.start;
         piece.end = buffer->pages.end;
     } else if (guard.gate.lazy) {
@@ -87,12 +87,9 @@ static bool open_free(const struct span *span, const struct buffer_record *buffe
 
 static void note_legal(struct notes *notes, const struct buffer_record *buffer)
 {
-    notes->observed = buffer && guard_observed();
-    if (notes->observed) {
-        notes->event = event_of(EVENT_TOUCH);
-        notes->event.buffer = buffer_facts_of(buffer);
-        notes->event.touch = notes->blocked.touch;
-    }
+    notes->observed = buffer && observing();
+    if (notes->observed)
+        notes->buffer = buffer_facts_of(buffer);
 }
 
 static enum answer note_blocked(struct notes *notes, const struct buffer_record *buffer, bool disputed)
@@ -125,7 +122,7 @@ static struct buffer_record *buffer_touched(const struct touch *touch)
     if (buffer)
         return buffer;
     buffer = buffer_on_page(touch->address);
-    bool padded = buffer && buffer->model.rule != RULE_COPIES && buffer->source != SOURCE_VARIABLE;
+    bool padded = buffer && buffer->model.rule != RULE_COPIES && !buffer->kind->variable;
     return padded || (buffer && buffer->gate == GATE_NATIVE) ? buffer : NULL;
 }
 
@@ -144,7 +141,7 @@ static enum answer decide_native(const struct fault *fault, struct notes *notes,
 
 static enum answer decide(const struct fault *fault, struct touch *touch, struct notes *notes)
 {
-    if (options.watch != WATCH_MANAGED && options_report() && fault->access == ACCESS_READ && code_in_libc(fault->pc))
+    if (policy.watches_pinned && policy.reports && fault->access == ACCESS_READ && code_in_libc(fault->pc))
         touch->address = overread_meant_address(fault);
     struct buffer_record *buffer = buffer_touched(touch);
     if (buffer && buffer->gate == GATE_NATIVE)
@@ -213,7 +210,7 @@ static enum outcome resolve(const struct fault *fault)
         enum answer answer = decide(fault, &touch, &notes);
         guard_unlock();
         if (notes.observed)
-            event_tell(&notes.event);
+            TELL(EVENT_TOUCH, .buffer = &notes.buffer, .touch = &touch);
         if (answer == ANSWER_FREED)
             crash_on_freed(&notes);
         if (answer != ANSWER_WAIT)
@@ -228,8 +225,8 @@ static enum outcome resolve(const struct fault *fault)
 static bool open_blindly(const struct fault *fault)
 {
     // A forked child has none of the pages that umguard serves, and may have mapped its own there.
-    bool served = guard_running() && (guard_status.gate == GATE_PINNED || options.mode == MODE_SHARE);
-    bool ours = fault->kind == FAULT_KEY || (fault->kind == FAULT_RIGHTS && (served || options.watch != WATCH_MANAGED));
+    bool served = guard_running() && (guard_status.gate == GATE_PINNED || policy.shares);
+    bool ours = fault->kind == FAULT_KEY || (fault->kind == FAULT_RIGHTS && (served || policy.watches_pinned));
     // A limited device's driver is not bound by the opening.
     return ours && count_repeats(fault, guard.gate.closings) < 2 &&
            guard_open_unlocked(fault->address, fault->kind == FAULT_KEY);
@@ -297,8 +294,8 @@ static void let_in(struct buffer_record *buffer, const struct touch *touch, stru
     }
     // On an edge, each of memcpy's instructions would otherwise take a step. A curing mode lets it fault, and wait.
     if (use && buffer_gated(buffer) && pages.start < pages.end &&
-        (use->by_kernel || (options_report() && buffer->model.rule == RULE_COPIES &&
-                            pages_closed_for(&guard.gate, pages, touch->access))))
+        (use->by_kernel ||
+         (policy.reports && buffer->model.rule == RULE_COPIES && pages_closed_for(&guard.gate, pages, touch->access))))
         pages_except(&guard.gate, (struct exception){.start = pages.start,
                                                      .end = pages.end,
                                                      .until = &use->end,
@@ -351,7 +348,7 @@ static void check_range(struct touch touch, struct use *use, bool by_program, bo
             check_next(&next, &notes, use, by_program && (cure == CURE_INTERRUPTED || cure == CURE_DONE));
         guard_unlock();
         if (notes.observed)
-            event_tell(&notes.event);
+            TELL(EVENT_TOUCH, .buffer = &notes.buffer, .touch = &touch);
         cure = answer == ANSWER_WAIT ? wait_and_cure(&notes.blocked) : CURE_INTERRUPTED;
         if (answer == ANSWER_WAIT && cure == CURE_INTERRUPTED) {
             masks_restore(&mask);
@@ -372,7 +369,7 @@ void touch_range(const struct touch *touch, struct use *use)
         key_rights_apply();
     // The driver's own touches are left to fault.
     bool by_program = !touch->unsure && !self.in_driver && !self.locks && !code_in_driver(touch->pc);
-    if (!(self.locks & LOCK_GUARD) && (by_kernel || (by_program && (guard_observed() || !known_legal(touch)))))
+    if (!(self.locks & LOCK_GUARD) && (by_kernel || (by_program && (observing() || !known_legal(touch)))))
         check_range(*touch, use, by_program, false);
     if (use && use->sleeps && use->by_driver)
         report_notice("%s is used on managed memory. This device's driver closes that while the GPU is active, and "

@@ -123,7 +123,7 @@ static bool examine(struct wait *wait)
                         buffer->model.rule == RULE_COPIES && cannot_ask_about(&judgement);
     if (unwell) {
         describe_touch(finding, buffer, &judgement);
-        if (options_report() || !wait->can_open)
+        if (policy.reports || !wait->can_open)
             advice_for_touch(wait->fix, buffer, touch);
         finding->trapped = !wait->can_open && !touch->call;
         if (touch->for_copy)
@@ -165,7 +165,7 @@ static bool stuck_on_one_launch(const struct wait *wait)
 // Report mode stops waiting at wait_limit. Sync mode stops only if the program may be a correct one.
 static bool may_go_on(const struct wait *wait)
 {
-    return options_report() || wait->maybe_known || stuck_on_one_launch(wait);
+    return policy.reports || wait->maybe_known || stuck_on_one_launch(wait);
 }
 
 // Remembers the step in the way if it is a single launch, and how long the wait had lasted when it came to that launch.
@@ -194,11 +194,11 @@ static enum ending look(struct wait *wait, bool overdue, struct question *questi
         // Any stream may copy to a page that several share.
         hold_begin(wait->blocked.on_edge ? 0 : judgement.claim ? stream->id : owner ? owner->id : 0);
         wait->sleeps = context_of(stream)->sleeps;
-        bool narrow = judgement.claim && !(options_report() && judgement.verdict == VERDICT_ILLEGAL);
+        bool narrow = judgement.claim && !(policy.reports && judgement.verdict == VERDICT_ILLEGAL);
         // A report's wait stands for the sync that it advises, so that one missing sync gives one report.
         *question = question_about(stream, narrow ? judgement.claim->time : UINT64_MAX);
         const struct step *step =
-            overdue || (counts_on_full_device(wait) && !options_report()) ? step_in_the_way(stream) : NULL;
+            overdue || (counts_on_full_device(wait) && !policy.reports) ? step_in_the_way(stream) : NULL;
         note_step(&wait->so_far, step);
         if (step) {
             *question = question_about(step->stream, step->last);
@@ -319,7 +319,7 @@ static void try_sync(void *argument)
 {
     struct wait *wait = argument;
     uint64_t patience = smaller(LONGEST_TRIAL, (uint64_t)(options.wait_limit * (double)SECOND));
-    if (!patience || options.mode != MODE_REPORT || wait->finding.touch.place != PLACE_PROGRAM ||
+    if (!patience || !policy.reports || policy.aborts || wait->finding.touch.place != PLACE_PROGRAM ||
         wait->blocked.disputed || in_allocator(wait->finding.touch.stack))
         return;
     wait->blocked.patience = patience;

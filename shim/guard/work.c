@@ -68,8 +68,8 @@ void guard_end_work(struct submission *submission, enum progress progress)
 {
     if (!submission->begun)
         return;
-    bool observed = progress == PROGRESS_DONE && guard_observed();
-    struct event event;
+    bool observed = progress == PROGRESS_DONE && observing();
+    struct event event = {.kind = EVENT_WORK};
     guard_lock();
     struct stream *stream = stream_known(submission->stream);
     model_land(&guard.model, stream, &submission->work);
@@ -78,8 +78,7 @@ void guard_end_work(struct submission *submission, enum progress progress)
     // Unless it is active now, what it locked in flight is free again.
     guard.model.completions += progress != PROGRESS_DONE || stream->last[VIEW_STRICT] != stream->tail;
     if (observed) {
-        event = event_of(EVENT_WORK);
-        event.stream = stream_name_of(stream);
+        event.stream_name = stream_name_of(stream);
         event.locks = submission->work.weight >= WEIGHT_DOUBTED && stream->context->locks;
     }
     stream_release(&guard.model, stream);
@@ -101,5 +100,5 @@ void guard_unknown_call(void)
     guard_lock();
     guard.model.epoch++;
     guard_unlock();
-    TELL_ACT(ACT_UNKNOWN);
+    TELL(EVENT_UNKNOWN);
 }

@@ -16,7 +16,7 @@ static uint64_t launched; // the latest work's time
 
 static void start(void)
 {
-    if (guard_status.gate != GATE_PINNED || guard_status.eager || !options_report())
+    if (guard_status.gate != GATE_PINNED || guard_status.eager || !policy.reports)
         report_notice("this process is not profiled: that needs gate=pinned, and neither eager=1 nor mode=sync");
     else if (!(journaling = journal_start(folder)))
         report_notice("this process is not profiled: it cannot write to the temporary folder");
@@ -34,7 +34,7 @@ static struct journal_entry about(const struct buffer_facts *buffer, enum entry_
 
 static struct journal_entry allocate(const struct buffer_facts *buffer)
 {
-    if (buffer->source != SOURCE_SERVED || buffer->rule == RULE_NONE)
+    if (!buffer->kind->served || buffer->kind->rule == RULE_NONE)
         return (struct journal_entry){0};
     struct ledger *ledger = ledger_open(buffer);
     if (!ledger || !ledger_split(ledger)) {
@@ -79,15 +79,15 @@ static struct journal_entry prefetch(const struct event *event, struct ledger *l
 
 static struct journal_entry follow_buffer(const struct event *event)
 {
-    struct ledger *ledger = ledger_find(event->buffer.id) ? ledger_open(&event->buffer) : NULL;
+    struct ledger *ledger = ledger_find(event->buffer->id) ? ledger_open(event->buffer) : NULL;
     if (event->kind == EVENT_ALLOCATION)
-        return allocate(&event->buffer);
+        return allocate(event->buffer);
     if (!ledger || event->kind == EVENT_ATTACH)
         return (struct journal_entry){0};
     if (event->kind != EVENT_FREE)
         return event->kind == EVENT_TOUCH ? touch(event->touch, ledger) : prefetch(event, ledger);
     ledger_drop(ledger);
-    return about(&event->buffer, ENTRY_FREE, 0);
+    return about(event->buffer, ENTRY_FREE, 0);
 }
 
 static void upload(struct ledger *ledger, void *argument)
@@ -106,11 +106,11 @@ static struct journal_entry launch(const struct event *event)
     const struct submission *submission = event->work;
     struct journal_entry entry = {
         .kind = submission->work.operands_known ? ENTRY_LAUNCH : ENTRY_OPAQUE_LAUNCH,
-        .subject = handle_of(event->stream),
+        .subject = handle_of(event->stream_name),
         .stack = (uintptr_t)submission->work.stack,
         .name = (uintptr_t)(submission->work.name ? submission->work.name : event->caller->name),
     };
-    launched = event->time;
+    launched = submission->time;
     journal_add(entry);
     for (size_t i = 0; i < submission->operand_count; i++) {
         struct ledger *ledger = submission->operands[i].buffer ? ledger_find(submission->operands[i].buffer) : NULL;
@@ -143,17 +143,18 @@ static void hear(const struct event *event)
     if (!journaling || event->kind == EVENT_START)
         return;
     struct journal_entry entry = {0};
+    bool active = guard_gpu_active();
     observers_lock();
     if (event->kind == EVENT_WORK && event->locks) {
         entry = launch(event);
-    } else if (event->kind == EVENT_SYNC && event->sync != SYNC_NONE) {
+    } else if (event->kind == EVENT_SYNCED && event->sync != SYNC_NONE) {
         entry = (struct journal_entry){.kind = ENTRY_SYNC, .name = (uintptr_t)event->caller->name};
         journal_add(entry);
     }
-    if (event->active != gpu_active)
-        journal_add((struct journal_entry){.kind = event->active ? ENTRY_CLOSED : ENTRY_OPEN});
-    gpu_active = event->active;
-    if (event->buffer.id)
+    if (active != gpu_active)
+        journal_add((struct journal_entry){.kind = active ? ENTRY_CLOSED : ENTRY_OPEN});
+    gpu_active = active;
+    if (event->buffer)
         entry = follow_buffer(event);
     observers_unlock();
 
@@ -161,7 +162,7 @@ static void hear(const struct event *event)
         own_stack_run(capture_stack, &(struct capture){event->touch, &entry.stack});
     else if (entry.kind && event->kind == EVENT_PREFETCH)
         entry.stack = (uintptr_t)recent_stack(event->caller->address);
-    if (entry.kind && event->buffer.id) {
+    if (entry.kind && event->buffer) {
         observers_lock();
         journal_add(entry);
         observers_unlock();

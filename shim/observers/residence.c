@@ -5,16 +5,16 @@
 
 static void prefetch(const struct event *event, struct ledger *known)
 {
-    struct extent extent = extent_within(&event->buffer, event->bytes.start, event->bytes.end - event->bytes.start);
+    struct extent extent = extent_within(event->buffer, event->bytes.start, event->bytes.end - event->bytes.start);
     struct cost ignored = {0};
-    if (extent.end - extent.start == size_of(&event->buffer)) {
+    if (extent.end - extent.start == size_of(event->buffer)) {
         ledger_drop(known);
         if (event->to_host)
-            ledger_open(&event->buffer);
+            ledger_open(event->buffer);
         return;
     }
     bool all_on_host = known && !known->traffic;
-    struct ledger *ledger = ledger_open(&event->buffer);
+    struct ledger *ledger = ledger_open(event->buffer);
     if (!ledger || !ledger_split(ledger))
         return;
     if (all_on_host)
@@ -30,14 +30,14 @@ static void drop(struct ledger *ledger, void *unused)
 
 static void hear(const struct event *event)
 {
-    if (event->kind == EVENT_SYNC || event->buffer.rule == RULE_COPIES)
+    if (event->kind > EVENT_WORK || (event->buffer && event->buffer->kind->pinned))
         return;
     observers_lock();
-    struct ledger *known = event->buffer.id ? ledger_find(event->buffer.id) : NULL;
+    struct ledger *known = event->buffer ? ledger_find(event->buffer->id) : NULL;
     if (event->kind == EVENT_FREE || (event->kind == EVENT_TOUCH && known && known->traffic))
         ledger_drop(known);
     if (event->kind == EVENT_TOUCH || (event->kind == EVENT_ATTACH && known))
-        ledger_open(&event->buffer);
+        ledger_open(event->buffer);
     else if (event->kind == EVENT_PREFETCH)
         prefetch(event, known);
     else if (event->kind == EVENT_WORK && event->locks)

@@ -1,7 +1,8 @@
 // The entries of a journal for `umguard syncs`. Each holds some of the flags below in `size`.
 #pragma once
 
-#include "shim/guard/acts.h"
+#include "shim/base/events.h"
+#include "shim/base/system.h"
 #include "shim/observers/entry.h"
 
 #define SYNCS_FOLDER_VARIABLE "UMGUARD_SYNCS"
@@ -17,7 +18,7 @@ enum sync_entry_kind {
     NOTE_WORK,  // `subject`: its stream
     NOTE_DOUBT, // `subject`: an enum doubt
 
-    NOTE_ACT, // plus an enum act_kind. `subject`: its stream; `address`: its key
+    NOTE_ACT, // plus an enum event_kind. `subject`: its stream; `address`: its key
 };
 
 enum sync_entry_flag {

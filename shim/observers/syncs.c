@@ -47,7 +47,7 @@ static void add(struct journal_entry entry)
     observers_lock();
     journal_add(entry);
     add_doubt(DOUBT_RACE, report_had_errors());
-    add_doubt(DOUBT_LOST_COVERAGE, notice_lost_coverage() || options.watch != WATCH_ALL);
+    add_doubt(DOUBT_LOST_COVERAGE, notice_lost_coverage() || !(policy.watches_managed && policy.watches_pinned));
     add_doubt(DOUBT_EAGER, guard_status.eager);
     observers_unlock();
 }
@@ -55,15 +55,15 @@ static void add(struct journal_entry entry)
 static void start(void)
 {
     observers_lock();
-    journaling = options_report() && journal_start(folder);
+    journaling = policy.reports && journal_start(folder);
     if (journaling)
         journal_add((struct journal_entry){.kind = ENTRY_PROCESS, .subject = (uint64_t)guard_status.process});
     for (unsigned i = 0; journaling && i < early_threads; i++)
-        journal_add((struct journal_entry){.kind = NOTE_ACT + ACT_THREAD_START});
+        journal_add((struct journal_entry){.kind = NOTE_ACT + EVENT_THREAD_START});
     observers_unlock();
     if (!journaling)
         report_notice("this process's syncs are not examined: %s",
-                      options_report() ? "it cannot write to the temporary folder" : "its mode keeps no stacks");
+                      policy.reports ? "it cannot write to the temporary folder" : "its mode keeps no stacks");
 }
 
 struct sharing {
@@ -86,9 +86,9 @@ static bool may_be_shared(struct extent bytes)
 
 static bool watched(const struct buffer_facts *buffer)
 {
-    return (buffer->gate == GATE_KEYS || buffer->gate == GATE_PINNED) && buffer->rule != RULE_NONE &&
+    return (buffer->gate == GATE_KEYS || buffer->gate == GATE_PINNED) && buffer->kind->rule != RULE_NONE &&
            buffer->pages.start <= buffer->bytes.start && buffer->bytes.end <= buffer->pages.end &&
-           !(buffer->source == SOURCE_REGISTERED && may_be_shared(buffer->bytes));
+           !(buffer->kind->registered && may_be_shared(buffer->bytes));
 }
 
 static void add_buffer(const struct buffer_facts *buffer)
@@ -97,8 +97,8 @@ static void add_buffer(const struct buffer_facts *buffer)
                                .subject = buffer->id,
                                .address = page_floor(buffer->bytes.start),
                                .stack = (uintptr_t)buffer->stack,
-                               .size = (buffer->rule == RULE_COPIES ? FLAG_PINNED : 0) |
-                                       (watched(buffer) ? 0 : FLAG_UNWATCHED)});
+                               .size =
+                                   (buffer->kind->pinned ? FLAG_PINNED : 0) | (watched(buffer) ? 0 : FLAG_UNWATCHED)});
     add((struct journal_entry){
         .kind = NOTE_BUFFER_SPAN, .subject = buffer->id, .address = page_floor(buffer->bytes.end - 1)});
 }
@@ -120,12 +120,12 @@ static bool repeats(uint64_t buffer)
 static void add_touch(void *argument)
 {
     const struct event *event = argument;
-    const struct buffer_facts *buffer = &event->buffer;
+    const struct buffer_facts *buffer = event->buffer;
     struct trace trace;
     trace_capture(&trace, event->touch->pc, !event->touch->call);
     // Variables share pages whatever their attachments, and a pool's memory comes into being in a stream.
-    bool global = buffer->source == SOURCE_POOL || buffer->source == SOURCE_VARIABLE ||
-                  (buffer->rule == RULE_ATTACHMENT && buffer->attachment == ATTACH_GLOBAL);
+    bool global = buffer->kind->pooled || buffer->kind->variable ||
+                  (buffer->kind->rule == RULE_ATTACHMENT && buffer->attachment == ATTACH_GLOBAL);
     add((struct journal_entry){.kind = NOTE_TOUCH,
                                .subject = buffer->id,
                                .stack = (uintptr_t)stack_keep(&trace),
@@ -160,12 +160,12 @@ static void hear_event(const struct event *event)
     if (!can_write())
         return;
     if (event->kind == EVENT_ALLOCATION)
-        add_buffer(&event->buffer);
+        add_buffer(event->buffer);
     else if (event->kind == EVENT_FREE)
-        add((struct journal_entry){.kind = NOTE_BUFFER_END, .subject = event->buffer.id});
+        add((struct journal_entry){.kind = NOTE_BUFFER_END, .subject = event->buffer->id});
     else if (event->kind == EVENT_WORK)
         add_work(event->work);
-    else if (event->kind == EVENT_TOUCH && !repeats(event->buffer.id))
+    else if (event->kind == EVENT_TOUCH && !repeats(event->buffer->id))
         own_stack_run(add_touch, (void *)event);
 }
 
@@ -190,13 +190,13 @@ static void look_for_engines(void)
     observers_unlock();
 }
 
-static bool by_program(const struct act *act)
+static bool by_program(const struct event *act)
 {
     uintptr_t caller = act->caller->address;
     return !self.in_driver && !self.locks && !code_in_driver(caller) && !code_in_umguard(caller);
 }
 
-static void count_thread(const struct act *act)
+static void count_thread(const struct event *act)
 {
     code_find(NULL);
     if (!by_program(act) || guard_status.phase == PHASE_OFF)
@@ -204,40 +204,46 @@ static void count_thread(const struct act *act)
     observers_lock();
     if (journaling)
         journal_add((struct journal_entry){.kind = NOTE_ACT + act->kind});
-    else if (act->kind == ACT_THREAD_START)
+    else if (act->kind == EVENT_THREAD_START)
         early_threads++;
     else
         early_threads -= early_threads > 0;
     observers_unlock();
 }
 
-static void hear_act(const struct act *act)
+static void hear_act(const struct event *act)
 {
-    if (act->kind == ACT_THREAD_START || act->kind == ACT_THREAD_JOIN) {
+    if (act->kind == EVENT_THREAD_START || act->kind == EVENT_THREAD_JOIN) {
         count_thread(act);
         return;
     }
-    if ((act->kind == ACT_CLOCK && !(just_synced && by_program(act))) || !can_write())
+    if ((act->kind == EVENT_CLOCK && !(just_synced && by_program(act))) || !can_write())
         return;
     int error = errno;
-    if (act->kind == ACT_SYNC_BEGIN)
+    if (act->kind == EVENT_SYNC_BEGIN)
         look_for_engines();
-    if (act->kind == ACT_CLOCK || act->kind == ACT_SYNC_END)
-        just_synced = act->kind == ACT_SYNC_END;
+    if (act->kind == EVENT_CLOCK || act->kind == EVENT_SYNC_END)
+        just_synced = act->kind == EVENT_SYNC_END;
     add((struct journal_entry){
         .kind = NOTE_ACT + act->kind,
         .subject = act->stream,
-        .address = act->key,
-        .stack = act->caller && act->kind != ACT_CLOCK ? (uintptr_t)recent_stack(act->caller->address) : 0,
-        .size = (act->blocking ? FLAG_BLOCKING : 0) | (act->single ? FLAG_SINGLE : 0) |
+        .address = act->buffer ? act->buffer->id : act->key,
+        .stack = act->caller && act->kind != EVENT_CLOCK ? (uintptr_t)recent_stack(act->caller->address) : 0,
+        .size = (act->blocking ? FLAG_BLOCKING : 0) | ((act->buffer && act->buffer->attached_to) ? FLAG_SINGLE : 0) |
                 (act->failed ? FLAG_FAILED : 0) | (act->sync == SYNC_STREAM ? FLAG_OF_STREAM : 0) |
                 (act->sync == SYNC_EVENT ? FLAG_OF_EVENT : 0)});
     // Pages that no work has locked meanwhile would stay open, and a touch that depends on this sync go unseen.
-    if (act->kind == ACT_SYNC_END) {
+    if (act->kind == EVENT_SYNC_END) {
         waits++;
         guard_close_free_pages();
     }
     errno = error;
+}
+
+static void hear(const struct event *event)
+{
+    bool orders = event->kind >= EVENT_STREAM || (event->kind == EVENT_ATTACH && event->caller);
+    (orders ? hear_act : hear_event)(event);
 }
 
 void syncs_load(void)
@@ -246,6 +252,5 @@ void syncs_load(void)
     folder = profile_wanted() ? NULL : getenv(SYNCS_FOLDER_VARIABLE);
     if (!folder)
         return;
-    act_observer = hear_act;
-    guard_observe(hear_event, ATTENTION_BUFFERS);
+    guard_observe(hear, ATTENTION_ORDER);
 }

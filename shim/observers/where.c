@@ -30,7 +30,7 @@ bool where_managed(struct answer *answer)
                                   [VERDICT_UNSPECIFIED] = UMGUARD_TOUCH_UNSPECIFIED,
                                   [VERDICT_ILLEGAL] = UMGUARD_TOUCH_ILLEGAL};
     struct inspection seen;
-    if (!guard_inspect(answer->address, &seen) || seen.buffer.rule == RULE_COPIES)
+    if (!guard_inspect(answer->address, &seen) || seen.buffer.kind->pinned)
         return false;
     observers_lock();
     size_t on_host = ledger_bytes_on_host(ledger_find(seen.buffer.id));
@@ -120,7 +120,7 @@ static void print_managed(void *argument)
 
 static void print_other(const struct answer *answer)
 {
-    static const char *const kinds[] = {
+    static const char *const phrases[] = {
         [UMGUARD_UNKNOWN] = "cannot be looked up in a callback, inside the driver or umguard, or after a fork",
         [UMGUARD_ORDINARY] = "is ordinary memory, which CUDA does not know",
         [UMGUARD_PINNED] = "is pinned host memory",
@@ -131,7 +131,7 @@ static void print_other(const struct answer *answer)
     char storage[256];
     struct text text = text_start(storage, sizeof storage);
     text_prefix(&text);
-    text_print(&text, "0x%lx %s\n", answer->address, kinds[answer->info.kind]);
+    text_print(&text, "0x%lx %s\n", answer->address, phrases[answer->info.kind]);
     output_text(&text);
     text_end(&text);
 }

@@ -77,9 +77,9 @@ static enum severity severity_of(const struct finding *finding)
 {
     if (finding->kind == FINDING_FREED_TOUCH)
         return SEVERITY_ERROR;
-    if (!mode_reports(settings->mode))
+    if (!policy.reports)
         return SEVERITY_SILENT;
-    if (settings->strict)
+    if (policy.strict)
         return SEVERITY_ERROR;
     if (finding->kind == FINDING_REFUSED_CALL)
         return SEVERITY_WARNING;
@@ -88,7 +88,7 @@ static enum severity severity_of(const struct finding *finding)
 
 static bool errors_fail_the_run(void)
 {
-    return mode_reports(settings->mode) && settings->exitcode != 0;
+    return policy.reports && settings->exitcode != 0;
 }
 
 static uint64_t site_id(const struct diagnosis *diagnosis)
@@ -202,7 +202,7 @@ struct site *report_finding(const struct finding *finding)
 struct site *report_finding_after(const struct finding *finding, void (*complete)(void *), void *argument)
 {
     enum severity severity = severity_of(finding);
-    tally.unspecified += severity == SEVERITY_SILENT && mode_reports(settings->mode);
+    tally.unspecified += severity == SEVERITY_SILENT && policy.reports;
     if (severity == SEVERITY_SILENT && (settings->verbosity == 0 || finding->kind != FINDING_TOUCH))
         return NULL;
 
@@ -229,7 +229,7 @@ struct site *report_finding_after(const struct finding *finding, void (*complete
     if (severity != SEVERITY_SILENT)
         workers_note_caller(finding, outcome);
 
-    if (settings->mode == MODE_ABORT && severity == SEVERITY_ERROR && !outcome.suppression)
+    if (policy.aborts && severity == SEVERITY_ERROR && !outcome.suppression)
         abort();
     errno = saved_errno;
     return outcome.site;
@@ -242,7 +242,7 @@ void report_cure(struct site *site, uint64_t nanoseconds)
         return;
     site->waited += nanoseconds;
     // A service may never come to the list at exit.
-    if (site->cured++ == 0 && !mode_reports(settings->mode) && settings->verbosity > 0)
+    if (site->cured++ == 0 && !policy.reports && settings->verbosity > 0)
         notice_first_cure(site, nanoseconds);
 }
 
@@ -311,6 +311,6 @@ int report_finish(int status)
     if (tally.errors && errors_fail_the_run())
         witness_tell(WITNESS_ERROR);
     // The parent sees only the low byte, so exit(256) is a success too.
-    bool hides_errors = (status & 0xff) == 0 && tally.errors && mode_reports(settings->mode);
+    bool hides_errors = (status & 0xff) == 0 && tally.errors && policy.reports;
     return hides_errors ? settings->exitcode : status;
 }

@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "shim/base/options.h"
+#include "shim/base/policy.h"
 #include "shim/report/finding.h"
 
 // Runs at load: reads the suppressions and checks the paths' patterns. Leaves no file open or created. On failure

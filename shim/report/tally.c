@@ -96,14 +96,12 @@ static void count_record(const struct site *site)
     json_record_end(&json);
 }
 
-static void summary_record(const struct tally *tally, enum mode mode, const struct suppressions *suppressions)
+static void summary_record(const struct tally *tally, const struct suppressions *suppressions)
 {
-    static const char *const modes[] = {
-        [MODE_REPORT] = "report", [MODE_SYNC] = "sync", [MODE_ABORT] = "abort", [MODE_SHARE] = "share"};
     char storage[1024];
     struct text json = text_start(storage, sizeof storage);
     json_record_start(&json, "summary");
-    json_text(&json, "mode", modes[mode]);
+    json_text(&json, "mode", policy.mode_name);
     json_number(&json, "errors", (long)tally->errors);
     json_number(&json, "warnings", (long)tally->warnings);
     json_number(&json, "suppressed", (long)tally->suppressed);
@@ -130,7 +128,7 @@ void tally_print(const struct tally *tally, const struct options *options, const
 {
     char storage[2048];
     struct text text = text_start(storage, sizeof storage);
-    if (mode_reports(options->mode)) {
+    if (policy.reports) {
         findings_print(&text, tally, SEVERITY_ERROR);
         findings_print(&text, tally, SEVERITY_WARNING);
         // Every line is unused in the shells and helpers around the program, which is no news.
@@ -163,7 +161,7 @@ void tally_print(const struct tally *tally, const struct options *options, const
     if (text.length && output_has_json()) {
         for (const struct site *site = tally->first; site; site = site->next)
             count_record(site);
-        summary_record(tally, options->mode, suppressions);
+        summary_record(tally, suppressions);
     }
     text_end(&text);
 }

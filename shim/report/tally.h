@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-#include "shim/base/options.h"
+#include "shim/base/policy.h"
 #include "shim/base/text.h"
 #include "shim/report/suppressions.h"
 #include "shim/stack/symbols.h"

@@ -11,6 +11,7 @@ void start(const char *options)
     int file = open(scratch_path("stderr"), O_WRONLY | O_CREAT | O_APPEND, 0600);
     cr_assert(file >= 0 && dup2(file, STDERR_FILENO) >= 0 && close(file) == 0);
     cr_assert(options_parse(&parsed, options, error, sizeof error), "%s", error);
+    policy = policy_of(&parsed);
     cr_assert(report_start(&parsed, error, sizeof error), "%s", error);
     unwind_load();
 }

@@ -1,4 +1,4 @@
-#include "shim/base/options.h"
+#include "shim/base/policy.h"
 
 #include <criterion/criterion.h>
 #include <fcntl.h>
@@ -25,7 +25,8 @@ Test(options, defaults)
 {
     memset(&options, 1, sizeof options);
     expect_accepted(NULL);
-    cr_assert(options.mode == MODE_REPORT && options.gate == GATE_AUTO && options_present(&options) == PRESENT_LIMITED);
+    cr_assert(options.mode == MODE_REPORT && options.gate == GATE_AUTO &&
+              policy_of(&options).present == PRESENT_LIMITED);
     cr_assert(options.exitcode == 66 && options.verbosity == 0 && options.wait_limit == 10 && options.budget == 10);
     cr_assert(!options.strict && !options.eager && !options.help);
     cr_assert(!*options.log_path && !*options.json_path && !*options.suppressions && !*options.pin);

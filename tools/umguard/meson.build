@@ -30,7 +30,7 @@ command_sources = files(
   'simulate/simulate.c',
   'syncs/choice.c', 'syncs/needs.c', 'syncs/order.c', 'syncs/replay.c', 'syncs/syncs.c', 'syncs/table.c',
   # What the command shares with the library.
-  '../../shim/base/map.c', '../../shim/base/options.c', '../../shim/base/pool.c', '../../shim/base/system.c',
+  '../../shim/base/map.c', '../../shim/base/options.c', '../../shim/base/policy.c', '../../shim/base/pool.c', '../../shim/base/system.c',
   '../../shim/base/text.c', '../../shim/gate/choice.c', '../../shim/report/path_pattern.c')
 
 # An archive, because Python would leave a cache beside a plain module, in a folder that is the package manager's.

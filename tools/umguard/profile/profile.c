@@ -8,7 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "shim/base/options.h"
+#include "shim/base/policy.h"
 #include "tools/umguard/common/command.h"
 #include "tools/umguard/common/flags.h"
 #include "tools/umguard/common/guarded.h"
@@ -69,7 +69,7 @@ static void choose_options(void)
         command_misused("profile", "profiling cannot be done with eager=1, which hides the touches after a sync");
     if (options.watch == WATCH_PINNED)
         command_misused("profile", "profiling cannot be done with watch=pinned, which leaves managed memory alone");
-    if (!mode_reports(options.mode))
+    if (!policy_of(&options).reports)
         command_misused("profile", "profiling cannot be done with mode=sync or mode=share, which keep no stacks; "
                                    "--log-path=/dev/null --exitcode=0 keeps the guard as quiet");
     flags_add_option("profile", "gate", "pinned");

@@ -315,83 +315,85 @@ static void query(struct replay *replay)
 
 // ---- Entries ----
 
-static void act_in_stream(struct replay *replay, enum act_kind kind, struct lane *lane)
+static void act_in_stream(struct replay *replay, enum event_kind kind, struct lane *lane)
 {
     const struct journal_event *event = replay->event;
-    if (kind == ACT_WAIT) {
+    if (kind == EVENT_WAIT) {
         if (!order_wait(&replay->process, lane, event->entry->address))
             hide(lane, why_unknown(replay), replay->process.shared.stack);
-    } else if (kind == ACT_ATTACH) {
+    } else if (kind == EVENT_ATTACH) {
         attach(replay, lane);
     } else {
         queue(replay, lane);
     }
-    if (kind == ACT_SIGNAL || kind == ACT_CALLBACK)
-        hide(lane, kind == ACT_SIGNAL ? CAUSE_SIGNAL : CAUSE_CALLBACK, event->stack);
-    if (kind == ACT_CALLBACK)
+    if (kind == EVENT_SIGNAL || kind == EVENT_CALLBACK)
+        hide(lane, kind == EVENT_SIGNAL ? CAUSE_SIGNAL : CAUSE_CALLBACK, event->stack);
+    if (kind == EVENT_CALLBACK)
         hold(&replay->process.callbacks, event->stack);
 }
 
-static void act(struct replay *replay, enum act_kind kind)
+static void act(struct replay *replay, enum event_kind kind)
 {
     const struct journal_entry *entry = replay->event->entry;
     struct process *process = &replay->process;
     struct lane *lane = map_get(&process->streams, entry->subject);
     switch (kind) {
-    case ACT_STREAM:
+    case EVENT_STREAM:
         order_add_stream(process, entry->subject, entry->address, flagged(replay, FLAG_BLOCKING));
         break;
-    case ACT_STREAM_END:
+    case EVENT_STREAM_END:
         order_end_stream(process, entry->subject);
         break;
-    case ACT_RECORD:
+    case EVENT_RECORD:
         order_record(process, entry->address, entry->subject);
         break;
-    case ACT_EVENT_END:
+    case EVENT_EVENT_END:
         order_end_event(process, entry->address);
         break;
-    case ACT_SYNC_BEGIN:
+    case EVENT_SYNC_BEGIN:
         begin_sync(replay);
         break;
-    case ACT_SYNC_END:
+    case EVENT_SYNC_END:
         if (replay->thread->began)
             end_sync(replay);
         break;
-    case ACT_QUERY:
-    case ACT_ELAPSED:
+    case EVENT_QUERY:
+    case EVENT_ELAPSED:
         query(replay);
         break;
-    case ACT_WAIT:
-    case ACT_OPERATION:
-    case ACT_SIGNAL:
-    case ACT_ATTACH:
-    case ACT_CALLBACK:
+    case EVENT_WAIT:
+    case EVENT_OPERATION:
+    case EVENT_SIGNAL:
+    case EVENT_ATTACH:
+    case EVENT_CALLBACK:
         if (lane)
             act_in_stream(replay, kind, lane);
         else
             needs_doubt(process, CAUSE_UNKNOWN, NULL);
         break;
-    case ACT_CALLBACK_END:
+    case EVENT_CALLBACK_END:
         process->callbacks.count -= process->callbacks.count > 0;
         break;
-    case ACT_FREE:
+    case EVENT_RELEASE:
         require_all(replay, CAUSE_FREE);
         break;
-    case ACT_SHARE:
+    case EVENT_SHARE:
         require_all(replay, CAUSE_SHARED);
         hold(&process->shared, replay->event->stack);
         break;
-    case ACT_UNKNOWN:
+    case EVENT_UNKNOWN:
         needs_doubt(process, CAUSE_UNKNOWN, NULL);
         break;
-    case ACT_THREAD_START:
+    case EVENT_THREAD_START:
         needs_thread_start(process);
         break;
-    case ACT_THREAD_JOIN:
+    case EVENT_THREAD_JOIN:
         needs_thread_join(process);
         replay->sole_thread = entry->thread;
         break;
-    case ACT_CLOCK:
+    default:
+        break;
+    case EVENT_CLOCK:
         if (replay->thread->site)
             replay->thread->site->before_clock = true;
         break;
@@ -463,7 +465,7 @@ static void notice_thread(struct replay *replay, const struct journal_entry *ent
         replay->process.thread = replay->sole_thread;
         return;
     }
-    bool uses_gpu = entry->kind == NOTE_TOUCH || entry->kind == NOTE_WORK || entry->kind == NOTE_ACT + ACT_SYNC_BEGIN;
+    bool uses_gpu = entry->kind == NOTE_TOUCH || entry->kind == NOTE_WORK || entry->kind == NOTE_ACT + EVENT_SYNC_BEGIN;
     if (entry->kind == ENTRY_PROCESS)
         replay->sole_thread = entry->thread;
     else if (uses_gpu && !replay->process.other_threads && entry->thread != replay->sole_thread)

@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "shim/base/options.h"
+#include "shim/base/policy.h"
 #include "shim/observers/sync_entry.h"
 #include "shim/report/path_pattern.h"
 #include "tools/umguard/common/command.h"
@@ -38,7 +38,7 @@ static void choose_options(void)
     if (options.eager || options.gate == GATE_NATIVE)
         command_misused("syncs", "syncs cannot be examined with %s, which hides the touches after a sync",
                         options.eager ? "eager=1" : "gate=native");
-    if (!mode_reports(options.mode))
+    if (!policy_of(&options).reports)
         command_misused("syncs", "syncs cannot be examined with mode=sync or mode=share, which keep no stacks");
     flags_add_option("syncs", "watch", "all");
 
