@@ -126,11 +126,10 @@ void buffers_hide_mask(struct buffers *buffers, word *mask)
     *mask = (word)&buffers->mask;
 }
 
-static void end(void *argument)
+static void end(struct call_frame *frame)
 {
-    struct buffers *buffers = argument;
-    staging_end(buffers);
-    touch_end(&buffers->use);
+    staging_end(OWNER(frame, struct buffers, frame));
+    guard_end_openings(frame);
 }
 
 static bool worth_repeating(struct buffers *buffers, int attempt)
@@ -140,23 +139,16 @@ static bool worth_repeating(struct buffers *buffers, int attempt)
            (buffers->use.by_driver && attempt < ATTEMPTS);
 }
 
-// Unlike the macros of the same name, these also run the handler when a signal handler jumps out of the call.
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-void _pthread_cleanup_push(struct _pthread_cleanup_buffer *cleanup, void (*handler)(void *), void *argument);
-void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *cleanup, int run);
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-
 long buffers_call(struct caller caller, buffers_lister *list, libc_callee *callee, word *words)
 {
     struct buffers buffers = {.caller = caller, .words = words, .use.by_kernel = true};
-    struct _pthread_cleanup_buffer cleanup;
-    _pthread_cleanup_push(&cleanup, end, &buffers);
+    frame_enter(&buffers.frame, FRAME_PLAIN, end);
     long result;
     for (int attempt = 1;; attempt++) {
         buffers.answer_count = 0;
         list(&buffers, words);
         if (!buffers.use.guarded && !buffers.use.opaque) {
-            _pthread_cleanup_pop(&cleanup, false);
+            frame_leave(&buffers.frame);
             return callee(words);
         }
         result = buffers.use.by_driver ? staging_call(&buffers, callee) : callee(words);
@@ -171,6 +163,6 @@ long buffers_call(struct caller caller, buffers_lister *list, libc_callee *calle
         if (!failed || !worth_repeating(&buffers, attempt))
             break;
     }
-    _pthread_cleanup_pop(&cleanup, true);
+    frame_leave(&buffers.frame);
     return result;
 }

@@ -34,6 +34,7 @@ struct stage {
 };
 
 struct buffers {
+    struct call_frame frame;
     struct caller caller;
     word *words;
     struct use use;

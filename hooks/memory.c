@@ -13,16 +13,12 @@ void *__memcpy_chk(void *target, const void *source, size_t size, size_t room);
 void *__memmove_chk(void *target, const void *source, size_t size, size_t room);
 void *__memset_chk(void *target, int value, size_t size, size_t room);
 
-static void check(struct use *use, const char *call, uintptr_t caller, uintptr_t target, uintptr_t source, size_t size)
+static void check(const char *call, uintptr_t caller, uintptr_t target, uintptr_t source, size_t size)
 {
-    if (!filter_hits(target, size) && !filter_hits(source, size))
-        return;
-    struct touch touch = {.address = source, .size = size, .access = ACCESS_READ, .call = call, .pc = caller};
+    struct use use = {0};
     if (source)
-        touch_range(&touch, use);
-    touch.address = target;
-    touch.access = ACCESS_WRITE;
-    touch_range(&touch, use);
+        touch_range(&(struct touch){source, size, ACCESS_READ, .call = call, .pc = caller}, &use);
+    touch_range(&(struct touch){target, size, ACCESS_WRITE, .call = call, .pc = caller}, &use);
 }
 
 // Until umguard's constructor has found libc's functions. Looking them up on demand could call an allocator that is
@@ -73,29 +69,32 @@ static inline void *move_small(char *target, const char *source, size_t size)
 }
 
 // The slow half is a function of its own, so that the fast half needs no frame.
-#define HOOK(name, call, read, parameters, arguments, slowly, shortcut)                                  \
-    static _Atomic(void *) next_##name;                                                                  \
-    __attribute__((constructor)) static void find_##name(void)                                           \
-    {                                                                                                    \
-        symbols_find_next(&next_##name, #name);                                                          \
-    }                                                                                                    \
-    __attribute__((noinline)) static void *checked_##name(UNWRAP parameters, uintptr_t caller)           \
-    {                                                                                                    \
-        struct use use = {0};                                                                            \
-        check(&use, call, caller, (uintptr_t)target, (uintptr_t)(read), size);                           \
-        void *result = next_##name ? ((__typeof__(&name))next_##name)arguments : (slowly);               \
-        touch_end(&use);                                                                                 \
-        return result;                                                                                   \
-    }                                                                                                    \
-    EXPORT __attribute__((aligned(64))) void *name parameters                                            \
-    {                                                                                                    \
-        uintptr_t suspect = filter_suspects((uintptr_t)target, size) |                                   \
-                            (__builtin_constant_p(read) ? 0 : filter_suspects((uintptr_t)(read), size)); \
-        shortcut;                                                                                        \
-        void *next = atomic_load_explicit(&next_##name, memory_order_relaxed);                           \
-        if (LIKELY(next && !suspect))                                                                    \
-            return ((__typeof__(&name))next)arguments;                                                   \
-        return checked_##name(UNWRAP arguments, CALLER);                                                 \
+#define HOOK(name, call, read, parameters, arguments, slowly, shortcut)                                    \
+    static _Atomic(void *) next_##name;                                                                    \
+    __attribute__((constructor)) static void find_##name(void)                                             \
+    {                                                                                                      \
+        symbols_find_next(&next_##name, #name);                                                            \
+    }                                                                                                      \
+    __attribute__((noinline)) static void *checked_##name(UNWRAP parameters, uintptr_t caller)             \
+    {                                                                                                      \
+        if (next_##name && !filter_hits((uintptr_t)target, size) && !filter_hits((uintptr_t)(read), size)) \
+            return ((__typeof__(&name))next_##name)arguments;                                              \
+        struct call_frame frame;                                                                           \
+        frame_enter(&frame, FRAME_PLAIN, guard_end_openings);                                              \
+        check(call, caller, (uintptr_t)target, (uintptr_t)(read), size);                                   \
+        void *result = next_##name ? ((__typeof__(&name))next_##name)arguments : (slowly);                 \
+        frame_leave(&frame);                                                                               \
+        return result;                                                                                     \
+    }                                                                                                      \
+    EXPORT __attribute__((aligned(64))) void *name parameters                                              \
+    {                                                                                                      \
+        uintptr_t suspect = filter_suspects((uintptr_t)target, size) |                                     \
+                            (__builtin_constant_p(read) ? 0 : filter_suspects((uintptr_t)(read), size));   \
+        shortcut;                                                                                          \
+        void *next = atomic_load_explicit(&next_##name, memory_order_relaxed);                             \
+        if (LIKELY(next && !suspect))                                                                      \
+            return ((__typeof__(&name))next)arguments;                                                     \
+        return checked_##name(UNWRAP arguments, CALLER);                                                   \
     }
 #define UNWRAP(...) __VA_ARGS__
 

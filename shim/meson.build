@@ -19,13 +19,15 @@ traffic_source = files('observers/traffic.c')
 
 guard_sources = files(
   'guard/advice.c', 'guard/buffers.c', 'guard/claims.c', 'guard/contested.c', 'guard/describe.c', 'guard/edges.c',
-  'guard/freed.c', 'guard/guard.c', 'guard/hold.c', 'guard/kept.c', 'guard/kinds.c', 'guard/order.c', 'guard/overreads.c',
-  'guard/samples.c', 'guard/sight.c', 'guard/touch.c', 'guard/wait.c', 'guard/work.c')
+  'guard/faults.c', 'guard/freed.c', 'guard/guard.c', 'guard/hold.c', 'guard/kept.c', 'guard/kinds.c',
+  'guard/lanes.c', 'guard/lock.c', 'guard/observe.c', 'guard/obstacle.c', 'guard/openings.c', 'guard/overreads.c',
+  'guard/place.c', 'guard/pointers.c', 'guard/samples.c', 'guard/streams.c', 'guard/touch.c', 'guard/wait.c',
+  'guard/work.c')
 cuda_sources = arena_source + files(
   'cuda/blocks.c', 'cuda/call.c', 'cuda/callbacks.c', 'cuda/capture.c', 'cuda/copies.c', 'cuda/detour.c',
-  'cuda/graphs.c', 'cuda/hints.c', 'cuda/kernels.c', 'cuda/lifetime.c', 'cuda/memory.c', 'cuda/pinned.c',
-  'cuda/poll.c', 'cuda/queries.c', 'cuda/records.c', 'cuda/served.c', 'cuda/sight.c', 'cuda/submit.c',
-  'cuda/syncs.c', 'cuda/transfer.c', 'cuda/unwatched.c')
+  'cuda/events.c', 'cuda/graphs.c', 'cuda/hints.c', 'cuda/kernels.c', 'cuda/launch.c', 'cuda/lifetime.c',
+  'cuda/memory.c', 'cuda/pinned.c', 'cuda/poll.c', 'cuda/queries.c', 'cuda/served.c', 'cuda/streams.c',
+  'cuda/submit.c', 'cuda/syncs.c', 'cuda/transfer.c', 'cuda/unwatched.c', 'cuda/wrong_attachment.c')
 observer_sources = traffic_source + files(
   'observers/journal.c', 'observers/ledger.c', 'observers/profile.c', 'observers/residence.c', 'observers/syncs.c',
   'observers/texts.c', 'observers/where.c')

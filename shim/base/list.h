@@ -11,9 +11,9 @@ struct list {
 #define OWNER(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
 // The body may remove `link`, and nothing else.
-#define LIST_EACH(link, head)                                                       \
-    for (struct list *link = (head)->next, *following = link->next; link != (head); \
-         link = following, following = link->next)
+#define LIST_EACH(link, head)                                                          \
+    for (struct list *link = (head)->next, *after_##link = link->next; link != (head); \
+         link = after_##link, after_##link = link->next)
 
 static inline void list_init(struct list *link)
 {

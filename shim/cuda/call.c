@@ -4,15 +4,17 @@
 #include <string.h>
 
 #include "shim/cuda/poll.h"
-#include "shim/cuda/records.h"
+#include "shim/guard/place.h"
 #include "shim/report/report.h"
+
+bool launches_block;
 
 static void prepare(void *calls)
 {
     const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
     driver = *(const struct driver *)calls;
-    records.launches_block = blocking && strcmp(blocking, "1") == 0;
-    handles_start();
+    launches_block = blocking && strcmp(blocking, "1") == 0;
+    streams_start();
 }
 
 // Threads may race through here: it takes the loader's lock, so nobody may be made to wait for it.
@@ -27,13 +29,14 @@ bool cuda_start(void)
     int devices = 0;
     if (self.in_driver || !driver_bind(&calls) || calls.device_count(&devices) != DRV_SUCCESS)
         return false;
-    struct machine machine = {.poll = poll_driver};
+    struct machine machine = {.poll = poll_stream, .sync_all = sync_every_context};
     for (cu_device device = 0; device < devices; device++) {
         int shares = 0;
         calls.device_attribute(&shares, DRV_ATTRIBUTE_HOST_PAGE_TABLES, device);
         machine.limited |= driver_device_limited(&calls, device);
         machine.uses_host_page_tables |= shares != 0;
     }
+    place_start();
     guard_start(&machine, prepare, &calls);
     return true;
 }
@@ -42,6 +45,10 @@ void call_unknown(const char *name, atomic_flag *told)
 {
     if (!atomic_flag_test_and_set(told))
         report_unknown_entry(name);
-    if (guard_running() && !self.locks)
-        guard_unknown_call();
+    if (!guard_running() || self.locks)
+        return;
+    guard_lock();
+    guard.model.epoch++;
+    guard_unlock();
+    TELL(EVENT_UNKNOWN);
 }

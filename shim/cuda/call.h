@@ -26,9 +26,10 @@ static inline bool call_is_guarded(uintptr_t caller)
 
 static inline cu_result call_make(const struct driver_call *call)
 {
-    self.in_driver++;
+    struct call_frame frame;
+    frame_enter(&frame, FRAME_DRIVER, NULL);
     cu_result result = call->make(call->arguments);
-    self.in_driver--;
+    frame_leave(&frame);
     return result;
 }
 
@@ -46,6 +47,9 @@ static inline struct work call_work(const struct driver_call *call, enum work_ki
                          .weight = (uint8_t)weight,
                          .kind = (uint8_t)kind};
 }
+
+// Fixed when the guard starts: CUDA_LAUNCH_BLOCKING is set.
+extern bool launches_block;
 
 // The program called an entry point that the table does not know, which may have started any work.
 void call_unknown(const char *name, atomic_flag *told);

@@ -1,34 +1,86 @@
 // Stream callbacks and host functions. Each is wrapped, since its start is a sync and its end starts the work behind
 // it.
+#include "shim/cuda/callbacks.h"
+
+#include <sched.h>
+
 #include "shim/cuda/calls.h"
-#include "shim/cuda/records.h"
+#include "shim/cuda/poll.h"
+#include "shim/guard/hold.h"
+#include "shim/model/steps.h"
+#include "shim/report/report.h"
 
 struct callback {
-    cu_stream_callback stream_callback; // or
-    cu_host_function host_function;
+    struct callback_record record;
+    void *function;
+    bool takes_status; // it is a cu_stream_callback, and otherwise a cu_host_function
     void *data;
-    uint64_t id;
+    uint64_t patience; // how long a launch behind it is held; 0 if it is not
 };
+
+// For each function that a cure has waited through, its patience. It is NEVER once a hold has outlasted that: the
+// callback may then need something that the launching thread holds.
+static struct map patiences;
+enum { NEVER = 1 };
+
+atomic_uint racy_callbacks;
+
+static uint64_t patience_for(void *function)
+{
+    return (uintptr_t)map_get(&patiences, (uintptr_t)function);
+}
+
+static void stop_holding(struct callback *callback)
+{
+    racy_callbacks -= callback->patience != 0;
+    callback->patience = 0;
+}
+
+// With the lock held.
+static void finish(struct callback *callback)
+{
+    stop_holding(callback);
+    callback_end(&callback->record);
+    pool_give(&guard.pool, callback, sizeof *callback);
+}
+
+struct running {
+    struct call_frame frame;
+    struct callback *callback;
+};
+
+static void end_running(struct call_frame *frame)
+{
+    struct callback *callback = OWNER(frame, struct running, frame)->callback;
+    guard_lock();
+    uint64_t waited = holds_behind_callback(), known = patience_for(callback->function);
+    if (waited && known != NEVER)
+        map_put(&patiences, &guard.pool, (uintptr_t)callback->function, (void *)larger(known, SECOND + 4 * waited));
+    guard.running_callbacks--;
+    finish(callback);
+    guard_unlock();
+}
 
 static void run_stream_callback(cu_stream stream, cu_result status, void *data)
 {
-    records_lock();
-    struct callback callback = *(struct callback *)data;
-    pool_give(&records.pool, data, sizeof callback);
-    records_unlock();
-    guard_start_callback(callback.id);
+    struct running running = {.callback = data};
+    key_rights_apply(); // the driver may have made this thread past the hooks
+    guard_lock();
+    const struct callback callback = *running.callback;
+    model_complete(&guard.model, &callback.record.point, VIEW_STRICT);
+    guard.running_callbacks++;
+    running_callback = &running.callback->record;
+    frame_enter(&running.frame, FRAME_CALLBACK, end_running);
+    guard_unlock();
 
-    // A driver may run it from within another of its calls.
-    unsigned in_driver = self.in_driver;
-    self.in_driver = 0;
-    self.in_callback = true;
-    if (callback.host_function)
-        callback.host_function(callback.data);
+    if (callback.takes_status)
+        ((cu_stream_callback)callback.function)(stream, status, callback.data);
     else
-        callback.stream_callback(stream, status, callback.data);
-    self.in_callback = false;
-    self.in_driver = in_driver;
-    guard_end_callback(callback.id);
+        ((cu_host_function)callback.function)(callback.data);
+
+    frame_leave(&running.frame);
+    TELL(EVENT_CALLBACK_END);
+    guard_after_call();
 }
 
 static void run_host_function(void *data)
@@ -36,48 +88,107 @@ static void run_host_function(void *data)
     run_stream_callback(NULL, DRV_SUCCESS, data);
 }
 
-// A captured one is left alone: it becomes a node of a graph.
-static struct callback *wrap(const struct driver_call *call, cu_stream handle, struct callback original)
+// It is added before the driver's call, since it may start before that returns.
+static struct callback *add(const struct driver_call *call, stream_id id, struct callback original)
 {
-    struct stream_ref stream = stream_find(call, handle);
-    struct callback *callback = stream_runs(&stream) ? records_take(sizeof *callback) : NULL;
+    struct work work = call_work(call, WORK_CALLBACK, WEIGHT_NONE);
+    guard_note_callback();
+    guard_lock();
+    struct stream *stream = stream_known(id);
+    struct callback *callback = stream ? pool_take(&guard.pool, sizeof *callback) : NULL;
     if (callback) {
-        struct work work = call_work(call, WORK_CALLBACK, WEIGHT_NONE);
-        original.id = guard_add_callback(stream.id, &work);
-        records_lock();
         *callback = original;
-        records_unlock();
-        TELL(EVENT_CALLBACK, &call->caller, stream.id);
+        callback->record.point = model_add_callback(&guard.model, stream);
+        list_init(&callback->record.link);
+        list_append(&guard.callbacks, &callback->record.link);
+        step_add(&guard.model, stream, &work, 0, 1);
+        callback->patience = patience_for(original.function) == NEVER ? 0 : patience_for(original.function);
+        racy_callbacks += callback->patience != 0;
     }
+    guard_unlock();
+    if (callback)
+        TELL(EVENT_CALLBACK, &call->caller, id);
     return callback;
 }
 
-static cu_result queue(const struct driver_call *call, struct callback *callback, void **data)
+// A captured one is left alone: it becomes a node of a graph.
+static cu_result queue(const struct driver_call *call, cu_stream handle, void **function, void **data,
+                       bool takes_status)
 {
-    if (callback)
+    struct stream_ref stream = stream_find(call, handle);
+    if (!*function || !stream_runs(&stream))
+        return call_make(call);
+    // The driver runs one callback at a time. So this one may be held up, and the work before it be done all the same.
+    guard_lock();
+    bool follows_work =
+        !list_empty(&guard.callbacks) && stream_known(stream.id) && step_wants_marker(stream_known(stream.id), 0);
+    guard_unlock();
+    if (follows_work)
+        stream_mark_if_cheap(stream.id);
+
+    struct callback *callback =
+        add(call, stream.id, (struct callback){.function = *function, .takes_status = takes_status, .data = *data});
+    if (callback) {
+        *function = takes_status ? (void *)run_stream_callback : (void *)run_host_function;
         *data = callback;
+    }
     cu_result result = call_make(call);
     if (callback && result != DRV_SUCCESS) {
-        guard_end_callback(callback->id);
-        records_give(callback, sizeof *callback);
+        guard_lock();
+        finish(callback);
+        guard_unlock();
+        TELL(EVENT_CALLBACK_END);
     }
     return result;
 }
 
 cu_result add_callback(const struct driver_call *call, cu_stream handle, cu_stream_callback *function, void **data)
 {
-    struct callback *callback =
-        *function ? wrap(call, handle, (struct callback){.stream_callback = *function, .data = *data}) : NULL;
-    if (callback)
-        *function = run_stream_callback;
-    return queue(call, callback, data);
+    return queue(call, handle, (void **)function, data, true);
 }
 
 cu_result add_host_function(const struct driver_call *call, cu_stream handle, cu_host_function *function, void **data)
 {
-    struct callback *callback =
-        *function ? wrap(call, handle, (struct callback){.host_function = *function, .data = *data}) : NULL;
-    if (callback)
-        *function = run_host_function;
-    return queue(call, callback, data);
+    return queue(call, handle, (void **)function, data, false);
+}
+
+// Polls, since the driver may still count a callback as running when it has returned. False if it runs out of patience.
+static bool drain(stream_id stream, uint64_t time, uint64_t patience)
+{
+    for (uint64_t start = system_now(), age = 0; poll_stream(stream, time, true) == PROGRESS_NOT_READY;) {
+        if ((age = system_now() - start) > patience)
+            return false;
+        if (age < MILLISECOND)
+            sched_yield();
+        else
+            system_sleep(age / 16, NULL, 0);
+    }
+    return true;
+}
+
+void callbacks_hold_launch(stream_id id)
+{
+    if (self.in_driver || self.in_callback)
+        return;
+    uint64_t patience = 0;
+    guard_lock();
+    const struct stream *stream = stream_known(id);
+    LIST_EACH(link, &guard.callbacks)
+        patience += OWNER(link, struct callback, record.link)->patience;
+    // The launch's place in the order is what makes it wait for a callback in another stream.
+    uint64_t time = stream && model_would_hold(&guard.model, stream) ? model_order(&guard.model, stream_known(id)) : 0;
+    guard_unlock();
+    if (!patience || !time || drain(id, time, patience))
+        return;
+
+    guard_lock();
+    LIST_EACH(link, &guard.callbacks) {
+        struct callback *callback = OWNER(link, struct callback, record.link);
+        if (callback->patience)
+            map_put(&patiences, &guard.pool, (uintptr_t)callback->function, (void *)NEVER);
+        stop_holding(callback);
+    }
+    guard_unlock();
+    report_notice("a callback did not return while the launch behind it was held, so such launches are held no more. "
+                  "A touch that falls inside that callback will not wait for the work behind it");
 }

@@ -10,9 +10,8 @@ cu_result end_stream(const struct driver_call *call, cu_stream handle);
 cu_result end_context(const struct driver_call *call, cu_context handle);
 cu_result detach_context(const struct driver_call *call,
                          cu_context handle); // which ends it if that drops the last reference
-cu_result retain_primary(const struct driver_call *call, cu_device device);
-cu_result release_primary(const struct driver_call *call, cu_device device);
-cu_result reset_primary(const struct driver_call *call, cu_device device);
+enum primary_change { PRIMARY_RETAIN, PRIMARY_RELEASE, PRIMARY_RESET };
+cu_result change_primary(const struct driver_call *call, cu_device device, enum primary_change change);
 cu_context green_context(cu_green_context green); // NULL if it is none
 
 // memory.c. `answer` and `size` are redirected: the store into the program's memory, which may be managed too, is made
@@ -22,20 +21,22 @@ cu_result allocate_from_pool(const struct driver_call *call, const cu_pointer *p
                              cu_stream handle);
 cu_result free_memory(const struct driver_call *call, cu_pointer pointer);
 cu_result free_in_stream(const struct driver_call *call, cu_pointer pointer, cu_stream handle);
+cu_result free_pinned(const struct driver_call *call, const void *start); // or unregisters it
 cu_result learn_pool(const struct driver_call *call, const cu_pool *pool, int type);
 cu_result find_variable(const struct driver_call *call, const cu_pointer *pointer, size_t **size, const char *name);
 cu_result unload_module(const struct driver_call *call);
 
-// pinned.c. `answer` is redirected likewise. `free_pinned` unregisters too.
+// pinned.c. `answer` is redirected likewise.
 cu_result allocate_pinned(const struct driver_call *call, void ***answer, size_t *size);
 cu_result register_pinned(const struct driver_call *call, const void *start, size_t size, unsigned flags);
-cu_result free_pinned(const struct driver_call *call, const void *start);
 cu_result signal_host(const struct driver_call *call, cu_stream handle); // an operation that stores to memory
 
-// kernels.c. The last two serve drivers that cannot be asked for a kernel's name.
-cu_result launch(const struct driver_call *call, cu_function function, cu_stream handle, void **parameters,
-                 void **extra);
+// launch.c. `parameters` and `extra` may be NULL; they are redirected if the arguments lie in guarded memory.
+cu_result launch(const struct driver_call *call, cu_function function, cu_stream handle, void ***parameters,
+                 void ***extra);
 cu_result launch_on_devices(const struct driver_call *call, const struct cu_device_launch *launches, unsigned count);
+
+// kernels.c. These serve drivers that cannot be asked for a kernel's name.
 cu_result find_kernel(const struct driver_call *call, const cu_function *function, const char *name);
 cu_result convert_kernel(const struct driver_call *call, const cu_function *function, cu_function original);
 
@@ -93,8 +94,10 @@ cu_result begin_capture(const struct driver_call *call, cu_stream handle);
 cu_result begin_graphics_capture(const struct driver_call *call, cu_stream handle);
 cu_result end_capture(const struct driver_call *call, cu_stream handle);
 
-// graphs.c. `graph_made` serves an update too.
-cu_result graph_made(const struct driver_call *call, const cu_graph_exec *exec, cu_graph graph);
+// graphs.c
+void graphs_forget(const struct context_record *context); // which has ended
+cu_result graph_updated(const struct driver_call *call, cu_graph_exec exec, cu_graph source);
+cu_result graph_made(const struct driver_call *call, const cu_graph_exec *exec, cu_graph source);
 cu_result graph_node_set(const struct driver_call *call, cu_graph_exec exec, cu_graph_node node, int type,
                          const void *settings);
 cu_result graph_any_node_set(const struct driver_call *call, cu_graph_exec exec, cu_graph_node node,

@@ -5,96 +5,96 @@
 #include "shim/report/report.h"
 
 static _Atomic uint64_t last_capture;
-static atomic_uint capturing_streams;
-static struct map captured_events; // only while some stream is capturing
+static struct list capturing = {&capturing, &capturing};
 
-static bool forbidden_handle_in_use(stream_id id)
+// Whether the context has work that another thread could wait for only through the legacy stream.
+static bool needs_legacy_stream(const struct context_record *context)
 {
-    const struct stream_entry *stream = stream_entry_of(id);
-    return stream && (stream->visitors || stream->context->syncers ||
-                      (stream->kind != STREAM_NON_BLOCKING && stream->context->legacy.visitors));
+    LIST_EACH(link, &context->model.busy) {
+        const struct stream_record *stream = record_of(OWNER(link, struct stream, busy));
+        if (stream && (stream->kind == STREAM_LEGACY || stream->thread || (!stream->handle && stream->model.blocking)))
+            return true;
+    }
+    return false;
 }
 
-void capture_enter(const struct stream_ref *ref, uint64_t capture)
+static void mark_earlier_work(const struct stream_ref *ref)
 {
-    bool blocking = ref->kind != STREAM_NON_BLOCKING;
-    if (guard_stream_done(ref->id) != ALL_DONE)
+    guard_lock();
+    const struct stream *stream = stream_known(ref->id);
+    bool busy = stream && !stream_complete(stream);
+    bool legacy_busy = ref->kind != STREAM_NON_BLOCKING && needs_legacy_stream(ref->context);
+    guard_unlock();
+    if (busy)
         stream_mark(ref->id);
-    if (blocking && guard_needs_legacy_stream(ref->context))
-        stream_mark(legacy_stream_of(ref->context));
+    if (legacy_busy)
+        stream_mark(ref->context->legacy.model.id);
+}
 
-    records_lock();
-    struct stream_entry *stream = stream_entry_of(ref->id);
+static bool forbidden_handle_in_use(const struct stream_ref *ref)
+{
+    const struct stream_record *stream = record_of(stream_known(ref->id));
+    return stream &&
+           (stream->visitors || ref->context->syncers || (stream->model.blocking && ref->context->legacy.visitors));
+}
+
+cu_result capture_join(const struct driver_call *call, const struct stream_ref *ref, uint64_t capture)
+{
+    mark_earlier_work(ref);
+    guard_lock();
+    struct stream_record *stream = record_of(stream_known(ref->id));
     if (stream && !stream->capture) {
         stream->capture = capture;
-        list_append(&records.capturing, &stream->capturing);
-        stream->context->captures++;
-        stream->context->blocking_captures += blocking;
-        if (capturing_streams++ == 0)
-            guard_status.capture_start = guard_now(0).time + 1;
-        records.generation++;
+        if (list_empty(&capturing))
+            guard.capture_start = guard.model.clock + 1;
+        list_append(&capturing, &stream->capturing);
+        ref->context->captures++;
+        ref->context->blocking_captures += stream->model.blocking;
+        streams_changed();
     }
-    records_unlock();
-    records_wait(forbidden_handle_in_use, ref->id);
+    while (forbidden_handle_in_use(ref))
+        lock_pause();
+    guard_unlock();
+
+    cu_result result = call_make(call);
+    if (result != DRV_SUCCESS) {
+        guard_lock();
+        capture_leave(record_of(stream_known(ref->id)));
+        guard_unlock();
+    }
+    return result;
 }
 
-void capture_leave(struct stream_entry *stream)
+void capture_leave(struct stream_record *stream)
 {
     if (!stream || !stream->capture)
         return;
     stream->capture = 0;
     list_remove(&stream->capturing);
-    stream->context->captures--;
-    stream->context->blocking_captures -= stream->kind != STREAM_NON_BLOCKING;
-    if (--capturing_streams == 0) {
-        map_clear(&captured_events, &records.pool);
-        guard_status.capture_start = 0;
-    }
-    records.generation++;
+    context_of(&stream->model)->captures--;
+    context_of(&stream->model)->blocking_captures -= stream->model.blocking;
+    if (list_empty(&capturing))
+        guard.capture_start = 0;
+    streams_changed();
 }
 
-void capture_undo(const struct stream_ref *stream)
+bool capture_under_way(uint64_t capture)
 {
-    records_lock();
-    capture_leave(stream_entry_of(stream->id));
-    records_unlock();
-}
-
-void capture_note_event(cu_event event, uint64_t capture)
-{
-    if (!capturing_streams)
-        return;
-    records_lock();
-    if (capture)
-        map_put(&captured_events, &records.pool, (uintptr_t)event, (void *)capture);
-    else
-        map_remove(&captured_events, (uintptr_t)event);
-    records_unlock();
-}
-
-uint64_t capture_of_event(cu_event event)
-{
-    if (!capturing_streams)
-        return 0;
-    records_lock();
-    uint64_t capture = (uintptr_t)map_get(&captured_events, (uintptr_t)event);
+    if (!capture)
+        return false;
     bool under_way = false;
-    LIST_EACH(link, &records.capturing)
-        under_way |= OWNER(link, struct stream_entry, capturing)->capture == capture;
-    records_unlock();
-    return under_way ? capture : 0;
+    guard_lock();
+    LIST_EACH(link, &capturing)
+        under_way |= OWNER(link, struct stream_record, capturing)->capture == capture;
+    guard_unlock();
+    return under_way;
 }
 
 cu_result begin_capture(const struct driver_call *call, cu_stream handle)
 {
     struct stream_ref stream = stream_find(call, handle);
-    bool begins = stream_runs(&stream) && stream.kind != STREAM_LEGACY;
-    if (begins)
-        capture_enter(&stream, ++last_capture);
-    cu_result result = call_make(call);
-    if (begins && result != DRV_SUCCESS)
-        capture_undo(&stream);
-    return result;
+    return stream_runs(&stream) && stream.kind != STREAM_LEGACY ? capture_join(call, &stream, ++last_capture)
+                                                                : call_make(call);
 }
 
 cu_result begin_graphics_capture(const struct driver_call *call, cu_stream handle)
@@ -117,10 +117,10 @@ cu_result end_capture(const struct driver_call *call, cu_stream handle)
         driver.is_capturing(origin.handle, &status);
     if (!origin.capture || status != DRV_CAPTURE_NONE || self.in_callback)
         return result;
-    records_lock();
-    LIST_EACH(link, &records.capturing)
-        if (OWNER(link, struct stream_entry, capturing)->capture == origin.capture)
-            capture_leave(OWNER(link, struct stream_entry, capturing));
-    records_unlock();
+    guard_lock();
+    LIST_EACH(link, &capturing)
+        if (OWNER(link, struct stream_record, capturing)->capture == origin.capture)
+            capture_leave(OWNER(link, struct stream_record, capturing));
+    guard_unlock();
     return result;
 }

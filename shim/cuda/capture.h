@@ -2,18 +2,14 @@
 // about the legacy stream while a blocking one captures, spoils the capture. So the work from before gets markers.
 #pragma once
 
-#include "shim/cuda/records.h"
+#include "shim/cuda/streams.h"
 
-// Before a call that makes the stream join a capture. From its return on, no thread of umguard's uses the handles that
-// the capture forbids.
-void capture_enter(const struct stream_ref *stream, uint64_t capture);
+// Makes a call by which the stream joins a capture. From then on, no thread of umguard's uses the handles that the
+// capture forbids.
+cu_result capture_join(const struct driver_call *call, const struct stream_ref *stream, uint64_t capture);
 
-// That call has failed.
-void capture_undo(const struct stream_ref *stream);
+// Whether some stream is still part of that capture. False for 0.
+bool capture_under_way(uint64_t capture);
 
-// With the records' lock held.
-void capture_leave(struct stream_entry *stream);
-
-// Notes the capture that an event was last recorded in, or 0 for none; and gives it back, if it is still under way.
-void capture_note_event(cu_event event, uint64_t capture);
-uint64_t capture_of_event(cu_event event);
+// With the guard's lock held. `stream` may be NULL.
+void capture_leave(struct stream_record *stream);

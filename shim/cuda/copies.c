@@ -2,11 +2,11 @@
 // takes it at all. docs/rules.md has the table.
 #include "shim/cuda/calls.h"
 #include "shim/cuda/detour.h"
-#include "shim/cuda/served.h"
+#include "shim/cuda/hints.h"
 #include "shim/cuda/submit.h"
 #include "shim/cuda/unwatched.h"
 #include "shim/gate/filter.h"
-#include "shim/guard/touch.h"
+#include "shim/guard/pointers.h"
 
 enum memory {
     MEMORY_PAGEABLE, // or managed memory that the copy reaches from the host
@@ -43,7 +43,7 @@ static struct holding examine(struct plan *plan, const struct end *end, enum acc
     const struct shape *shape = &end->shape;
     struct buffer_facts buffer;
     plan->submission.unwatched |= observing_order() && unwatched_by_copy(shape->start);
-    if (!plan->stream.id || !filter_hits(shape->start, 1) || !guard_buffer_at(shape->start, &buffer))
+    if (!plan->stream.id || !guard_buffer_at(shape->start, &buffer) || buffer.kind == &kinds.unwatched)
         return (struct holding){end->side == SIDE_DEVICE ? MEMORY_DEVICE : MEMORY_UNKNOWN, false, NULL};
     struct operand *operand = &plan->operands[plan->submission.operand_count];
     *operand = (struct operand){.shape = *shape, .access = access};
@@ -63,10 +63,10 @@ static struct holding examine(struct plan *plan, const struct end *end, enum acc
         return (struct holding){MEMORY_PAGEABLE, kind_imitated(buffer.kind), NULL};
     }
     if (!visible)
-        guard_refuse(&plan->call->caller, plan->submission.work.kind == WORK_FILL ? REFUSAL_FILL : REFUSAL_COPY,
-                     (struct extent){shape->start, shape->start + shape->width});
+        warn_of_refusal(plan->call, plan->submission.work.kind == WORK_FILL ? REFUSAL_FILL : REFUSAL_COPY,
+                        (struct extent){shape->start, shape->start + shape->width});
     plan->submission.work.weight = WEIGHT_CERTAIN;
-    plan->submission.operand_count += operands_matter();
+    plan->submission.operand_count++;
     return (struct holding){MEMORY_MANAGED, kind_imitated(buffer.kind), NULL};
 }
 
@@ -84,6 +84,16 @@ static bool on_host(struct holding *place, const struct end *end)
     return resolve(place, end) == MEMORY_PAGEABLE || place->memory == MEMORY_PINNED;
 }
 
+// An upload may take pointers to the device, where any kernel can find them.
+static void search_upload(struct holding *source, const struct transfer *transfer)
+{
+    const struct end *from = &transfer->source;
+    const struct shape *shape = &from->shape;
+    if (filter_in_use() && shape->start && transfer->target.side != SIDE_HOST &&
+        (from->side == SIDE_HOST || source->imitated || on_host(source, from)))
+        guard_note_upload(shape->start, shape_end(shape) - shape->start);
+}
+
 // How an asynchronous copy is made.
 enum way { WAY_DIRECT, WAY_ON_HOST, WAY_DETOUR };
 
@@ -91,11 +101,12 @@ static enum way way_of(struct plan *plan, const struct transfer *transfer)
 {
     struct holding source = examine(plan, &transfer->source, ACCESS_READ);
     struct holding target = examine(plan, &transfer->target, ACCESS_WRITE);
+    search_upload(&source, transfer);
     if (source.pinned)
         source.pinned->finished = transfer->source_read_at_once;
     // A download to pageable memory returns when it is complete, though NVIDIA does not promise that.
     if (policy.watches_pinned && resolve(&target, &transfer->target) == MEMORY_PAGEABLE)
-        plan->submission.signals = true;
+        plan->submission.work.signals = true;
     if (source.memory == MEMORY_DEVICE || target.memory == MEMORY_DEVICE ||
         !(target.imitated || on_host(&target, &transfer->target)) ||
         !(source.imitated || on_host(&source, &transfer->source)))
@@ -118,6 +129,7 @@ static enum implied_sync blocking_copy_sync(struct plan *plan, const struct tran
 {
     struct holding source = examine(plan, &transfer->source, ACCESS_READ);
     struct holding target = examine(plan, &transfer->target, ACCESS_WRITE);
+    search_upload(&source, transfer);
     if (on_host(&target, &transfer->target) || resolve(&source, &transfer->source) == MEMORY_PINNED)
         return IMPLIES_ALL;
     return source.memory == MEMORY_PAGEABLE ? IMPLIES_EARLIER : doubtful_if_managed(plan);
@@ -176,7 +188,7 @@ cu_result copy_batch(const struct driver_call *call, cu_stream handle, struct ba
     enum { BYTES_EACH = 2 * sizeof(struct operand) + sizeof(struct transfer) + sizeof(bool) };
     bool valid = batch.count && batch.count < UINT32_MAX &&
                  (batch.copies || batch.fabric || (batch.targets && batch.sources && batch.sizes));
-    struct operand *operands = valid ? records_take(batch.count * BYTES_EACH) : NULL;
+    struct operand *operands = valid ? guard_take(batch.count * BYTES_EACH) : NULL;
     if (!operands)
         return call_make(call);
     struct transfer *transfers = (struct transfer *)(operands + 2 * batch.count);
@@ -194,7 +206,7 @@ cu_result copy_batch(const struct driver_call *call, cu_stream handle, struct ba
     }
     cu_result result =
         wanted && possible ? divert(&plan, transfers, through_device, batch.count) : carry_out(&plan, call);
-    records_give(operands, batch.count * BYTES_EACH);
+    guard_give(operands, batch.count * BYTES_EACH);
     return result;
 }
 

@@ -1,5 +1,6 @@
 #include "shim/cuda/detour.h"
 
+#include "shim/cuda/events.h"
 #include "shim/cuda/poll.h"
 
 // Freeing device memory waits for the GPU, so what is taken is kept until its context ends. Once that is much, further
@@ -10,7 +11,7 @@ struct stage {
     struct list link; // among the idle, when no call is using it
     cu_pointer memory;
     size_t size;
-    stream_id context;
+    const struct context_record *context;
     // A later copy in that stream comes after it; one in another must wait until it is complete. It is an event of the
     // guard's too, which may otherwise forget a destroyed stream that is still busy.
     struct mark last_use;
@@ -19,23 +20,28 @@ struct stage {
 static struct list idle = {&idle, &idle};
 static _Atomic size_t staged;
 
+static bool free_for(const struct stage *stage, stream_id stream)
+{
+    const struct stream *last = stream_known(stage->last_use.stream);
+    return !last || last->id == stream || last->done[VIEW_STRICT] >= stage->last_use.time;
+}
+
 static struct stage *take_stage(const struct stream_ref *stream, size_t size)
 {
     size = smaller(size, staged < MUCH_STAGED ? LARGEST_STAGE : LEAN_STAGE);
     struct stage *stage = NULL;
-    records_lock();
+    guard_lock();
     LIST_EACH(link, &idle) {
         struct stage *other = OWNER(link, struct stage, link);
-        if (!stage && other->context == stream->context && other->size >= size &&
-            (other->last_use.stream == stream->id || guard_stream_done(other->last_use.stream) >= other->last_use.time))
+        if (!stage && other->context == stream->context && other->size >= size && free_for(other, stream->id))
             list_remove(&(stage = other)->link);
     }
-    records_unlock();
+    guard_unlock();
 
     struct visit visit;
-    if (stage || !visit_begin(&visit, stream->context))
+    if (stage || !visit_context(&visit, stream->context))
         return stage;
-    stage = records_take(sizeof *stage);
+    stage = guard_take(sizeof *stage);
     if (stage) {
         *stage = (struct stage){.size = SMALLEST_STAGE, .context = stream->context};
         list_init(&stage->link);
@@ -43,10 +49,10 @@ static struct stage *take_stage(const struct stream_ref *stream, size_t size)
             stage->size *= 2;
     }
     if (stage && driver.allocate_device(&stage->memory, stage->size) != DRV_SUCCESS) {
-        records_give(stage, sizeof *stage);
+        guard_give(stage, sizeof *stage);
         stage = NULL;
     }
-    visit_end(&visit);
+    frame_leave(&visit.frame);
     staged += stage ? stage->size : 0;
     return stage;
 }
@@ -110,23 +116,27 @@ cu_result detour_copy(const struct stream_ref *stream, const struct transfer *tr
     if (!stage)
         return hop(stream->handle, &transfer->target.shape, source);
     cu_result result = two_hops(stream->handle, transfer->target.shape, *source, stage);
-    stage->last_use = guard_order(stream->id);
-    guard_keep_mark((uintptr_t)stage, stage->last_use);
-    records_lock();
+    stage->last_use = stream_order(stream->id);
+    event_set_own((uintptr_t)stage, stage->last_use);
+    guard_lock();
     list_append(&idle, &stage->link);
-    records_unlock();
+    guard_unlock();
     return result;
 }
 
-void detour_forget(stream_id context)
+void detour_forget(const struct context_record *context)
 {
-    LIST_EACH(link, &idle) {
+    struct list gone;
+    list_init(&gone);
+    guard_lock();
+    LIST_EACH(link, &idle)
+        if (OWNER(link, struct stage, link)->context == context)
+            list_append(&gone, link);
+    guard_unlock();
+    LIST_EACH(link, &gone) {
         struct stage *stage = OWNER(link, struct stage, link);
-        if (stage->context != context)
-            continue;
         staged -= stage->size;
-        guard_drop_event((uintptr_t)stage);
-        list_remove(link);
-        pool_give(&records.pool, stage, sizeof *stage);
+        event_drop((uintptr_t)stage);
+        guard_give(stage, sizeof *stage);
     }
 }

@@ -3,11 +3,11 @@
 // through device memory, in two hops.
 #pragma once
 
-#include "shim/cuda/records.h"
+#include "shim/cuda/streams.h"
 #include "shim/cuda/transfer.h"
 
 // Queues the copy, whose ends are not arrays. With `through_device` false, or no device memory to be had, as one.
 cu_result detour_copy(const struct stream_ref *stream, const struct transfer *transfer, bool through_device);
 
-// With the records' lock held: the context has ended, and its device memory with it.
-void detour_forget(stream_id context);
+// The context has ended, and its device memory with it.
+void detour_forget(const struct context_record *context);

@@ -3,17 +3,19 @@
 #include <string.h>
 
 #include "shim/cuda/calls.h"
-#include "shim/cuda/kernels.h"
+#include "shim/cuda/events.h"
+#include "shim/cuda/launch.h"
 #include "shim/cuda/submit.h"
 #include "shim/cuda/unwatched.h"
 #include "shim/gate/filter.h"
 
-// What one node does. The operands are in the records' pool.
+// What one node does. The operands are in the guard's pool.
 struct action {
     enum weight weight;
     bool opaque;    // what it is given is not known
     bool unwatched; // as in struct submission
     bool signals;   // it may tell the host how far the graph has come
+    bool calls_host;
     bool records_event;
     cu_event event;
     struct operand *operands;
@@ -31,18 +33,22 @@ struct node {
 };
 
 struct graph {
+    struct list link;
+    cu_graph_exec exec;
+    const struct context_record *context; // that it ends with
     struct list nodes, notable;
     struct map by_handle;
     size_t node_count;
-    int weights[WEIGHT_CERTAIN + 1], opaque, unwatched; // counts of enabled nodes
+    int weights[WEIGHT_CERTAIN + 1], opaque, unwatched, host_nodes; // counts of enabled nodes
     ptrdiff_t operand_count, event_count;
 };
 
 static struct map graphs;
+static struct list all_graphs = {&all_graphs, &all_graphs};
 
 static void keep_operands(struct action *action, const struct operand *operands, size_t count)
 {
-    action->operands = count && operands_matter() ? records_take(count * sizeof *operands) : NULL;
+    action->operands = count ? guard_take(count * sizeof *operands) : NULL;
     action->operand_count = action->operands ? count : 0;
     action->opaque |= action->operand_count != count;
     if (action->operands)
@@ -81,7 +87,8 @@ static struct action action_of(int type, const void *settings)
         keep_operands(&action, arguments.operands, arguments.count);
         for (size_t i = 0; i < arguments.count; i++) {
             struct buffer_facts buffer;
-            action.signals |= guard_buffer_at(arguments.operands[i].shape.start, &buffer) && buffer.kind->pinned;
+            action.signals |=
+                guard_buffer_at(arguments.operands[i].shape.start, &buffer) && buffer.kind->rule == RULE_COPIES;
         }
     } else if (type == DRV_NODE_COPY && settings) {
         struct transfer transfer = transfer_3d(settings);
@@ -98,7 +105,8 @@ static struct action action_of(int type, const void *settings)
     } else if (type != DRV_NODE_KERNEL && type != DRV_NODE_CONDITIONAL) {
         action = (struct action){.weight = WEIGHT_NONE, .unwatched = type != DRV_NODE_EMPTY};
         action.signals = policy.watches_pinned && (type == DRV_NODE_HOST || type == DRV_NODE_MEMORY_OPERATIONS);
-        if (type == DRV_NODE_HOST)
+        action.calls_host = type == DRV_NODE_HOST;
+        if (action.calls_host)
             guard_note_callback();
     }
     return action;
@@ -108,8 +116,7 @@ static cu_result read_settings(cu_graph_node node, struct cu_node *settings)
 {
     switch (settings->type) {
     case DRV_NODE_KERNEL:
-        return driver.node_kernel && operands_matter() ? driver.node_kernel(node, &settings->kernel)
-                                                       : DRV_ERROR_NOT_FOUND;
+        return driver.node_kernel ? driver.node_kernel(node, &settings->kernel) : DRV_ERROR_NOT_FOUND;
     case DRV_NODE_COPY:
         return driver.node_copy(node, &settings->copy.parameters);
     case DRV_NODE_FILL:
@@ -132,7 +139,7 @@ static const void *settings_in(const struct cu_node *node)
 
 static void add_node(struct list *nodes, cu_graph_node handle, cu_graph_node outermost, struct action action)
 {
-    struct node *node = records_take(sizeof *node);
+    struct node *node = guard_take(sizeof *node);
     if (!node)
         return;
     *node = (struct node){.handle = handle, .outermost = outermost, .action = action};
@@ -166,7 +173,7 @@ static void walk(struct list *nodes, cu_graph graph, cu_graph_node outermost)
     free(handles);
 }
 
-// From here to the wrappers, functions are called with the records' lock held.
+// From here to `update`, functions are called with the guard's lock held.
 
 // Adds the node to its graph's sums, or with -1 takes it out.
 static void count_node(struct graph *graph, struct node *node, int sign)
@@ -176,6 +183,7 @@ static void count_node(struct graph *graph, struct node *node, int sign)
     graph->weights[node->action.weight] += sign;
     graph->opaque += sign * node->action.opaque;
     graph->unwatched += sign * node->action.unwatched;
+    graph->host_nodes += sign * node->action.calls_host;
     graph->operand_count += sign * (ptrdiff_t)node->action.operand_count;
     graph->event_count += sign * (node->action.event != NULL);
     list_remove(&node->notable);
@@ -185,7 +193,7 @@ static void count_node(struct graph *graph, struct node *node, int sign)
 
 static void drop_action(const struct action *action)
 {
-    pool_give(&records.pool, action->operands, action->operand_count * sizeof *action->operands);
+    pool_give(&guard.pool, action->operands, action->operand_count * sizeof *action->operands);
 }
 
 static void set_action(struct graph *graph, struct node *node, struct action action)
@@ -200,7 +208,7 @@ static void drop_nodes(struct list *nodes)
 {
     LIST_EACH(link, nodes) {
         drop_action(&OWNER(link, struct node, link)->action);
-        pool_give(&records.pool, OWNER(link, struct node, link), sizeof(struct node));
+        pool_give(&guard.pool, OWNER(link, struct node, link), sizeof(struct node));
     }
 }
 
@@ -215,7 +223,7 @@ static void adopt(struct graph *graph, struct list *walked, cu_graph_node outerm
         struct node *fresh = OWNER(walked->next, struct node, link);
         set_action(graph, node, fresh->action);
         list_remove(&fresh->link);
-        pool_give(&records.pool, fresh, sizeof *fresh);
+        pool_give(&guard.pool, fresh, sizeof *fresh);
     }
     LIST_EACH(link, walked) {
         struct node *node = OWNER(link, struct node, link);
@@ -223,7 +231,7 @@ static void adopt(struct graph *graph, struct list *walked, cu_graph_node outerm
         list_append(&graph->nodes, link);
         count_node(graph, node, +1);
         if (node->handle)
-            map_put(&graph->by_handle, &records.pool, (uintptr_t)node->handle, node);
+            map_put(&graph->by_handle, &guard.pool, (uintptr_t)node->handle, node);
     }
 }
 
@@ -232,23 +240,87 @@ static void update(cu_graph_exec exec, cu_graph source, cu_graph_node outermost)
     struct list walked;
     list_init(&walked);
     walk(&walked, source, outermost);
-    records_lock();
-    struct graph *graph = map_obtain(&graphs, &records.pool, (uintptr_t)exec, sizeof *graph);
-    if (graph && !graph->nodes.next) {
-        list_init(&graph->nodes);
-        list_init(&graph->notable);
-    }
+    guard_lock();
+    struct graph *graph = map_get(&graphs, (uintptr_t)exec);
     if (graph)
         adopt(graph, &walked, outermost);
     drop_nodes(&walked);
-    records_unlock();
+    guard_unlock();
 }
 
-cu_result graph_made(const struct driver_call *call, const cu_graph_exec *exec, cu_graph graph)
+// Takes the graph out of use. NULL if there is none.
+static struct graph *withdraw(cu_graph_exec exec)
+{
+    guard_lock();
+    struct graph *graph = map_remove(&graphs, (uintptr_t)exec);
+    if (graph)
+        list_remove(&graph->link);
+    guard_unlock();
+    event_drop((uintptr_t)exec);
+    return graph;
+}
+
+static void discard(struct graph *graph)
+{
+    if (!graph)
+        return;
+    guard_lock();
+    drop_nodes(&graph->nodes);
+    map_clear(&graph->by_handle, &guard.pool);
+    pool_give(&guard.pool, graph, sizeof *graph);
+    guard_unlock();
+}
+
+static void enrol(struct graph *graph)
+{
+    guard_lock();
+    bool enrolled = graph && map_put(&graphs, &guard.pool, (uintptr_t)graph->exec, graph);
+    if (enrolled)
+        list_append(&all_graphs, &graph->link);
+    guard_unlock();
+    if (!enrolled)
+        discard(graph);
+}
+
+void graphs_forget(const struct context_record *context)
+{
+    for (;;) {
+        cu_graph_exec exec = NULL;
+        guard_lock();
+        for (struct list *link = all_graphs.next; link != &all_graphs && !exec; link = link->next)
+            if (OWNER(link, struct graph, link)->context == context)
+                exec = OWNER(link, struct graph, link)->exec;
+        guard_unlock();
+        if (!exec)
+            return;
+        discard(withdraw(exec));
+    }
+}
+
+cu_result graph_made(const struct driver_call *call, const cu_graph_exec *exec, cu_graph source)
+{
+    cu_result result = call_make(call);
+    if (result != DRV_SUCCESS)
+        return result;
+    // Another thread's call may have ended a graph with this handle, and not yet have said so.
+    discard(withdraw(*exec));
+    struct graph *graph = guard_take(sizeof *graph);
+    if (graph) {
+        *graph = (struct graph){.exec = *exec, .context = context_find(NULL)};
+        list_init(&graph->link);
+        list_init(&graph->nodes);
+        list_init(&graph->notable);
+    }
+    enrol(graph);
+    update(*exec, source, NULL);
+    return result;
+}
+
+cu_result graph_updated(const struct driver_call *call, cu_graph_exec exec, cu_graph source)
 {
     cu_result result = call_make(call);
     if (result == DRV_SUCCESS)
-        update(*exec, graph, NULL);
+        update(exec, source, NULL);
     return result;
 }
 
@@ -261,14 +333,14 @@ cu_result graph_node_set(const struct driver_call *call, cu_graph_exec exec, cu_
     if (result != DRV_SUCCESS || type == DRV_NODE_GRAPH)
         return result;
     struct action action = action_of(type, settings);
-    records_lock();
+    guard_lock();
     struct graph *graph = map_get(&graphs, (uintptr_t)exec);
     struct node *node = graph ? map_get(&graph->by_handle, (uintptr_t)handle) : NULL;
     if (node)
         set_action(graph, node, action);
     else
         drop_action(&action);
-    records_unlock();
+    guard_unlock();
     return result;
 }
 
@@ -281,7 +353,7 @@ cu_result graph_any_node_set(const struct driver_call *call, cu_graph_exec exec,
 cu_result graph_node_enable(const struct driver_call *call, cu_graph_exec exec, cu_graph_node handle, bool enabled)
 {
     cu_result result = call_make(call);
-    records_lock();
+    guard_lock();
     struct graph *graph = result == DRV_SUCCESS ? map_get(&graphs, (uintptr_t)exec) : NULL;
     struct node *node = graph ? map_get(&graph->by_handle, (uintptr_t)handle) : NULL;
     if (node) {
@@ -289,26 +361,16 @@ cu_result graph_node_enable(const struct driver_call *call, cu_graph_exec exec, 
         node->disabled = !enabled;
         count_node(graph, node, +1);
     }
-    records_unlock();
+    guard_unlock();
     return result;
 }
 
 // It is forgotten before the call, since the driver may hand its handle to another thread at once.
 cu_result graph_end(const struct driver_call *call, cu_graph_exec exec)
 {
-    records_lock();
-    struct graph *graph = map_remove(&graphs, (uintptr_t)exec);
-    records_unlock();
-    guard_drop_event((uintptr_t)exec);
+    struct graph *graph = withdraw(exec);
     cu_result result = call_make(call);
-    records_lock();
-    if (graph &&
-        (driver_progress(result) != PROGRESS_REFUSED || !map_put(&graphs, &records.pool, (uintptr_t)exec, graph))) {
-        drop_nodes(&graph->nodes);
-        map_clear(&graph->by_handle, &records.pool);
-        pool_give(&records.pool, graph, sizeof *graph);
-    }
-    records_unlock();
+    (driver_progress(result) == PROGRESS_REFUSED ? enrol : discard)(graph);
     return result;
 }
 
@@ -317,7 +379,7 @@ struct event_use {
     bool records;
 };
 
-// What one launch needs of a graph: a copy, in one piece of the records' pool.
+// What one launch needs of a graph: a copy, in one piece of the guard's pool.
 struct contents {
     struct operand *operands;
     struct event_use *events;
@@ -338,7 +400,7 @@ static size_t last_signal(const struct graph *graph)
 static struct contents copy_contents(cu_graph_exec exec, struct submission *submission)
 {
     struct contents contents = {0};
-    records_lock();
+    guard_lock();
     const struct graph *graph = map_get(&graphs, (uintptr_t)exec);
     if (graph) {
         enum weight weight = WEIGHT_CERTAIN;
@@ -346,13 +408,14 @@ static struct contents copy_contents(cu_graph_exec exec, struct submission *subm
             weight--;
         submission->work.weight = (uint8_t)weight;
         submission->unwatched = graph->unwatched;
+        submission->work.has_host_node = graph->host_nodes;
         contents.size = (size_t)graph->operand_count * sizeof(struct operand) +
                         (size_t)graph->event_count * sizeof(struct event_use);
-        contents.operands = contents.size ? pool_take(&records.pool, contents.size) : NULL;
+        contents.operands = contents.size ? pool_take(&guard.pool, contents.size) : NULL;
         submission->work.operands_known = !graph->opaque && (contents.operands || !contents.size);
     }
     size_t signal = graph && policy.watches_pinned ? last_signal(graph) : 0;
-    submission->signals = signal;
+    submission->work.signals = signal;
     if (contents.operands) {
         contents.events = (struct event_use *)(contents.operands + graph->operand_count);
         LIST_EACH(link, &graph->notable) {
@@ -366,7 +429,7 @@ static struct contents copy_contents(cu_graph_exec exec, struct submission *subm
                 contents.events[contents.event_count++] = (struct event_use){action->event, action->records_event};
         }
     }
-    records_unlock();
+    guard_unlock();
     submission->operands = contents.operands;
     return contents;
 }
@@ -381,10 +444,10 @@ struct launch {
 static cu_result make_launch(const void *argument)
 {
     const struct launch *launch = argument;
-    struct mark last = guard_event((uintptr_t)launch->exec);
+    struct mark last = event_get((uintptr_t)launch->exec, NULL);
     cu_result result = call_make(launch->call);
     if (result == DRV_SUCCESS && last.stream && last.stream != launch->stream)
-        guard_wait(launch->stream, (uintptr_t)launch->exec, last);
+        event_wait(launch->stream, (uintptr_t)launch->exec, last);
     return result;
 }
 
@@ -404,14 +467,14 @@ cu_result graph_launch(const struct driver_call *call, cu_graph_exec exec, cu_st
     for (size_t i = 0; result == DRV_SUCCESS && i < contents.event_count; i++) {
         uintptr_t event = (uintptr_t)contents.events[i].event;
         if (contents.events[i].records)
-            guard_set_event(event, (struct mark){stream.id, submission.time, true});
+            event_set(event, (struct mark){stream.id, submission.time, true}, 0);
         else
-            guard_wait(stream.id, event, guard_event(event));
+            event_wait(stream.id, event, event_get(event, NULL));
     }
     if (result == DRV_SUCCESS)
-        guard_keep_mark((uintptr_t)exec,
-                        contents.event_count ? guard_now(stream.id) : (struct mark){stream.id, submission.time, false});
+        event_set_own((uintptr_t)exec,
+                      contents.event_count ? guard_now(stream.id) : (struct mark){stream.id, submission.time, false});
     if (contents.operands)
-        records_give(contents.operands, contents.size);
+        guard_give(contents.operands, contents.size);
     return result;
 }

@@ -4,7 +4,6 @@
 
 #include "shim/cuda/calls.h"
 #include "shim/cuda/poll.h"
-#include "shim/cuda/served.h"
 
 enum { PREFETCH = 0 }; // in the place of an advice
 
@@ -15,7 +14,39 @@ struct advice {
 };
 
 static const struct advice no_advice = {.preferred = DRV_DEVICE_INVALID, .prefetched = DRV_DEVICE_INVALID};
-static struct map advised; // by the buffer's id, under the records' lock
+static struct map advised; // by the buffer's id, under the guard's lock
+
+static bool managed_at(uintptr_t address, struct buffer_facts *buffer)
+{
+    return guard_buffer_at(address, buffer) && !buffer->kind->pinned;
+}
+
+void warn_of_refusal(const struct driver_call *call, enum refusal refusal, struct extent bytes)
+{
+    if (!policy.reports)
+        return;
+    struct finding finding = {.kind = FINDING_REFUSED_CALL, .refusal = refusal};
+    finding.touch = (struct finding_touch){call_stack(call), call->caller.name, bytes.start, bytes.end - bytes.start,
+                                           .thread = thread_id()};
+    guard_lock();
+    const struct buffer_record *buffer = buffer_at(bytes.start);
+    if (buffer)
+        finding.allocation = describe_buffer(buffer);
+    guard_unlock();
+    guard_report(&finding);
+}
+
+static void tell_of_prefetch(const struct driver_call *call, const struct buffer_facts *buffer, struct extent bytes,
+                             bool to_host)
+{
+    // Or the touch that brings the pages back would go unseen.
+    if (!to_host) {
+        guard_lock();
+        pages_close_free(&guard.gate, buffer->pages.start, buffer->pages.end);
+        guard_unlock();
+    }
+    TELL(EVENT_PREFETCH, &call->caller, .buffer = buffer, .bytes = bytes, .to_host = to_host);
+}
 
 static cu_result imitate_attach(const struct stream_ref *stream, size_t size, size_t length, unsigned flags)
 {
@@ -32,7 +63,7 @@ cu_result attach(const struct driver_call *call, cu_stream handle, cu_pointer po
 {
     struct stream_ref stream = stream_find(call, handle);
     struct buffer_facts buffer;
-    bool known = guard_managed_at(pointer, &buffer);
+    bool known = managed_at(pointer, &buffer);
     cu_result result = known && buffer.kind->served
                            ? imitate_attach(&stream, buffer.bytes.end - buffer.bytes.start, length, flags)
                            : call_make(call);
@@ -49,9 +80,9 @@ cu_result attach(const struct driver_call *call, cu_stream handle, cu_pointer po
 
 static void note_advice(uint64_t id, int advice, cu_device device)
 {
-    records_lock();
+    guard_lock();
     bool first = !map_get(&advised, id);
-    struct advice *noted = map_obtain(&advised, &records.pool, id, sizeof *noted);
+    struct advice *noted = map_obtain(&advised, &guard.pool, id, sizeof *noted);
     struct advice lost;
     noted = noted ? noted : &lost;
     *noted = first ? no_advice : *noted;
@@ -65,16 +96,16 @@ static void note_advice(uint64_t id, int advice, cu_device device)
             advice == DRV_ADVISE_SET_ACCESSED_BY ? noted->accessed_by | bit : noted->accessed_by & ~bit;
     else
         noted->prefetched = device;
-    records_unlock();
+    guard_unlock();
 }
 
 void hints_forget(const struct buffer_facts *buffer)
 {
     if (!kind_imitated(buffer->kind))
         return;
-    records_lock();
-    pool_give(&records.pool, map_remove(&advised, buffer->id), sizeof(struct advice));
-    records_unlock();
+    guard_lock();
+    pool_give(&guard.pool, map_remove(&advised, buffer->id), sizeof(struct advice));
+    guard_unlock();
 }
 
 // What a full device's driver would answer for managed memory.
@@ -89,8 +120,8 @@ static cu_result apply(const struct driver_call *call, const struct buffer_facts
         return DRV_ERROR_INVALID_DEVICE;
     if (kind_imitated(buffer->kind))
         note_advice(buffer->id, advice, device);
-    if (advice == PREFETCH && buffer->gate != GATE_NATIVE)
-        guard_prefetch(bytes, device == DRV_DEVICE_CPU, &call->caller);
+    if (advice == PREFETCH && buffer->gate != GATE_NATIVE && observing())
+        tell_of_prefetch(call, buffer, bytes, device == DRV_DEVICE_CPU);
     return DRV_SUCCESS;
 }
 
@@ -105,11 +136,11 @@ static cu_result forgive(cu_result result)
 static cu_result hint(const struct driver_call *call, struct extent bytes, int advice, cu_device device)
 {
     struct buffer_facts buffer;
-    if (!guard_managed_at(bytes.start, &buffer))
+    if (!managed_at(bytes.start, &buffer))
         return call_make(call);
     cu_result ideal = apply(call, &buffer, bytes, advice, device);
     if (advice == PREFETCH || device != DRV_DEVICE_CPU)
-        guard_refuse(&call->caller, advice == PREFETCH ? REFUSAL_PREFETCH : REFUSAL_ADVICE, bytes);
+        warn_of_refusal(call, advice == PREFETCH ? REFUSAL_PREFETCH : REFUSAL_ADVICE, bytes);
     if (kind_imitated(buffer.kind))
         return ideal;
     return ideal == DRV_SUCCESS ? forgive(call_make(call)) : call_make(call);
@@ -145,7 +176,7 @@ cu_result hint_batch(const struct driver_call *call, enum refusal refusal, struc
     for (size_t i = 0, at = 0; batch.pointers && batch.sizes && i < batch.count; i++) {
         struct extent bytes = {batch.pointers[i], batch.pointers[i] + batch.sizes[i]};
         struct buffer_facts buffer;
-        if (!guard_managed_at(bytes.start, &buffer))
+        if (!managed_at(bytes.start, &buffer))
             continue;
         if (batch.locations && batch.indices && batch.location_count) {
             while (at + 1 < batch.location_count && batch.indices[at + 1] <= i)
@@ -153,7 +184,7 @@ cu_result hint_batch(const struct driver_call *call, enum refusal refusal, struc
             apply(call, &buffer, bytes, PREFETCH, device_at(batch.locations[at]));
         }
         if (!any)
-            guard_refuse(&call->caller, refusal, bytes);
+            warn_of_refusal(call, refusal, bytes);
         any = true;
         imitated |= kind_imitated(buffer.kind);
     }
@@ -205,12 +236,12 @@ cu_result ask_range(const struct driver_call *call, size_t count, const int *att
                     const size_t *sizes, cu_pointer pointer)
 {
     struct buffer_facts buffer;
-    if (!attributes || !values || !sizes || !guard_managed_at(pointer, &buffer) || !kind_imitated(buffer.kind))
+    if (!attributes || !values || !sizes || !managed_at(pointer, &buffer) || !kind_imitated(buffer.kind))
         return call_make(call);
-    records_lock();
+    guard_lock();
     const struct advice *noted = map_get(&advised, buffer.id);
     struct advice advice = noted ? *noted : no_advice;
-    records_unlock();
+    guard_unlock();
     for (size_t i = 0; i < count; i++)
         if (!answer_range(&advice, attributes[i], values[i], sizes[i]))
             return DRV_ERROR_INVALID_VALUE;

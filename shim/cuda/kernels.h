@@ -3,21 +3,22 @@
 
 #include "shim/cuda/call.h"
 
-enum { MOST_ARGUMENTS = 64 };
+enum { MOST_PARAMETERS = 128 };
 
-// The words among a kernel's arguments that point into guarded memory.
-struct arguments {
-    bool known;     // there are no others
-    bool unwatched; // some other may point to host memory: see unwatched.h
-    size_t count;
-    struct operand operands[MOST_ARGUMENTS];
+// Never freed, and shared by all kernels of the same name and parameters: reloading a module takes no more memory.
+struct kernel {
+    const char *name; // may be NULL
+    bool parameters_known;
+    uint16_t count;
+    uint16_t sizes[MOST_PARAMETERS];
 };
 
-// `parameters` and `extra` are cuLaunchKernel's. Returns the kernel's name, or NULL.
-const char *kernel_examine(cu_function function, void *const *parameters, void *const *extra, struct arguments *found);
+// NULL for NULL, and when there is no memory.
+const struct kernel *kernel_find(cu_function function);
 
-// A module is gone, so handles may come to mean other kernels.
-void kernels_forget(void);
+// call_make, for a call that may unload modules. The driver may give their kernels' handles to other kernels before it
+// returns, so no handle is remembered meanwhile.
+cu_result call_make_unloading(const struct driver_call *call);
 
 // A copy of the text that lasts; NULL when there is no memory.
 const char *kernel_keep_name(const char *name);

@@ -1,98 +1,96 @@
 // The ends of streams and contexts.
-#include <limits.h>
-
 #include "shim/cuda/calls.h"
 #include "shim/cuda/capture.h"
 #include "shim/cuda/detour.h"
 #include "shim/cuda/kernels.h"
 #include "shim/cuda/memory.h"
 #include "shim/cuda/poll.h"
-
-// This thread's own visit to the stream keeps its entry.
-static bool stream_in_use(stream_id id)
-{
-    const struct stream_entry *stream = stream_entry_of(id);
-    return stream && stream->visitors > 1;
-}
+#include "shim/model/steps.h"
 
 // The handle goes out of use before the call, since the driver may hand it to another thread at once.
 cu_result end_stream(const struct driver_call *call, cu_stream handle)
 {
-    records_lock();
-    struct stream_entry *stream = map_get(&records.streams_by_handle, (uintptr_t)handle);
-    stream_id id = stream ? stream->id : 0;
-    records_unlock();
-    if (!id)
+    guard_lock();
+    struct stream_record *stream = stream_named(handle);
+    stream_id id = stream ? stream_retain(&stream->model)->id : 0;
+    bool busy = stream && !stream_complete(&stream->model);
+    guard_unlock();
+    if (!stream)
         return call_make(call);
-    if (guard_stream_done(id) != ALL_DONE)
+    if (busy)
         stream_mark(id);
-    records_lock();
-    if ((stream = stream_entry_of(id))) {
-        stream->visitors++;
-        stream_entry_set_ended(stream, true);
-    }
-    records_unlock();
-    records_wait(stream_in_use, id);
 
+    guard_lock();
+    stream_set_destroying(stream, true);
+    while (stream->visitors)
+        lock_pause();
+    guard_unlock();
     cu_result result = call_make(call);
+
     bool ended = driver_progress(result) != PROGRESS_REFUSED;
-    records_lock();
-    if ((stream = stream_entry_of(id))) {
-        stream->visitors--;
-        if (ended)
-            capture_leave(stream);
-        else
-            stream_entry_set_ended(stream, false);
-    }
-    records_unlock();
+    guard_lock();
+    if (!stream->model.retired && ended)
+        stream_end(stream);
+    else if (!stream->model.retired)
+        stream_set_destroying(stream, false);
+    stream_release(&guard.model, &stream->model);
+    guard_unlock();
     if (ended)
-        guard_end_stream(id);
+        TELL(EVENT_STREAM_END, .stream = id);
     return result;
 }
 
-static bool context_in_use(stream_id id)
+static void forget_context(struct context_record *context, const struct stack *stack)
 {
-    const struct context_entry *context = context_entry_of(id);
-    return context && context->visitors;
+    memory_forget(context, stack);
+    graphs_forget(context);
+    detour_forget(context);
+    guard_lock();
+    context->ended = true;
+    stream_complete_to((struct mark){context_id(context), guard.model.clock, false}, PROGRESS_DEAD);
+    while (!list_empty(&context->streams))
+        stream_end(OWNER(context->streams.next, struct stream_record, link));
+    markers_forget(&guard.model, &context->model);
+    list_remove(&context->model.link);
+    streams_changed();
+    guard_unlock();
+}
+
+struct closing {
+    struct call_frame frame;
+    struct context_record *context;
+};
+
+static void end_closing(struct call_frame *frame)
+{
+    guard_end_openings(frame);
+    guard_lock();
+    OWNER(frame, struct closing, frame)->context->closing--;
+    guard_unlock();
 }
 
 // Makes a call that may end the context. `ended` says afterwards whether a call that succeeded did.
 static cu_result close_context(const struct driver_call *call, cu_context handle, bool (*ended)(cu_context, cu_device))
 {
-    records_lock();
-    struct context_entry *context = handle && !self.in_callback ? context_entry_named(handle) : NULL;
-    stream_id id = context ? context->id : 0;
-    cu_device device = context ? context->device : 0;
-    if (context) {
-        context->closing++;
-        records.generation++;
+    guard_lock();
+    struct context_record *context = handle && !self.in_callback ? context_named(handle) : NULL;
+    if (!context) {
+        guard_unlock();
+        return call_make_unloading(call);
     }
-    records_unlock();
-    if (!id)
-        return call_make(call);
+    struct closing closing = {.context = context};
+    frame_enter(&closing.frame, FRAME_PLAIN, end_closing);
+    context->closing++;
+    streams_changed();
+    while (context_has_visitors(context))
+        lock_pause();
+    memory_keep_open(context);
+    guard_unlock();
 
-    struct moment returned = {0};
-    // A signal handler that exits may have interrupted a visit of this very thread.
-    if (!self.in_driver)
-        records_wait(context_in_use, id);
-    memory_keep_open(id, &returned);
-    cu_result result = call_make(call);
-    bool gone = result == DRV_SUCCESS && (!ended || ended(handle, device));
-    if (gone) {
-        memory_forget(id, call_stack(call));
-        guard_end_context(id);
-        kernels_forget();
-    }
-    guard_release(&returned);
-
-    records_lock();
-    if ((context = context_entry_of(id)) && gone) {
-        detour_forget(id);
-        context_entry_drop(context);
-    } else if (context) {
-        context->closing--;
-    }
-    records_unlock();
+    cu_result result = call_make_unloading(call);
+    if (result == DRV_SUCCESS && (!ended || ended(handle, context->device)))
+        forget_context(context, call_stack(call));
+    frame_leave(&closing.frame);
     return result;
 }
 
@@ -123,49 +121,19 @@ cu_context green_context(cu_green_context green)
 
 // The lock is held across the driver's call, or a retain could revive a primary context between its last release and
 // the question whether that destroyed it. No fault handler takes it.
-struct primary {
-    pthread_mutex_t lock;
-    int retains; // those seen; the driver may know of more
+static struct primary {
+    pthread_mutex_t lock; // glibc's PTHREAD_MUTEX_INITIALIZER is all zeros
+    int retains;          // those seen; the driver may know of more
+} primaries[64];
+
+struct primary_call {
+    struct call_frame frame;
+    struct primary *primary;
 };
 
-static struct primary primaries[64]; // glibc's PTHREAD_MUTEX_INITIALIZER is all zeros
-
-// NULL in a callback, which the lock's holder may be waiting for, and in a handler that may have interrupted it.
-static struct primary *primary_of(cu_device device)
+static void unlock_primary(struct call_frame *frame)
 {
-    return (size_t)device < COUNT(primaries) && !self.in_callback && !self.in_driver ? &primaries[device] : NULL;
-}
-
-// Returns the count of retains.
-static int lock_primary(cu_device device)
-{
-    struct primary *primary = primary_of(device);
-    if (!primary)
-        return 0;
-    FIRST(pthread_mutex_lock)(&primary->lock);
-    return primary->retains;
-}
-
-static cu_result unlock_primary(cu_device device, cu_result result, int change)
-{
-    struct primary *primary = primary_of(device);
-    if (primary && result == DRV_SUCCESS)
-        primary->retains = change < -primary->retains ? 0 : primary->retains + change;
-    if (primary)
-        pthread_mutex_unlock(&primary->lock);
-    return result;
-}
-
-cu_result retain_primary(const struct driver_call *call, cu_device device)
-{
-    lock_primary(device);
-    return unlock_primary(device, call_make(call), +1);
-}
-
-cu_result reset_primary(const struct driver_call *call, cu_device device)
-{
-    lock_primary(device);
-    return unlock_primary(device, end_context(call, driver_primary_context(device)), INT_MIN);
+    pthread_mutex_unlock(&OWNER(frame, struct primary_call, frame)->primary->lock);
 }
 
 static bool no_longer_active(cu_context handle, cu_device device)
@@ -177,8 +145,26 @@ static bool no_longer_active(cu_context handle, cu_device device)
     return !active;
 }
 
-cu_result release_primary(const struct driver_call *call, cu_device device)
+static cu_result make_primary_call(const struct driver_call *call, cu_device device, enum primary_change change,
+                                   int retains)
 {
-    cu_context last = lock_primary(device) > 1 ? NULL : driver_primary_context(device);
-    return unlock_primary(device, close_context(call, last, no_longer_active), -1);
+    if (change == PRIMARY_RETAIN || (change == PRIMARY_RELEASE && retains > 1))
+        return call_make(call);
+    return close_context(call, driver_primary_context(device), change == PRIMARY_RELEASE ? no_longer_active : NULL);
+}
+
+cu_result change_primary(const struct driver_call *call, cu_device device, enum primary_change change)
+{
+    // The lock's holder may be waiting for this callback, or have been interrupted by this handler.
+    if ((size_t)device >= COUNT(primaries) || self.in_callback || self.in_driver)
+        return make_primary_call(call, device, change, 0);
+    struct primary_call locked = {.primary = &primaries[device]};
+    FIRST(pthread_mutex_lock)(&locked.primary->lock);
+    frame_enter(&locked.frame, FRAME_PLAIN, unlock_primary);
+    int *retains = &locked.primary->retains;
+    cu_result result = make_primary_call(call, device, change, *retains);
+    if (result == DRV_SUCCESS)
+        *retains = change == PRIMARY_RETAIN ? *retains + 1 : change == PRIMARY_RELEASE && *retains ? *retains - 1 : 0;
+    frame_leave(&locked.frame);
+    return result;
 }

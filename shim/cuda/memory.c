@@ -7,14 +7,16 @@
 #include "shim/cuda/calls.h"
 #include "shim/cuda/hints.h"
 #include "shim/cuda/kernels.h"
-#include "shim/cuda/pinned.h"
 #include "shim/cuda/served.h"
 #include "shim/gate/choice.h"
 #include "shim/gate/filter.h"
 #include "shim/report/report.h"
 #include "shim/report/turn.h"
 
-// Under the records' lock.
+// Makes a call that frees memory, and tells the guard what that means for the streams.
+typedef cu_result freeing(const struct driver_call *call, cu_pointer pointer, cu_stream handle);
+
+// Under the guard's lock.
 static struct map managed_pools;
 static struct extent variables = {UINTPTR_MAX, 0}; // they all lie within this
 
@@ -27,28 +29,36 @@ static void say_unguarded(const struct buffer_kind *kind)
 {
     const char *gate = gate_name(guard_status.gate);
     const char *verb = policy.reports ? "checked" : "cured";
-    if (kind->variable)
+    if (kind->closed == CLOSED_AS_PINNED)
+        report_lost_coverage("this GPU uses the host's page tables, so closing pinned memory would fault it too: only "
+                             "libc calls on that memory are checked");
+    else if (kind->variable)
         report_lost_coverage("gate=%s cannot guard __managed__ variables on this device: loads and stores of them are "
                              "not %s, only libc calls",
                              gate, verb);
-    else
+    else if (kind->closed == CLOSED_AS_MANAGED)
         report_lost_coverage("gate=%s cannot guard memory that the driver allocates on this device: loads and stores "
                              "of it are not %s, only libc calls",
                              gate, verb);
 }
 
-// Guards managed memory that the driver has allocated.
+bool memory_add(struct buffer_facts *buffer)
+{
+    touch_start_faults(buffer->kind);
+    if (!buffer->kind->pooled && !buffer->context)
+        buffer->context = context_find(NULL);
+    if (kind_gate(buffer->kind) == GATE_NONE)
+        say_unguarded(buffer->kind);
+    return guard_add_buffer(buffer);
+}
+
+// Guards memory that the driver has allocated, with all the pages that it lies on.
 static void track(struct buffer_facts buffer, uintptr_t start, size_t size)
 {
-    if (!policy.watches_managed)
-        return;
     buffer.bytes = (struct extent){start, start + size};
     buffer.pages = (struct extent){page_floor(start), page_ceiling(start + size)};
-    buffer.gate = kind_gate(buffer.kind);
-    buffer.context = buffer.kind->pooled ? 0 : context_find(NULL).id;
-    guard_add_buffer(&buffer);
-    if (buffer.gate == GATE_NONE)
-        say_unguarded(buffer.kind);
+    if (policy.watches_managed || buffer.kind->pinned)
+        memory_add(&buffer);
 }
 
 struct match {
@@ -78,47 +88,51 @@ static bool pinned_by_option(const struct stack *stack)
     return answer && *answer == YES;
 }
 
+static const struct buffer_kind *kind_for(const struct stack *stack)
+{
+    if (pinned_by_option(stack))
+        return &kinds.unguarded;
+    if (policy.shares)
+        return &kinds.shared;
+    if (guard_status.gate == GATE_PINNED && kind_gate(&kinds.imitated) == GATE_NONE)
+        say_unguarded(&kinds.imitated);
+    else if (guard_status.gate == GATE_PINNED)
+        return &kinds.imitated;
+    return guard_status.gate == GATE_KEYS ? &kinds.keyed : &kinds.managed;
+}
+
 // Whatever umguard cannot serve goes to the driver, which knows the right error.
 cu_result allocate_managed(const struct driver_call *call, cu_pointer **answer, size_t size, unsigned flags)
 {
     cu_pointer *wanted = *answer;
     if (!wanted || !policy.watches_managed)
         return call_make(call);
-    struct buffer_facts kind = {.kind = guard_status.gate == GATE_KEYS ? &kinds.keyed : &kinds.imitated,
-                                .gate = guard_status.gate,
-                                .attachment = attachment_of(flags),
-                                .stack = call_stack(call)};
-    bool served = kind.gate == GATE_KEYS || kind.gate == GATE_PINNED;
-    if (pinned_by_option(kind.stack)) {
-        kind.gate = GATE_NONE;
-        kind.kind = &kinds.unguarded;
-        served = true;
-    } else if (policy.shares) {
-        kind = (struct buffer_facts){.gate = pinned_gate(), .kind = &kinds.shared, .stack = kind.stack};
-        served = true;
-    } else if (kind.gate == GATE_PINNED) {
-        kind.gate = pinned_gate();
-        served = kind.gate == GATE_PINNED;
-    }
+
+    struct buffer_facts buffer = {.attachment = attachment_of(flags), .stack = call_stack(call)};
+    buffer.kind = kind_for(buffer.stack);
     bool valid = size && size <= PTRDIFF_MAX && (flags == DRV_ATTACH_GLOBAL || flags == DRV_ATTACH_HOST);
-    cu_pointer address = served && valid ? served_allocate(kind, size) : 0;
+    cu_pointer address = buffer.kind->served && valid ? served_allocate(buffer, size) : 0;
     if (!address) {
         *answer = &address;
         cu_result result = call_make(call);
         *answer = wanted;
         if (result != DRV_SUCCESS)
             return result;
-        if (kind.kind == &kinds.shared)
+        if (buffer.kind == &kinds.shared)
             report_notice("pinned memory has run out: an allocation of %zu bytes, and any other that cannot be pinned, "
                           "is treated as in sync mode",
                           size);
-        kind.kind = &kinds.managed;
-        kind.attachment = attachment_of(flags);
-        track(kind, address, size);
+        buffer.kind = &kinds.managed;
+        track(buffer, address, size);
     }
     *wanted = address;
     return DRV_SUCCESS;
 }
+
+// Runs the body for a copy of each buffer in the range.
+#define EACH_BUFFER(buffer, range)                                  \
+    for (struct buffer_facts buffer = {.bytes.end = (range).start}; \
+         guard_find_buffer(buffer.bytes.end, (range).end, &buffer);)
 
 static void forget(const struct buffer_facts *buffer, const struct stack *freed)
 {
@@ -126,11 +140,25 @@ static void forget(const struct buffer_facts *buffer, const struct stack *freed)
     guard_remove_buffer(buffer, freed);
 }
 
-static cu_result free_served(const struct driver_call *call, const struct buffer_facts *buffer, cu_pointer pointer)
+// The driver may unmap the pages, and another thread map something else there, before its call returns.
+static void keep_open(struct extent pages)
 {
-    cu_result result = buffer->bytes.start == pointer ? served_free(buffer, call_stack(call)) : DRV_ERROR_INVALID_VALUE;
+    if (span_first(&guard.gate, pages.start, pages.end))
+        open_for_frame(pages, OPEN_TO_ALL);
+}
+
+static cu_result release(const struct driver_call *call, const struct buffer_facts *buffer, cu_stream handle,
+                         freeing *make)
+{
+    struct call_frame frame;
+    frame_enter(&frame, FRAME_PLAIN, guard_end_openings);
+    guard_lock();
+    keep_open(buffer->pages);
+    guard_unlock();
+    cu_result result = make(call, buffer->bytes.start, handle);
     if (result == DRV_SUCCESS)
-        hints_forget(buffer);
+        forget(buffer, buffer->kind->pinned ? NULL : call_stack(call));
+    frame_leave(&frame);
     return result;
 }
 
@@ -138,34 +166,10 @@ static cu_result free_served(const struct driver_call *call, const struct buffer
 static cu_result free_and_wait(const struct driver_call *call, cu_pointer pointer, cu_stream handle)
 {
     bool waits = pointer && !driver_pointer_attribute(pointer, DRV_POINTER_POOL);
-    struct mark everything = guard_now(waits ? stream_find(call, handle).context : 0);
+    struct mark everything = guard_now(waits ? context_id(stream_find(call, handle).context) : 0);
     everything.doubtful = true;
     cu_result result = call_make(call);
     guard_sync(everything, driver_progress(result), SYNC_NONE, &call->caller);
-    return result;
-}
-
-// `make` is the call, with what it means for the streams.
-static cu_result free_any(const struct driver_call *call, cu_pointer pointer, cu_stream handle,
-                          cu_result (*make)(const struct driver_call *, cu_pointer, cu_stream))
-{
-    struct buffer_facts buffer;
-    bool guarded = filter_hits(pointer, 1);
-    if (!guarded || !guard_buffer_at(pointer, &buffer))
-        return guarded && served_holds(pointer) ? DRV_ERROR_INVALID_VALUE : make(call, pointer, handle);
-    if (buffer.kind->served)
-        return free_served(call, &buffer, pointer);
-    if (buffer.bytes.start != pointer || buffer.kind->variable)
-        return make(call, pointer, handle);
-    if (buffer.kind->pinned && make == free_and_wait)
-        pinned_check_free(call, &buffer);
-
-    struct moment returned = {0};
-    guard_keep_open(buffer.pages, &returned);
-    cu_result result = make(call, pointer, handle);
-    if (result == DRV_SUCCESS)
-        forget(&buffer, call_stack(call));
-    guard_release(&returned);
     return result;
 }
 
@@ -173,6 +177,34 @@ static cu_result free_in_order(const struct driver_call *call, cu_pointer pointe
 {
     (void)pointer;
     return take_place(call, handle);
+}
+
+static cu_result free_at_once(const struct driver_call *call, cu_pointer pointer, cu_stream handle)
+{
+    (void)pointer, (void)handle;
+    return call_make(call);
+}
+
+static cu_result free_any(const struct driver_call *call, cu_pointer pointer, cu_stream handle, freeing *make)
+{
+    struct buffer_facts buffer;
+    if (!guard_buffer_at(pointer, &buffer))
+        return filter_hits(pointer, 1) && served_holds(pointer) ? DRV_ERROR_INVALID_VALUE : make(call, pointer, handle);
+    if (buffer.kind->served) {
+        cu_result result =
+            buffer.bytes.start == pointer ? served_free(&buffer, call_stack(call)) : DRV_ERROR_INVALID_VALUE;
+        if (result == DRV_SUCCESS)
+            hints_forget(&buffer);
+        return result;
+    }
+    if (buffer.bytes.start != pointer || buffer.kind->variable)
+        return make(call, pointer, handle);
+    // A free of pinned memory counts as a write of all of it, unless it takes its turn in a stream.
+    if (buffer.kind->pinned && make != free_in_order)
+        touch_range(&(struct touch){pointer, buffer.bytes.end - pointer, ACCESS_WRITE, call->caller.name,
+                                    call->caller.address, .frees = true},
+                    NULL);
+    return release(call, &buffer, handle, make);
 }
 
 cu_result free_memory(const struct driver_call *call, cu_pointer pointer)
@@ -185,18 +217,25 @@ cu_result free_in_stream(const struct driver_call *call, cu_pointer pointer, cu_
     return free_any(call, pointer, handle, free_in_order);
 }
 
+cu_result free_pinned(const struct driver_call *call, const void *start)
+{
+    struct buffer_facts buffer;
+    bool pinned = guard_buffer_at((uintptr_t)start, &buffer) && buffer.kind->pinned;
+    return pinned ? free_any(call, (uintptr_t)start, NULL, free_at_once) : call_make(call);
+}
+
 cu_result learn_pool(const struct driver_call *call, const cu_pool *pool, int type)
 {
     cu_result result = call_make(call);
     if (result != DRV_SUCCESS)
         return result;
     uintptr_t key = (uintptr_t)*pool;
-    records_lock();
+    guard_lock();
     if (type == DRV_POOL_MANAGED)
-        map_put(&managed_pools, &records.pool, key, &managed_pools);
+        map_put(&managed_pools, &guard.pool, key, &managed_pools);
     else
         map_remove(&managed_pools, key);
-    records_unlock();
+    guard_unlock();
     return result;
 }
 
@@ -204,14 +243,14 @@ cu_result allocate_from_pool(const struct driver_call *call, const cu_pointer *p
                              cu_stream handle)
 {
     cu_result result = take_place(call, handle);
-    records_lock();
+    guard_lock();
     bool managed = map_get(&managed_pools, (uintptr_t)pool);
-    records_unlock();
+    guard_unlock();
     if (result == DRV_SUCCESS && managed && size)
         track((struct buffer_facts){.kind = &kinds.managed_pool, .stack = call_stack(call)}, *pointer, size);
-    else if (result == DRV_SUCCESS && policy.watches_pinned &&
+    else if (result == DRV_SUCCESS && policy.watches_pinned && size &&
              driver_pointer_attribute(*pointer, DRV_POINTER_MEMORY_TYPE) == DRV_MEMORY_HOST)
-        pinned_track_pooled(call, *pointer, size);
+        track((struct buffer_facts){.kind = &kinds.pinned_pool, .stack = call_stack(call)}, *pointer, size);
     return result;
 }
 
@@ -229,51 +268,46 @@ cu_result find_variable(const struct driver_call *call, const cu_pointer *pointe
     if (bytes.start == bytes.end ||
         (guard_buffer_at(bytes.start, &known) && known.bytes.start == bytes.start && known.bytes.end >= bytes.end))
         return result;
-    records_lock();
+    guard_lock();
     variables = (struct extent){smaller(variables.start, bytes.start), larger(variables.end, bytes.end)};
-    records_unlock();
+    guard_unlock();
     track((struct buffer_facts){.kind = &kinds.variable, .variable = kernel_keep_name(name)}, bytes.start,
           bytes.end - bytes.start);
     return result;
 }
 
-// Runs the body for a copy of each buffer in the range.
-#define EACH_BUFFER(buffer, range)                                  \
-    for (struct buffer_facts buffer = {.bytes.end = (range).start}; \
-         guard_find_buffer(buffer.bytes.end, (range).end, &buffer);)
-
 // The driver does not say which variables a module has, so it is asked afterwards which have survived.
 cu_result unload_module(const struct driver_call *call)
 {
-    records_lock();
+    struct call_frame frame;
+    frame_enter(&frame, FRAME_PLAIN, guard_end_openings);
+    guard_lock();
     struct extent range = variables;
-    records_unlock();
-    struct moment returned = {0};
-    EACH_BUFFER(buffer, range)
-        if (buffer.kind->variable)
-            guard_keep_open(buffer.pages, &returned);
-    cu_result result = call_make(call);
-    kernels_forget();
+    RANGES_EACH(const struct buffer_record, buffer, &guard.buffers, range.start, range.end)
+        if (buffer->kind->variable)
+            keep_open(buffer->pages);
+    guard_unlock();
+
+    cu_result result = call_make_unloading(call);
     EACH_BUFFER(buffer, range)
         if (buffer.kind->variable && result == DRV_SUCCESS &&
             !driver_pointer_attribute(buffer.bytes.start, DRV_POINTER_IS_MANAGED))
             forget(&buffer, call_stack(call));
-    guard_release(&returned);
+    frame_leave(&frame);
     return result;
 }
 
-static const struct extent everywhere = {0, UINTPTR_MAX};
-
-void memory_keep_open(stream_id context, struct moment *until)
+void memory_keep_open(const struct context_record *context)
 {
-    served_keep_open(context, until);
-    EACH_BUFFER(buffer, everywhere)
-        if (buffer.context == context && !buffer.kind->served)
-            guard_keep_open(buffer.pages, until);
+    served_keep_open(context);
+    BUFFERS_EACH(buffer)
+        if (buffer->context == context && !buffer->kind->served)
+            keep_open(buffer->pages);
 }
 
-void memory_forget(stream_id context, const struct stack *freed)
+void memory_forget(const struct context_record *context, const struct stack *freed)
 {
+    const struct extent everywhere = {0, UINTPTR_MAX};
     EACH_BUFFER(buffer, everywhere)
         if (buffer.context == context)
             forget(&buffer, freed);

@@ -1,39 +1,26 @@
 // The program's own pinned memory, under watch=pinned. It is guarded where it lies.
-#include "shim/cuda/pinned.h"
-
 #include "shim/cuda/calls.h"
+#include "shim/cuda/memory.h"
 #include "shim/cuda/poll.h"
-#include "shim/guard/touch.h"
 #include "shim/report/report.h"
 
 static void track(const struct driver_call *call, struct extent bytes, struct extent pages,
                   const struct buffer_kind *kind)
 {
-    guard_add_buffer(&(struct buffer_facts){
-        .bytes = bytes,
-        .pages =
-            pages.start < pages.end ? pages : (struct extent){page_ceiling(bytes.start), page_ceiling(bytes.start)},
-        .kind = kind,
-        .gate = pinned_gate(),
-        .context = kind->pooled ? 0 : context_find(NULL).id,
-        .stack = call_stack(call),
-    });
+    if (pages.start >= pages.end)
+        pages.start = pages.end = page_ceiling(bytes.start);
+    memory_add(&(struct buffer_facts){.kind = kind, .bytes = bytes, .pages = pages, .stack = call_stack(call)});
 }
 
-enum gate_kind pinned_gate(void)
+// A kernel may find pointers to shared memory in a small structure that is pinned.
+static cu_result allocate_unwatched(const struct driver_call *call, void *const *answer, size_t size)
 {
-    if (!guard_status.machine.uses_host_page_tables)
-        return GATE_PINNED;
-    report_lost_coverage("this GPU uses the host's page tables, so closing pinned memory would fault it too: only libc "
-                         "calls on that memory are checked");
-    return GATE_NONE;
-}
-
-void pinned_track_pooled(const struct driver_call *call, uintptr_t start, size_t size)
-{
-    if (start && size)
-        track(call, (struct extent){start, start + size},
-              (struct extent){page_floor(start), page_ceiling(start + size)}, &kinds.pinned_pool);
+    enum { LARGEST_STRUCTURE = 64 << 10 };
+    cu_result result = call_make(call);
+    if (result == DRV_SUCCESS && size && size <= LARGEST_STRUCTURE)
+        track(call, (struct extent){(uintptr_t)*answer, (uintptr_t)*answer + size}, (struct extent){0},
+              &kinds.unwatched);
+    return result;
 }
 
 // The driver packs small allocations side by side. It is asked for whole pages, so that a copy to one closes no other.
@@ -43,7 +30,7 @@ cu_result allocate_pinned(const struct driver_call *call, void ***answer, size_t
     size_t wanted_size = *size;
     void *memory = NULL;
     if (!wanted || !policy.watches_pinned)
-        return call_make(call);
+        return wanted && policy.shares ? allocate_unwatched(call, wanted, wanted_size) : call_make(call);
     *answer = &memory;
     *size = larger(page_ceiling(wanted_size), wanted_size); // the first may have wrapped round
     cu_result result = call_make(call);
@@ -81,33 +68,16 @@ cu_result register_pinned(const struct driver_call *call, const void *start, siz
     return result;
 }
 
-void pinned_check_free(const struct driver_call *call, const struct buffer_facts *buffer)
-{
-    touch_range(&(struct touch){buffer->bytes.start, buffer->bytes.end - buffer->bytes.start, ACCESS_WRITE,
-                                call->caller.name, call->caller.address, .frees = true},
-                NULL);
-}
-
-cu_result free_pinned(const struct driver_call *call, const void *start)
-{
-    struct buffer_facts buffer;
-    if (!guard_buffer_at((uintptr_t)start, &buffer) || !buffer.kind->pinned || buffer.bytes.start != (uintptr_t)start)
-        return call_make(call);
-    pinned_check_free(call, &buffer);
-    // The driver may unmap the pages, and another thread map something else there, before the call returns.
-    struct moment returned = {0};
-    guard_keep_open(buffer.pages, &returned);
-    cu_result result = call_make(call);
-    if (result == DRV_SUCCESS)
-        guard_remove_buffer(&buffer, NULL);
-    guard_release(&returned);
-    return result;
-}
-
 cu_result signal_host(const struct driver_call *call, cu_stream handle)
 {
     struct stream_ref stream = stream_find(call, handle);
-    if (policy.watches_pinned && stream_runs(&stream) && guard_signal(stream.id))
-        stream_mark(stream.id);
+    if (policy.watches_pinned && stream_runs(&stream)) {
+        guard_lock();
+        struct stream *known = stream_known(stream.id);
+        bool matters = known && stream_signal(known);
+        guard_unlock();
+        if (matters)
+            stream_mark(stream.id);
+    }
     return meet_other_party(call, handle);
 }

@@ -2,231 +2,201 @@
 
 #include "shim/model/steps.h"
 
-struct marker {
-    struct list link;
-    cu_event event;
-    uint64_t time;
-};
+// A marker takes about a microsecond, so a program that does little but launch gets few.
+enum { MARKER_BURST = 256 };
+#define MARKER_INTERVAL (500 * MICROSECOND)
 
-// With the lock held: announces a visit, which enter then begins.
-static struct visit announce(struct context_entry *context, struct stream_entry *stream, bool whole)
+static THREAD_LOCAL struct context_record *visiting;
+
+bool context_has_visitors(const struct context_record *context)
 {
-    context->visitors++;
-    context->syncers += whole;
-    if (stream)
-        stream->visitors++;
-    return (struct visit){context->id, stream ? stream->id : 0, whole, context->handle, {0}};
+    return context->visitors > (visiting == context);
 }
 
-static void enter(struct visit *visit)
+static bool context_open(const struct context_record *context)
 {
-    self.in_driver++;
-    visit->driver = driver_enter(visit->handle);
+    return !context->ended && !context->closing;
 }
 
-bool visit_begin(struct visit *visit, stream_id id)
+static void end_visit(struct call_frame *frame)
 {
-    records_lock();
-    struct context_entry *context = context_entry_of(id);
-    bool open = context && !context->closing;
-    if (open)
-        *visit = announce(context, NULL, false);
-    records_unlock();
-    if (open)
-        enter(visit);
-    return open;
-}
-
-// Neither entry can have gone, since whoever ends one waits for its visitors.
-void visit_end(const struct visit *visit)
-{
+    const struct visit *visit = OWNER(frame, struct visit, frame);
     driver_leave(visit->driver);
-    self.in_driver--;
-    records_lock();
-    struct context_entry *context = context_entry_of(visit->context);
-    context->visitors--;
-    context->syncers -= visit->whole;
-    if (visit->stream)
-        stream_entry_of(visit->stream)->visitors--;
-    records_unlock();
+    guard_lock_leaving_lanes();
+    visit->context->visitors--;
+    visit->context->syncers -= visit->whole;
+    if (visit->stream) {
+        visit->stream->visitors--;
+        stream_release(&guard.model, &visit->stream->model);
+    }
+    visiting = visit->outer;
+    guard_unlock();
 }
 
-cu_result context_sync(stream_id id, bool doubtful)
+// Called with the lock held, and releases it. Makes the visit only if it is `possible`, and returns that.
+static bool unlock_and_visit(struct visit *visit, bool possible, struct context_record *context,
+                             struct stream_record *stream, bool whole)
+{
+    if (possible) {
+        *visit = (struct visit){.context = context, .outer = visiting, .stream = stream, .whole = whole};
+        visiting = context;
+        context->visitors++;
+        context->syncers += whole;
+        if (stream)
+            record_of(stream_retain(&stream->model))->visitors++;
+        frame_enter(&visit->frame, FRAME_DRIVER, end_visit);
+    }
+    guard_unlock();
+    if (possible)
+        visit->driver = driver_enter(context->handle);
+    return possible;
+}
+
+bool visit_context(struct visit *visit, struct context_record *context)
+{
+    guard_lock_leaving_lanes();
+    return unlock_and_visit(visit, context_open(context), context, NULL, false);
+}
+
+static bool handle_usable(const struct stream_record *stream)
+{
+    if (stream->kind == STREAM_LEGACY)
+        return !context_of(&stream->model)->blocking_captures;
+    return stream->handle && !stream->destroying && !stream->capture &&
+           (stream->kind != STREAM_PER_THREAD || stream->thread == thread_id());
+}
+
+// With the lock held. NULL if this thread cannot use the stream's handle now.
+static struct stream_record *usable_stream(stream_id id)
+{
+    struct stream_record *stream = record_of(stream_known(id));
+    return stream && context_open(context_of(&stream->model)) && handle_usable(stream) ? stream : NULL;
+}
+
+cu_stream visit_stream(struct visit *visit, stream_id id)
+{
+    guard_lock();
+    struct stream_record *stream = usable_stream(id);
+    return unlock_and_visit(visit, stream, stream ? context_of(&stream->model) : NULL, stream, false) ? stream->handle
+                                                                                                      : NULL;
+}
+
+cu_result context_sync(struct context_record *context, bool doubtful)
 {
     struct visit visit;
-    struct mark everything = guard_now(id);
-    everything.doubtful = doubtful;
-    records_lock();
-    struct context_entry *context = context_entry_of(id);
-    bool possible = context && !context->closing && !context->captures;
-    if (possible)
-        visit = announce(context, NULL, true);
-    records_unlock();
-    if (!possible)
+    guard_lock();
+    struct mark everything = {context_id(context), guard.model.clock, doubtful};
+    if (!unlock_and_visit(&visit, context_open(context) && !context->captures, context, NULL, true))
         return DRV_ERROR_NOT_PERMITTED;
-    enter(&visit);
     cu_result result = driver.sync_context();
-    visit_end(&visit);
+    frame_leave(&visit.frame);
     // A failure is sticky, so the program still sees it.
     guard_sync(everything, driver_progress(result), SYNC_NONE, NULL);
     return result;
 }
 
-static void sync_every_context(void)
+void sync_every_context(void)
 {
-    for (stream_id id = 0;;) {
-        stream_id next = 0;
-        records_lock();
-        LIST_EACH(link, &records.contexts) // which are in the order of their ids
-            if (!next && OWNER(link, struct context_entry, link)->id > id)
-                next = OWNER(link, struct context_entry, link)->id;
-        records_unlock();
-        if (!(id = next))
+    // The contexts are in the order of their ids.
+    for (struct context_record *last = NULL, *next;; last = next) {
+        next = NULL;
+        guard_lock();
+        LIST_EACH(link, &guard.model.contexts)
+            if (!next && context_id(OWNER(link, struct context_record, model.link)) > context_id(last))
+                next = OWNER(link, struct context_record, model.link);
+        guard_unlock();
+        if (!next)
             return;
-        context_sync(id, false);
+        context_sync(next, false);
     }
-}
-
-void markers_recycle(struct stream_entry *stream, uint64_t time)
-{
-    LIST_EACH(link, &stream->markers) {
-        if (OWNER(link, struct marker, link)->time > time)
-            break;
-        list_append(&stream->context->spare_markers, link);
-        stream->marker_count--;
-    }
-}
-
-void markers_forget(struct context_entry *context)
-{
-    LIST_EACH(link, &context->spare_markers)
-        pool_give(&records.pool, OWNER(link, struct marker, link), sizeof(struct marker));
-}
-
-// With the lock held. An event that may be in a query is recorded again only later in the same stream.
-static struct marker *take_marker(struct stream_entry *stream)
-{
-    markers_recycle(stream, guard_stream_done(stream->id));
-    bool full = stream->marker_count >= MOST_STEPS;
-    const struct list *list = full ? &stream->markers : &stream->context->spare_markers;
-    if (list_empty(list)) {
-        struct marker *marker = pool_take(&records.pool, sizeof *marker);
-        if (marker)
-            list_init(&marker->link);
-        return marker;
-    }
-    struct marker *marker = OWNER(list->previous, struct marker, link);
-    list_remove(&marker->link);
-    stream->marker_count -= full;
-    return marker;
 }
 
 cu_result stream_mark(stream_id id)
 {
     struct visit visit;
-    records_lock();
-    struct stream_entry *stream = stream_entry_of(id);
-    bool usable = stream && !stream->ended && !stream->capture && !stream->context->closing &&
-                  !(stream->kind == STREAM_LEGACY && stream->context->blocking_captures);
-    struct marker *marker = usable ? take_marker(stream) : NULL;
-    cu_stream handle = marker ? stream->handle : NULL;
-    if (marker)
-        visit = announce(stream->context, stream, false);
-    records_unlock();
-    if (!marker)
+    cu_stream handle = visit_stream(&visit, id);
+    if (!handle)
         return DRV_SUCCESS;
+    guard_lock();
+    uint64_t time = guard.model.clock;
+    cu_event event = marker_take(&guard.model, &visit.stream->model);
+    guard_unlock();
 
-    enter(&visit);
-    marker->time = guard_now(id).time;
-    cu_result result = marker->event ? DRV_SUCCESS : driver.create_event(&marker->event, DRV_EVENT_NO_TIMING);
+    cu_result result = event ? DRV_SUCCESS : driver.create_event(&event, DRV_EVENT_NO_TIMING);
     if (result == DRV_SUCCESS)
-        result = driver.record_event(marker->event, handle);
-    records_lock();
-    stream = stream_entry_of(id);
-    list_append(result == DRV_SUCCESS ? &stream->markers : &stream->context->spare_markers, &marker->link);
-    stream->marker_count += result == DRV_SUCCESS;
-    records_unlock();
-    visit_end(&visit);
+        result = driver.record_event(event, handle);
+    if (result == DRV_SUCCESS) {
+        guard_lock();
+        marker_add(&guard.model, &visit.stream->model, event, time);
+        guard_unlock();
+    }
+    frame_leave(&visit.frame);
     return result;
 }
 
-// How a stream can be asked now: by a handle, or by a marker.
+bool stream_mark_if_cheap(stream_id id)
+{
+    static struct allowance markers;
+    bool cheap = allowance_take(&markers, MARKER_BURST, MARKER_INTERVAL);
+    if (cheap)
+        stream_mark(id);
+    return cheap;
+}
+
+// How the driver can be asked now: by a marker, or else by the stream's handle.
 struct route {
-    struct stream_entry *stream;
-    struct marker marker;
+    struct stream_record *stream; // NULL if it cannot
+    cu_event marker;
+    uint64_t time; // that an answer covers
 };
 
-static bool handle_usable(const struct stream_entry *stream)
-{
-    if (stream->kind == STREAM_LEGACY)
-        return !stream->context->blocking_captures;
-    return !stream->ended && !stream->capture && (stream->kind != STREAM_PER_THREAD || stream->thread == &self);
-}
-
-cu_stream visit_stream(struct visit *visit, stream_id id)
-{
-    records_lock();
-    struct stream_entry *stream = stream_entry_of(id);
-    cu_stream handle = stream && !stream->context->closing && handle_usable(stream) ? stream->handle : NULL;
-    if (handle)
-        *visit = announce(stream->context, stream, false);
-    records_unlock();
-    if (handle)
-        enter(visit);
-    return handle;
-}
-
 // The first marker that covers what is wanted; else the handle; else the last marker, if it would tell something new.
-static bool find_route(struct stream_entry *stream, const struct question *question, struct route *route)
+static struct route route_through(struct stream_record *stream, uint64_t known, uint64_t wanted)
 {
-    const struct marker *best = NULL;
-    LIST_EACH(link, &stream->markers)
-        if (!best || best->time < question->wanted)
-            best = OWNER(link, struct marker, link);
-    if (handle_usable(stream) && !(best && best->time >= question->wanted))
-        *route = (struct route){.stream = stream};
-    else if (best && best->time > question->known)
-        *route = (struct route){.marker = *best};
-    return route->stream || route->marker.event;
+    const struct step *marked = marker_for(&stream->model, wanted);
+    if (handle_usable(stream) && !(marked && marked->marked >= wanted))
+        return (struct route){stream, NULL, guard.model.clock};
+    return marked && marked->marked > known ? (struct route){stream, marked->marker, marked->marked}
+                                            : (struct route){0};
 }
 
-enum progress poll_driver(const struct question *question)
+// The legacy stream's wait is wider, but it is the only one for another thread's per-thread stream.
+static struct route route_to(const struct stream *stream, uint64_t wanted)
 {
-    if (!question->stream) {
-        sync_every_context();
-        return PROGRESS_DONE;
-    }
-    struct mark mark = guard_now(question->stream);
-    struct route route = {0};
+    struct route route = route_through(record_of(stream), stream->done[VIEW_STRICT], wanted);
+    return route.stream || !stream->blocking
+               ? route
+               : route_through(&context_of(stream)->legacy, stream->done[VIEW_STRICT], wanted);
+}
+
+enum progress poll_stream(stream_id id, uint64_t time, bool briefly)
+{
     struct visit visit;
-    records_lock();
-    struct context_entry *context = context_entry_of(question->context);
-    struct stream_entry *stream = stream_entry_of(question->stream);
-    bool closing = context && context->closing;
-    // The legacy stream's wait is wider, but it is the only one for another thread's per-thread stream.
-    bool routed = context && !closing &&
-                  ((stream && find_route(stream, question, &route)) ||
-                   (question->blocking && find_route(&context->legacy, question, &route)));
-    cu_stream handle = route.stream ? route.stream->handle : NULL;
-    if (routed)
-        visit = announce(context, route.stream, false);
-    records_unlock();
-    if (closing)
-        return PROGRESS_NOT_READY;
-    // Another thread may have seen the work end since the question was put, and then nothing is left to ask by.
-    if (context && !routed && guard_stream_done(question->stream) > question->known)
-        return PROGRESS_DONE;
-    if (context && !routed)
-        return driver_progress(context_sync(question->context, false));
+    guard_lock();
+    const struct stream *stream = stream_known(id);
+    struct context_record *context = stream ? context_of(stream) : NULL;
+    // With work that is only in flight, another thread's call must return first.
+    bool too_early =
+        stream && (context->closing || (stream_complete(stream) != (stream->tail <= stream->done[VIEW_STRICT])));
+    bool done = !stream || time <= stream->done[VIEW_STRICT] || stream_complete(stream);
+    bool ended = context && context->ended;
+    struct route route =
+        too_early || done || ended ? (struct route){.time = guard.model.clock} : route_to(stream, time);
 
     enum progress progress = PROGRESS_DEAD;
-    if (routed) {
-        enter(&visit);
-        progress = driver_progress(handle ? driver.query_stream(handle) : driver.query_event(route.marker.event));
-        visit_end(&visit);
+    if (unlock_and_visit(&visit, route.stream, context, route.stream, false)) {
+        progress = driver_progress(route.marker ? driver.query_event(route.marker)
+                                                : driver.query_stream(route.stream->handle));
+        frame_leave(&visit.frame);
+    } else if (too_early || done) {
+        return too_early ? PROGRESS_NOT_READY : PROGRESS_DONE;
+    } else if (!ended) {
+        return briefly ? PROGRESS_NOT_READY : driver_progress(context_sync(context, false));
     }
-    if (route.marker.event && progress == PROGRESS_DONE)
-        mark.time = route.marker.time;
-    guard_sync(mark, progress, SYNC_NONE, NULL);
+    // After a failure, nothing in the stream runs any more.
+    uint64_t covered = progress == PROGRESS_DEAD ? guard_now(id).time
+                       : briefly                 ? smaller(route.time, time)
+                                                 : route.time;
+    guard_sync((struct mark){id, covered, false}, progress, SYNC_NONE, NULL);
     return progress;
 }

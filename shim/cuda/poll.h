@@ -1,33 +1,41 @@
-// umguard's own use of the program's streams and contexts, from any thread, without spoiling a capture.
+// umguard's own use of the program's streams and contexts, from any thread, without spoiling a capture. Called without
+// the guard's lock.
 //
-// A marker is an event of umguard's that stands for a stream up to some time. It is the way to ask about a stream whose
-// handle cannot be used, because it is destroyed or capturing, and about a part of a stream's work.
+// A marker (see model/steps.h) is the way to ask about a part of a stream's work, and about a stream whose handle
+// cannot be used because it is destroyed or capturing.
 #pragma once
 
-#include "shim/cuda/records.h"
+#include "shim/cuda/streams.h"
 
-enum progress poll_driver(const struct question *question);
+// For struct machine.
+enum progress poll_stream(stream_id id, uint64_t time, bool briefly);
+void sync_every_context(void);
 
 // Records a marker. The handle must be one that this thread may use.
-cu_result stream_mark(stream_id stream);
+cu_result stream_mark(stream_id id);
+
+// The same, unless that would slow the program down. False if it would.
+bool stream_mark_if_cheap(stream_id id);
 
 // Waits for the whole context, and tells the guard. Turned down while a capture is under way there.
-cu_result context_sync(stream_id context, bool doubtful);
+cu_result context_sync(struct context_record *context, bool doubtful);
 
-// Makes a context current, and keeps it from ending, for driver calls of umguard's own. False if it has ended.
+// A visit makes a context current, and keeps it from ending, for driver calls of umguard's own. It lasts until its
+// frame is left.
 struct visit {
-    stream_id context, stream;
-    bool whole;
-    cu_context handle;
+    struct call_frame frame;
+    struct context_record *context, *outer;
+    struct stream_record *stream;
+    bool whole; // it waits for all of the context
     struct driver_visit driver;
 };
 
-bool visit_begin(struct visit *visit, stream_id context);
-// The same, and returns the stream's handle. NULL, and no visit, if this thread cannot use it now.
-cu_stream visit_stream(struct visit *visit, stream_id id);
-void visit_end(const struct visit *visit);
+// False if the context has ended.
+bool visit_context(struct visit *visit, struct context_record *context);
 
-// These two are called with the records' lock held. The first frees markers up to a time for other streams; the second
-// forgets all that are free, whose events went with their context.
-void markers_recycle(struct stream_entry *stream, uint64_t time);
-void markers_forget(struct context_entry *context);
+// Returns the stream's handle. NULL, and no visit, if this thread cannot use it now.
+cu_stream visit_stream(struct visit *visit, stream_id id);
+
+// With the lock held: whether other threads are visiting the context. A signal handler that exits may have interrupted
+// a visit of this very thread.
+bool context_has_visitors(const struct context_record *context);

@@ -1,7 +1,6 @@
 // What the program is told about devices and pointers: the device is as `present` says, and a served allocation is
 // managed memory with its own base and size. A pinned allocation that umguard has padded keeps its size too.
 #include "shim/cuda/calls.h"
-#include "shim/gate/filter.h"
 
 // Whether the program itself asks for concurrentManagedAccess. The CUDA runtime reads every attribute as it starts,
 // whatever the program goes on to use, and comes to the limits on textures before this one.
@@ -32,7 +31,7 @@ cu_result ask_device(const struct driver_call *call, int *value, int attribute)
 
 static bool find_resized(cu_pointer pointer, struct buffer_facts *buffer)
 {
-    return filter_hits(pointer, 1) && guard_buffer_at(pointer, buffer) && buffer->kind->padded;
+    return guard_buffer_at(pointer, buffer) && buffer->kind->padded;
 }
 
 cu_result ask_pointer(const struct driver_call *call, size_t count, const int *attributes, void *const *values,

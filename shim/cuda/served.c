@@ -2,6 +2,7 @@
 
 #include "shim/cuda/arena.h"
 #include "shim/cuda/blocks.h"
+#include "shim/cuda/memory.h"
 #include "shim/cuda/poll.h"
 
 // A slab takes allocations of up to an eighth of its size.
@@ -11,7 +12,9 @@ enum { SMALL_SLAB = HUGE_PAGE, LARGE_SLAB = 32 << 20, SLAB_SHARE = 8 };
 struct store {
     struct arena arena;
     struct list link;
-    struct buffer_facts kind;
+    const struct context_record *context;
+    const struct buffer_kind *kind;
+    enum attachment attachment;
     size_t slab_size; // 0 where each allocation has a block
 };
 
@@ -39,9 +42,9 @@ static struct served *served_at(uintptr_t address)
 
 bool served_holds(uintptr_t address)
 {
-    records_lock();
+    guard_lock();
     bool holds = served_at(address);
-    records_unlock();
+    guard_unlock();
     return holds;
 }
 
@@ -50,9 +53,14 @@ static struct extent extent_of(const struct served *served)
     return (struct extent){served->range.start, served->range.end};
 }
 
-static const struct buffer_facts *kind_of(const struct served *served)
+static const struct store *store_of(const struct region *region)
 {
-    return &OWNER(served->region.arena, struct store, arena)->kind;
+    return OWNER(region->arena, struct store, arena);
+}
+
+static bool set_pages(const struct store *store, struct extent pages, enum block_state state)
+{
+    return block_set(pages, state, store->kind, store->attachment);
 }
 
 // In share mode a pointer decides what is waited for, so one allocation's end must not be the next one's start.
@@ -61,19 +69,43 @@ static size_t spacing(void)
     return policy.shares;
 }
 
+// Under mprotect, each run of Global pages costs a system call at every launch and sync. So an allocation that is
+// likely to be attached elsewhere goes into a slab with others of its kind. A loop that allocates and attaches repeats
+// itself, so the guess is what became of the allocation one period ago.
+enum { HISTORY = 32 };
+static uintptr_t history[HISTORY];
+static size_t allocations;
+
+static enum attachment likely_attachment(const struct buffer_facts *buffer)
+{
+    if (buffer->kind != &kinds.imitated || buffer->attachment != ATTACH_GLOBAL || allocations < HISTORY)
+        return buffer->attachment;
+    uint32_t moved = 0; // the latest is the lowest bit
+    for (size_t i = 0; guard_status.has_attachments && i < HISTORY; i++) {
+        const struct buffer_record *earlier = buffer_at(history[(allocations + i) % HISTORY]);
+        moved = moved << 1 | (earlier && buffer_latest_owner(&earlier->model).attachment != ATTACH_GLOBAL);
+    }
+    for (unsigned period = 1; period <= HISTORY / 2; period++)
+        if ((moved ^ moved >> period) << period == 0)
+            return moved >> (period - 1) & 1 ? ATTACH_HOST : ATTACH_GLOBAL;
+    return ATTACH_GLOBAL;
+}
+
 // The functions from here to take_new_block are called with the lock held.
 
-static struct store *store_for(const struct buffer_facts *kind, size_t slab_size)
+static struct store *store_for(const struct buffer_facts *buffer, size_t slab_size)
 {
+    enum attachment attachment = likely_attachment(buffer);
     LIST_EACH(link, &stores) {
         struct store *store = OWNER(link, struct store, link);
-        if (store->slab_size == slab_size && store->kind.context == kind->context && store->kind.kind == kind->kind &&
-            store->kind.attachment == kind->attachment)
+        if (store->slab_size == slab_size && store->context == buffer->context && store->kind == buffer->kind &&
+            store->attachment == attachment)
             return store;
     }
-    struct store *store = pool_take(&records.pool, sizeof *store);
+    struct store *store = pool_take(&guard.pool, sizeof *store);
     if (store) {
-        *store = (struct store){.kind = *kind, .slab_size = slab_size};
+        *store = (struct store){
+            .context = buffer->context, .kind = buffer->kind, .attachment = attachment, .slab_size = slab_size};
         arena_init(&store->arena, slab_size ? larger(slab_size / SLAB_MOST_UNITS, page_size()) : 0);
         list_init(&store->link);
         list_append(&stores, &store->link);
@@ -94,6 +126,7 @@ static uintptr_t hint_for(size_t size)
 static void place(struct buffer_facts *buffer, const struct region *region, uintptr_t address, size_t size)
 {
     size_t unit = region->arena->unit;
+    history[allocations++ % HISTORY] = address;
     buffer->bytes = (struct extent){address, address + size};
     buffer->pages = (struct extent){address, unit ? address + (size + unit - 1) / unit * unit : region->end};
 }
@@ -104,7 +137,7 @@ static bool take_from_slab(struct buffer_facts *buffer, size_t size, size_t slab
     struct region *slab;
     uintptr_t address = store ? arena_take(&store->arena, size + spacing(), &slab) : 0;
     if (address && slab->allocations == 1)
-        guard_set_block((struct extent){slab->start, slab->end}, BLOCK_READY, buffer);
+        set_pages(store, (struct extent){slab->start, slab->end}, BLOCK_READY);
     if (address)
         place(buffer, slab, address, size);
     return address;
@@ -113,9 +146,9 @@ static bool take_from_slab(struct buffer_facts *buffer, size_t size, size_t slab
 static bool take_from_block(struct buffer_facts *buffer, size_t size, size_t slab_size, const struct block *block)
 {
     struct store *store = store_for(buffer, slab_size);
-    struct served *served = store ? pool_take(&records.pool, sizeof *served) : NULL;
-    if (!served || !guard_set_block((struct extent){block->start, block->end}, BLOCK_READY, buffer)) {
-        pool_give(&records.pool, served, sizeof *served);
+    struct served *served = store ? pool_take(&guard.pool, sizeof *served) : NULL;
+    if (!served || !set_pages(store, (struct extent){block->start, block->end}, BLOCK_READY)) {
+        pool_give(&guard.pool, served, sizeof *served);
         return false;
     }
     *served = (struct served){
@@ -128,37 +161,37 @@ static bool take_from_block(struct buffer_facts *buffer, size_t size, size_t sla
 static struct served remove_block(struct served *served)
 {
     struct served removed = *served;
-    guard_set_block(extent_of(served), BLOCK_GONE, kind_of(served));
+    set_pages(store_of(&served->region), extent_of(served), BLOCK_GONE);
     arena_remove(&served->region);
     ranges_remove(&blocks, &served->range);
-    pool_give(&records.pool, served, sizeof *served);
+    pool_give(&guard.pool, served, sizeof *served);
     return removed;
 }
 
-static bool take_new_block(struct buffer_facts *buffer, size_t size, size_t slab_size, cu_device device)
+static bool take_new_block(struct buffer_facts *buffer, size_t size, size_t slab_size)
 {
     struct visit visit;
     struct block block;
-    if (!visit_begin(&visit, buffer->context))
+    if (!visit_context(&visit, buffer->context))
         return false;
-    records_lock();
+    guard_lock();
     uintptr_t hint = hint_for(slab_size ? slab_size : size);
-    records_unlock();
-    bool acquired =
-        block_acquire(&block, buffer->gate != GATE_KEYS, slab_size ? slab_size : size, slab_size, device, hint);
+    guard_unlock();
+    bool acquired = block_acquire(&block, kind_imitated(buffer->kind), slab_size ? slab_size : size, slab_size,
+                                  buffer->context->device, hint);
     bool taken = false;
     // Another context's end may have given these addresses back, and not yet have said so.
     for (bool stale = acquired; stale;) {
-        records_lock();
+        guard_lock();
         stale = ranges_first(&blocks, block.start, block.end);
         taken = !stale && take_from_block(buffer, size, slab_size, &block);
-        records_unlock();
+        guard_unlock();
         if (stale)
             system_sleep(20 * MICROSECOND, NULL, 0);
     }
     if (acquired && !taken)
         block_release(&block, true);
-    visit_end(&visit);
+    frame_leave(&visit.frame);
     return taken;
 }
 
@@ -169,26 +202,26 @@ static void close_freed(struct served *slab, const struct buffer_facts *buffer)
     enum { KEYED_BURST = 1024, PINNED_HOLES = 16 };
     static struct allowance keyed_holes;
     static unsigned pinned_holes;
-    if (buffer->gate != GATE_PINNED) {
+    if (kind_gate(buffer->kind) != GATE_PINNED) {
         if (allowance_take(&keyed_holes, KEYED_BURST, MILLISECOND))
-            guard_set_block(buffer->pages, BLOCK_FREED, kind_of(slab));
+            set_pages(store_of(&slab->region), buffer->pages, BLOCK_FREED);
     } else if (!slab->region.allocations) {
-        guard_set_block(extent_of(slab), BLOCK_CLOSED, kind_of(slab));
+        set_pages(store_of(&slab->region), extent_of(slab), BLOCK_CLOSED);
     } else if (policy.reports && pinned_holes < PINNED_HOLES) {
         pinned_holes++;
         slab->split = true;
         // Small pages that have never been used need not be paid for.
         struct extent unused = {slab->range.start + slab->region.top * slab->region.arena->unit, slab->range.end};
         if (slab->range.end - slab->range.start <= SMALL_SLAB)
-            guard_set_block(unused, BLOCK_CLOSED, kind_of(slab));
+            set_pages(store_of(&slab->region), unused, BLOCK_CLOSED);
         if (buffer->pages.start < unused.start)
-            guard_set_block(buffer->pages, BLOCK_FREED, kind_of(slab));
+            set_pages(store_of(&slab->region), buffer->pages, BLOCK_FREED);
     }
 }
 
 static void give_back(const struct buffer_facts *buffer)
 {
-    records_lock();
+    guard_lock();
     struct served *served = served_at(buffer->bytes.start);
     struct served removed = {0};
     if (served &&
@@ -197,49 +230,52 @@ static void give_back(const struct buffer_facts *buffer)
         removed = remove_block(served);
     else if (served)
         close_freed(served, buffer);
-    records_unlock();
+    guard_unlock();
 
     struct visit visit;
     if (!removed.range.end)
         return;
-    bool alive = visit_begin(&visit, buffer->context);
+    bool alive = visit_context(&visit, buffer->context);
     if (alive) {
         block_release(&removed.block, true);
-        visit_end(&visit);
+        frame_leave(&visit.frame);
     }
-    guard_set_block(extent_of(&removed), BLOCK_RETURNED, buffer);
+    guard_lock();
+    block_set(extent_of(&removed), BLOCK_RETURNED, buffer->kind, buffer->attachment);
+    guard_unlock();
 }
 
 uintptr_t served_allocate(struct buffer_facts buffer, size_t size)
 {
-    struct context_ref context = context_find(NULL);
-    if (!context.has_managed_memory)
+    buffer.context = context_find(NULL);
+    if (!buffer.context || !buffer.context->has_managed_memory)
         return 0;
-    buffer.context = context.id;
+    touch_start_faults(buffer.kind);
+
     // The driver migrates managed memory by huge pages, so an allocation that fills one keeps it to itself.
-    size_t most = buffer.gate == GATE_KEYS ? HUGE_PAGE - 1 : LARGE_SLAB / SLAB_SHARE;
+    size_t most = !kind_imitated(buffer.kind) ? HUGE_PAGE - 1 : LARGE_SLAB / SLAB_SHARE;
     size_t slab_size = size <= SMALL_SLAB / SLAB_SHARE ? SMALL_SLAB : size <= most ? LARGE_SLAB : 0;
-    records_lock();
+    guard_lock();
     bool taken = take_from_slab(&buffer, size, slab_size);
-    records_unlock();
-    if (!taken && !take_new_block(&buffer, size, slab_size, context.device) &&
-        (slab_size != LARGE_SLAB || !take_new_block(&buffer, size, 0, context.device)))
+    guard_unlock();
+    if (!taken && !take_new_block(&buffer, size, slab_size) &&
+        (slab_size != LARGE_SLAB || !take_new_block(&buffer, size, 0)))
         return 0;
-    if (guard_add_buffer(&buffer))
+    if (memory_add(&buffer))
         return buffer.bytes.start;
     give_back(&buffer);
     return 0;
 }
 
 // Moves the context's deferred frees to a list of the caller's.
-static void gather_deferred(stream_id context, struct list *gathered)
+static void gather_deferred(const struct context_record *context, struct list *gathered)
 {
     list_init(gathered);
-    records_lock();
+    guard_lock();
     LIST_EACH(link, &deferred)
         if (OWNER(link, struct deferred, link)->buffer.context == context)
             list_append(gathered, link);
-    records_unlock();
+    guard_unlock();
 }
 
 cu_result served_free(const struct buffer_facts *buffer, const struct stack *stack)
@@ -250,12 +286,12 @@ cu_result served_free(const struct buffer_facts *buffer, const struct stack *sta
     gather_deferred(buffer->context, &earlier);
     cu_result result = context_sync(buffer->context, true);
     bool deferring = result == DRV_ERROR_NOT_PERMITTED && !self.in_callback;
-    stream_id current = result == DRV_SUCCESS ? context_find(NULL).id : 0;
+    struct context_record *current = result == DRV_SUCCESS ? context_find(NULL) : NULL;
     if (current && current != buffer->context)
         context_sync(current, true);
 
     bool freed = (result == DRV_SUCCESS || deferring) && guard_remove_buffer(buffer, stack);
-    struct deferred *entry = freed && deferring ? records_take(sizeof *entry) : NULL;
+    struct deferred *entry = freed && deferring ? guard_take(sizeof *entry) : NULL;
     if (entry) {
         entry->buffer = *buffer;
         list_init(&entry->link);
@@ -267,45 +303,43 @@ cu_result served_free(const struct buffer_facts *buffer, const struct stack *sta
         LIST_EACH(link, &earlier) {
             give_back(&OWNER(link, struct deferred, link)->buffer);
             list_remove(link);
-            records_give(OWNER(link, struct deferred, link), sizeof(struct deferred));
+            guard_give(OWNER(link, struct deferred, link), sizeof(struct deferred));
         }
     }
     if (!list_empty(&earlier)) {
-        records_lock();
+        guard_lock();
         list_append_all(&deferred, &earlier);
-        records_unlock();
+        guard_unlock();
     }
     return freed ? DRV_SUCCESS : result == DRV_SUCCESS || deferring ? DRV_ERROR_INVALID_VALUE : result;
 }
 
-void served_keep_open(stream_id context, struct moment *until)
+void served_keep_open(const struct context_record *context)
 {
-    records_lock();
-    for (const struct range *block = ranges_first(&blocks, 0, UINTPTR_MAX); block;
-         block = ranges_first(&blocks, block->end, UINTPTR_MAX))
-        if (kind_of((const struct served *)block)->context == context)
-            guard_keep_open(extent_of((const struct served *)block), until);
-    records_unlock();
+    RANGES_EACH(const struct served, block, &blocks, 0, UINTPTR_MAX)
+        if (store_of(&block->region)->context == context &&
+            span_first(&guard.gate, block->range.start, block->range.end))
+            open_for_frame(extent_of(block), OPEN_TO_ALL);
 }
 
-void served_forget(stream_id context)
+void served_forget(const struct context_record *context)
 {
     struct list forgotten;
     gather_deferred(context, &forgotten);
-    records_lock();
+    guard_lock();
     LIST_EACH(link, &forgotten)
-        pool_give(&records.pool, OWNER(link, struct deferred, link), sizeof(struct deferred));
+        pool_give(&guard.pool, OWNER(link, struct deferred, link), sizeof(struct deferred));
     LIST_EACH(link, &stores) {
         struct store *store = OWNER(link, struct store, link);
-        if (store->kind.context != context)
+        if (store->context != context)
             continue;
         while (!list_empty(&store->arena.regions)) {
             struct served removed = remove_block(OWNER(store->arena.regions.next, struct served, region.link));
             block_release(&removed.block, false);
-            guard_set_block(extent_of(&removed), BLOCK_RETURNED, &store->kind);
+            set_pages(store, extent_of(&removed), BLOCK_RETURNED);
         }
         list_remove(link);
-        pool_give(&records.pool, store, sizeof *store);
+        pool_give(&guard.pool, store, sizeof *store);
     }
-    records_unlock();
+    guard_unlock();
 }

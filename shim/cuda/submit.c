@@ -1,36 +1,46 @@
 #include "shim/cuda/submit.h"
 
+#include "shim/cuda/callbacks.h"
 #include "shim/cuda/poll.h"
-#include "shim/cuda/sight.h"
+#include "shim/cuda/wrong_attachment.h"
 
-// A marker between two kinds of work lets a wait tell them apart. It takes about a microsecond, so a program that does
-// little but launch gets few.
-enum { MARKER_BURST = 256 };
-#define MARKER_INTERVAL (500 * MICROSECOND)
-
-cu_result submit(const struct driver_call *call, const struct stream_ref *stream, struct submission *submission)
+static cu_result fly(const struct driver_call *call, struct flight *flight)
 {
-    static struct allowance markers;
-    if (!stream_runs(stream))
+    cu_result result = call->make(call->arguments);
+    guard_end_work(flight, driver_progress(result));
+    return result;
+}
+
+static cu_result submit_with_lock(const struct driver_call *call, const struct stream_ref *stream,
+                                  struct submission *submission)
+{
+    struct flight flight;
+    if (racy_callbacks && submission->work.weight == WEIGHT_CERTAIN)
+        callbacks_hold_launch(stream->id);
+    if (!guard_begin_work(&flight, submission))
         return call_make(call);
-    submission->caller = &call->caller;
-    submission->stream = stream->id;
-    guard_begin_work(submission);
-    if (submission->signals ||
-        (submission->follows_other_work && allowance_take(&markers, MARKER_BURST, MARKER_INTERVAL)))
+    if (submission->needs_marker)
         stream_mark(stream->id);
-    else
-        submission->unmarked = submission->follows_other_work;
-    cu_result result;
-    if (UNLIKELY(submission->any_out_of_sight) && submission->work.kind == WORK_KERNEL) {
-        result = sight_launch(call, stream, submission);
-    } else {
-        result = call_make(call);
-        guard_end_work(submission, driver_progress(result));
-    }
+    if (submission->needs_marker || (submission->wants_marker && stream_mark_if_cheap(stream->id)))
+        submission->wants_marker = false;
+    cu_result result = fly(call, &flight);
 
     // Other threads reach a per-thread stream through the legacy stream, which a capture may have put out of use.
     if (stream->kind == STREAM_PER_THREAD && stream_find(call, stream->handle).legacy_forbidden)
         stream_mark(stream->id);
     return result;
+}
+
+cu_result submit(const struct driver_call *call, const struct stream_ref *stream, struct submission *submission)
+{
+    if (!stream_runs(stream))
+        return call_make(call);
+    submission->caller = &call->caller;
+    submission->stream = stream->id;
+    struct flight flight;
+    if (guard_begin_in_lane(&flight, submission))
+        return fly(call, &flight);
+    if (UNLIKELY(guard_status.has_attachments) && wrong_attachment_suspected(submission))
+        return wrong_attachment_submit(call, stream, submission, submit_with_lock);
+    return submit_with_lock(call, stream, submission);
 }

@@ -3,6 +3,7 @@
 
 #include "shim/cuda/calls.h"
 #include "shim/cuda/capture.h"
+#include "shim/cuda/events.h"
 
 static cu_result complete(const struct driver_call *call, struct mark mark, enum sync_kind kind, cu_event event)
 {
@@ -20,7 +21,7 @@ static cu_result complete(const struct driver_call *call, struct mark mark, enum
 
 cu_result sync_context(const struct driver_call *call, cu_context handle)
 {
-    stream_id context = handle ? context_find(handle).id : stream_find(call, DRV_STREAM_LEGACY).context;
+    stream_id context = context_id(handle ? context_find(handle) : stream_find(call, DRV_STREAM_LEGACY).context);
     return complete(call, guard_now(context), SYNC_CONTEXT, NULL);
 }
 
@@ -32,7 +33,7 @@ cu_result sync_stream(const struct driver_call *call, cu_stream handle)
 
 cu_result sync_event(const struct driver_call *call, cu_event event)
 {
-    return complete(call, guard_event((uintptr_t)event), SYNC_EVENT, event);
+    return complete(call, event_get((uintptr_t)event, NULL), SYNC_EVENT, event);
 }
 
 cu_result time_events(const struct driver_call *call, cu_event start, cu_event end)
@@ -45,31 +46,28 @@ cu_result time_events(const struct driver_call *call, cu_event start, cu_event e
 static cu_result record(const struct driver_call *call, cu_event event, struct mark mark, uint64_t capture)
 {
     cu_result result = call_make(call);
-    if (result == DRV_SUCCESS && (mark.stream || capture)) {
-        guard_set_event((uintptr_t)event, mark);
-        capture_note_event(event, capture);
-    }
+    if (result == DRV_SUCCESS && (mark.stream || capture))
+        event_set((uintptr_t)event, mark, capture);
     return result;
 }
 
 cu_result record_event(const struct driver_call *call, cu_event event, cu_stream handle, unsigned flags)
 {
     struct stream_ref stream = stream_find(call, handle);
-    return record(call, event, stream_runs(&stream) ? guard_order(stream.id) : (struct mark){0},
+    return record(call, event, stream_runs(&stream) ? stream_order(stream.id) : (struct mark){0},
                   flags & DRV_EVENT_EXTERNAL ? 0 : stream.capture);
 }
 
 cu_result record_context(const struct driver_call *call, cu_event event, cu_context handle)
 {
-    return record(call, event, guard_now(context_find(handle).id), 0);
+    return record(call, event, guard_now(context_id(context_find(handle))), 0);
 }
 
-static cu_result wait_for(const struct driver_call *call, stream_id stream, cu_event event)
+static cu_result wait_for(const struct driver_call *call, stream_id stream, cu_event event, struct mark mark)
 {
-    struct mark mark = guard_event((uintptr_t)event);
     cu_result result = call_make(call);
     if (result == DRV_SUCCESS)
-        guard_wait(stream, (uintptr_t)event, mark);
+        event_wait(stream, (uintptr_t)event, mark);
     return result;
 }
 
@@ -78,32 +76,28 @@ cu_result wait_in_stream(const struct driver_call *call, cu_stream handle, cu_ev
     struct stream_ref stream = stream_find(call, handle);
     if (!stream_runs(&stream))
         return call_make(call);
+    uint64_t capture;
+    struct mark mark = event_get((uintptr_t)event, &capture);
     // Waiting for a captured event joins its capture.
-    uint64_t capture = flags & DRV_EVENT_EXTERNAL || stream.kind == STREAM_LEGACY ? 0 : capture_of_event(event);
-    if (!capture)
-        return wait_for(call, stream.id, event);
-    capture_enter(&stream, capture);
-    cu_result result = call_make(call);
-    if (result != DRV_SUCCESS)
-        capture_undo(&stream);
-    return result;
+    if (!(flags & DRV_EVENT_EXTERNAL) && stream.kind != STREAM_LEGACY && capture_under_way(capture))
+        return capture_join(call, &stream, capture);
+    return wait_for(call, stream.id, event, mark);
 }
 
 cu_result wait_in_context(const struct driver_call *call, cu_context handle, cu_event event)
 {
-    stream_id context = context_find(handle).id;
-    return wait_for(call, context ? entry_of(context) : 0, event);
+    const struct context_record *context = context_find(handle);
+    return wait_for(call, context ? context->model.entry.id : 0, event, event_get((uintptr_t)event, NULL));
 }
 
 // It is forgotten before the call, since the driver may hand its handle to another thread at once.
 cu_result end_event(const struct driver_call *call, cu_event event)
 {
-    struct mark mark = guard_event((uintptr_t)event);
-    guard_drop_event((uintptr_t)event);
-    capture_note_event(event, 0);
+    struct mark mark = event_get((uintptr_t)event, NULL);
+    event_drop((uintptr_t)event);
     cu_result result = call_make(call);
     if (mark.stream && driver_progress(result) == PROGRESS_REFUSED)
-        guard_set_event((uintptr_t)event, mark);
+        event_set((uintptr_t)event, mark, 0);
     return result;
 }
 
@@ -112,7 +106,7 @@ static cu_result operate(const struct driver_call *call, cu_stream handle, enum 
     struct stream_ref stream = stream_find(call, handle);
     cu_result result = call_make(call);
     if (result == DRV_SUCCESS && stream_runs(&stream)) {
-        guard_order(stream.id);
+        stream_order(stream.id);
         TELL(kind, &call->caller, stream.id);
     }
     return result;

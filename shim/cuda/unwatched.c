@@ -1,14 +1,12 @@
 #include "shim/cuda/unwatched.h"
 
-#include "shim/gate/filter.h"
-
 // Linux maps nothing below this.
 enum { LOWEST_ADDRESS = 4096 };
 
 static bool guarded(uintptr_t address)
 {
     struct buffer_facts buffer;
-    return filter_hits(address, 1) && guard_buffer_at(address, &buffer);
+    return guard_buffer_at(address, &buffer);
 }
 
 static bool kernels_reach_pageable_memory(void)

@@ -2,7 +2,7 @@
 // the driver, and is for `umguard syncs` alone.
 #pragma once
 
-#include "shim/cuda/kernels.h"
+#include "shim/cuda/launch.h"
 
 // `address` is an end of a copy or fill, or 0 for an array.
 bool unwatched_by_copy(uintptr_t address);

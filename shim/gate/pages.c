@@ -25,31 +25,31 @@ void gate_read_limit(struct gate *gate)
 void gate_init(struct gate *gate, struct pool *pool)
 {
     *gate = (struct gate){.pool = pool, .most = DEFAULT_MAPPING_LIMIT / 2};
-    list_init(&gate->exceptions);
+    list_init(&gate->openings);
 }
 
 static bool group_closed(const struct gate *gate, const struct group *group)
 {
-    return group && (group->tenant.locked || (gate->lazy && group->observable));
+    return group && (group->tenant.locked || (gate->closes_free_pages && group->observable));
 }
 
 static enum rights wanted_rights(const struct gate *gate, const struct span *span)
 {
-    if (span->exceptions[OPEN_TO_ALL] || span->exceptions[OPEN_TO_KEY_HOLDERS])
+    if (span->openings[OPEN_TO_ALL] || span->openings[OPEN_TO_KEY_HOLDERS])
         return RIGHTS_ALL;
-    if (span->denials[true] || group_closed(gate, span->group))
-        return span->exceptions[OPEN_TO_READ] ? RIGHTS_READ : RIGHTS_NONE;
-    return span->denials[false] ? RIGHTS_READ : RIGHTS_ALL;
+    if (span->closures[true] || group_closed(gate, span->group))
+        return span->openings[OPEN_TO_READ] ? RIGHTS_READ : RIGHTS_NONE;
+    return span->closures[false] ? RIGHTS_READ : RIGHTS_ALL;
 }
 
 static int wanted_key(const struct gate *gate, const struct span *span)
 {
-    if (span->exceptions[OPEN_TO_ALL] || span->exceptions[OPEN_TO_READ])
+    if (span->openings[OPEN_TO_ALL] || span->openings[OPEN_TO_READ])
         return 0;
     const struct tenant *tenant = span->group && gate_uses_shared_keys(gate) ? &span->group->tenant : NULL;
     bool shut =
-        span->denials[false] || span->denials[true] || (tenant ? tenant->shut : group_closed(gate, span->group));
-    if (shut && !span->exceptions[OPEN_TO_KEY_HOLDERS])
+        span->closures[false] || span->closures[true] || (tenant ? tenant->shut : group_closed(gate, span->group));
+    if (shut && !span->openings[OPEN_TO_KEY_HOLDERS])
         return gate->keys.shut;
     return tenant && tenant->key ? tenant->key->number : 0;
 }
@@ -151,11 +151,11 @@ static bool fill_gaps(struct gate *gate, uintptr_t start, uintptr_t end)
 
 static bool plain(const struct span *span)
 {
-    return !(span->denials[false] | span->denials[true] | span->exceptions[OPEN_TO_ALL] |
-             span->exceptions[OPEN_TO_READ] | span->exceptions[OPEN_TO_KEY_HOLDERS]);
+    return !(span->closures[false] | span->closures[true] | span->openings[OPEN_TO_ALL] | span->openings[OPEN_TO_READ] |
+             span->openings[OPEN_TO_KEY_HOLDERS]);
 }
 
-// Applies the spans in the range, then joins and drops what it can. The edges of denials and exceptions stay.
+// Applies the spans in the range, then joins and drops what it can. The edges of closures and openings stay.
 static bool settle(struct gate *gate, uintptr_t start, uintptr_t end)
 {
     bool applied = true;
@@ -178,24 +178,24 @@ static bool settle(struct gate *gate, uintptr_t start, uintptr_t end)
     return applied;
 }
 
-static void end_exception(struct gate *gate, struct exception *exception)
+static void end_opening(struct gate *gate, struct opening *opening)
 {
-    SPANS_EACH(span, gate, exception->start, exception->end)
-        span->exceptions[exception->opening]--;
-    settle(gate, exception->start, exception->end);
-    exception->until->exceptions--;
-    gate->free_openings -= exception->for_free_pages;
-    list_remove(&exception->link);
-    pool_give(gate->pool, exception, sizeof *exception);
+    SPANS_EACH(span, gate, opening->start, opening->end)
+        span->openings[opening->to]--;
+    settle(gate, opening->start, opening->end);
+    opening->until->openings--;
+    gate->free_openings -= opening->for_free_pages;
+    list_remove(&opening->link);
+    pool_give(gate->pool, opening, sizeof *opening);
 }
 
-void pages_end_exceptions(struct gate *gate, struct moment *moment)
+void pages_end_openings(struct gate *gate, struct moment *moment)
 {
-    for (struct list *link = gate->exceptions.previous; moment->exceptions;) {
-        struct exception *exception = OWNER(link, struct exception, link);
+    for (struct list *link = gate->openings.previous; moment->openings;) {
+        struct opening *opening = OWNER(link, struct opening, link);
         link = link->previous;
-        if (exception->until == moment)
-            end_exception(gate, exception);
+        if (opening->until == moment)
+            end_opening(gate, opening);
     }
 }
 
@@ -203,10 +203,10 @@ void pages_close_free(struct gate *gate, uintptr_t start, uintptr_t end)
 {
     if (!gate->free_openings)
         return;
-    LIST_EACH(link, &gate->exceptions) {
-        struct exception *exception = OWNER(link, struct exception, link);
-        if (exception->for_free_pages && exception->start < end && start < exception->end)
-            end_exception(gate, exception);
+    LIST_EACH(link, &gate->openings) {
+        struct opening *opening = OWNER(link, struct opening, link);
+        if (opening->for_free_pages && opening->start < end && start < opening->end)
+            end_opening(gate, opening);
     }
 }
 
@@ -220,53 +220,54 @@ static uintptr_t edge_near(struct gate *gate, uintptr_t address, bool upwards)
     return upwards ? span->range.end : span->range.start;
 }
 
-bool pages_except(struct gate *gate, struct exception wanted)
+bool pages_open(struct gate *gate, struct opening wanted)
 {
     // Scattered touches would split the mappings without end, and closing their pages again loses nothing.
-    if (wanted.for_free_pages && wanted.until->exceptions >= MOST_PIECES)
-        pages_end_exceptions(gate, wanted.until);
-    struct exception *exception = pool_take(gate->pool, sizeof *exception);
+    if (wanted.for_free_pages && wanted.until->openings >= MOST_PIECES)
+        pages_end_openings(gate, wanted.until);
+    struct opening *opening = pool_take(gate->pool, sizeof *opening);
     wanted.start = edge_near(gate, wanted.start, false);
     wanted.end = edge_near(gate, wanted.end, true);
-    if (!exception || !fill_gaps(gate, wanted.start, wanted.end)) {
-        pool_give(gate->pool, exception, sizeof *exception);
+    if (!opening || !fill_gaps(gate, wanted.start, wanted.end)) {
+        pool_give(gate->pool, opening, sizeof *opening);
         bool opened = true;
         for (const struct span *span; (span = span_first(gate, wanted.start, wanted.end));
              wanted.start = span->range.end)
             opened &= !span->state || open_surroundings(gate, span);
         return opened;
     }
-    *exception = wanted;
-    list_init(&exception->link);
-    list_append(&gate->exceptions, &exception->link);
-    wanted.until->exceptions++;
+    *opening = wanted;
+    list_init(&opening->link);
+    list_append(&gate->openings, &opening->link);
+    wanted.until->openings++;
     gate->free_openings += wanted.for_free_pages;
     SPANS_EACH(span, gate, wanted.start, wanted.end)
-        span->exceptions[wanted.opening]++;
+        span->openings[wanted.to]++;
     return settle(gate, wanted.start, wanted.end);
 }
 
-void pages_deny(struct gate *gate, struct denial *denial, uintptr_t start, uintptr_t end, bool keyed, enum rights left)
+void pages_close(struct gate *gate, struct closure *closure, uintptr_t start, uintptr_t end, bool keyed,
+                 enum rights left)
 {
     pages_close_free(gate, start, end);
     bool room = split_at(gate, start) && split_at(gate, end) && fill_gaps(gate, start, end);
     gate->lost_coverage |= !room;
-    *denial = room ? (struct denial){start, end, left} : (struct denial){0};
-    SPANS_EACH(span, gate, denial->start, denial->end) {
-        span->denials[left == RIGHTS_NONE]++;
+    *closure = room ? (struct closure){start, end, left} : (struct closure){0};
+    SPANS_EACH(span, gate, closure->start, closure->end) {
+        span->closures[left == RIGHTS_NONE]++;
         span->keyed = keyed;
     }
     settle(gate, start, end);
 }
 
-void pages_undeny(struct gate *gate, struct denial *denial)
+void pages_end_closure(struct gate *gate, struct closure *closure)
 {
-    if (!denial->end)
+    if (!closure->end)
         return;
-    SPANS_EACH(span, gate, denial->start, denial->end)
-        span->denials[denial->left == RIGHTS_NONE]--;
-    settle(gate, denial->start, denial->end);
-    *denial = (struct denial){0};
+    SPANS_EACH(span, gate, closure->start, closure->end)
+        span->closures[closure->left == RIGHTS_NONE]--;
+    settle(gate, closure->start, closure->end);
+    *closure = (struct closure){0};
 }
 
 // Returns how many pages it has.
@@ -331,7 +332,7 @@ void group_change(struct gate *gate, struct group *group, bool locked)
     gate->closings += locked;
     if (locked) {
         retags_charge_faults(&gate->retags);
-        pages_end_exceptions(gate, &group->next_lock);
+        pages_end_openings(gate, &group->next_lock);
     }
     if (has_shared_key_pages(gate, group))
         choose_key(gate, group);
@@ -377,7 +378,7 @@ void group_init(struct group *group, bool observable)
 
 void group_end(struct gate *gate, struct group *group)
 {
-    pages_end_exceptions(gate, &group->next_lock);
+    pages_end_openings(gate, &group->next_lock);
     while (!list_empty(&group->spans)) {
         const struct span *span = OWNER(group->spans.next, struct span, link);
         pages_assign(gate, span->range.start, span->range.end, span->keyed, NULL);
@@ -385,10 +386,10 @@ void group_end(struct gate *gate, struct group *group)
     keys_vacate(&group->tenant);
 }
 
-void gate_set_manner(struct gate *gate, bool eager, bool lazy)
+void gate_configure(struct gate *gate, bool retags_always, bool closes_free_pages)
 {
-    gate->eager = eager;
-    gate->lazy = lazy;
+    gate->retags_always = retags_always;
+    gate->closes_free_pages = closes_free_pages;
     settle(gate, 0, UINTPTR_MAX - 1);
 }
 

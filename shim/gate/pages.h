@@ -1,5 +1,5 @@
-// The rights of guarded pages. A page is closed while its group is locked, or while a denial lies on it, unless an
-// exception does too. Every change takes effect at once, with no more system calls than it needs.
+// The rights of guarded pages. A page is closed while its group is locked, or while a *closure* lies on it, unless an
+// *opening* does too. Every change takes effect at once, with no more system calls than it needs.
 //
 // Pages close in one of two ways: by a protection key, for the driver's managed memory, and by mprotect, for pinned
 // memory. Ranges are whole pages. The caller provides the locking; all of it may run in a signal handler.
@@ -13,22 +13,22 @@
 
 enum rights { RIGHTS_ALL, RIGHTS_READ, RIGHTS_NONE };
 
-// What an exception allows.
-enum opening {
+// What an opening allows.
+enum open_to {
     OPEN_TO_ALL,
     OPEN_TO_READ,
     OPEN_TO_KEY_HOLDERS, // keyed pages are not retagged, but keep out a thread that has denied itself their key
-    OPENINGS,
+    OPEN_TO_COUNT,
 };
 
-static inline enum opening opening_for(enum access access)
+static inline enum open_to open_to_for(enum access access)
 {
     return access == ACCESS_READ ? OPEN_TO_READ : OPEN_TO_ALL;
 }
 
-// A moment at which exceptions end. A zeroed one has none.
+// A moment at which openings end. A zeroed one has none.
 struct moment {
-    unsigned exceptions;
+    unsigned openings;
 };
 
 // Pages that lock together.
@@ -36,7 +36,7 @@ struct group {
     struct tenant tenant;
     struct list spans;
     struct moment next_lock;
-    bool observable; // it stays closed while free, if the gate is `lazy`
+    bool observable; // it stays closed while free, if the gate `closes_free_pages`
     bool flips;      // it has pages that close by mprotect
 };
 
@@ -45,22 +45,22 @@ struct span {
     struct range range;
     struct group *group;
     struct list link;
-    uint32_t denials[2];           // how many lie on it: of writing alone, and of reading too
-    uint32_t exceptions[OPENINGS]; // likewise
+    uint32_t closures[2];             // how many lie on it: of writing alone, and of reading too
+    uint32_t openings[OPEN_TO_COUNT]; // likewise
     bool keyed;
     uint8_t state; // as the kernel has it: a key, or an enum rights. 0 is open
 };
 
-// The caller keeps this for as long as the pages are denied. A zeroed one is not in force.
-struct denial {
+// The caller keeps this for as long as the pages are closed. A zeroed one is not in force.
+struct closure {
     uintptr_t start, end;
     enum rights left;
 };
 
-struct exception {
+struct opening {
     struct list link;
     uintptr_t start, end;
-    enum opening opening;
+    enum open_to to;
     struct moment *until;
     bool for_free_pages; // it opens what is free anyway, and so ends as soon as that may have changed
 };
@@ -72,10 +72,10 @@ struct gate {
     struct ranges spans;
     struct cuts cuts;
     size_t most;            // cuts: half of the mappings that a process may have by default, or of fewer
-    struct list exceptions; // oldest first
+    struct list openings;   // oldest first
     size_t free_openings;   // how many of them are for free pages
-    bool eager;             // no thread denies itself a key: free pages carry none, and locked ones are retagged
-    bool lazy;              // free pages stay closed, so that their touches are seen
+    bool retags_always;     // no thread denies itself a key: free pages carry none, and locked ones are retagged
+    bool closes_free_pages; // so that an observer sees their touches
     uint64_t closings;      // changes whenever a page may have closed
     bool behind;            // the kernel has refused to close some span, which is tried again when a group locks
     struct allowance retries;
@@ -89,11 +89,11 @@ void gate_read_limit(struct gate *gate);
 
 static inline bool gate_uses_shared_keys(const struct gate *gate)
 {
-    return gate->keys.shut && !gate->eager && !gate->lazy;
+    return gate->keys.shut && !gate->retags_always && !gate->closes_free_pages;
 }
 
-// Sets both fields, and brings every page in line.
-void gate_set_manner(struct gate *gate, bool eager, bool lazy);
+// Sets those two fields, and brings every page in line.
+void gate_configure(struct gate *gate, bool retags_always, bool closes_free_pages);
 
 void group_init(struct group *group, bool observable);
 void group_end(struct gate *gate, struct group *group);
@@ -114,16 +114,17 @@ static inline void group_set_locked(struct gate *gate, struct group *group, bool
 // Moves the pages into a group, or with NULL into none.
 void pages_assign(struct gate *gate, uintptr_t start, uintptr_t end, bool keyed, struct group *group);
 
-// Fills in `denial`. For want of memory it may stay out of force.
-void pages_deny(struct gate *gate, struct denial *denial, uintptr_t start, uintptr_t end, bool keyed, enum rights left);
-void pages_undeny(struct gate *gate, struct denial *denial);
+// Fills in `closure`. For want of memory it may stay out of force.
+void pages_close(struct gate *gate, struct closure *closure, uintptr_t start, uintptr_t end, bool keyed,
+                 enum rights left);
+void pages_end_closure(struct gate *gate, struct closure *closure);
 
 // Opens the pages until a moment: a group's `next_lock`, with `for_free_pages`, or one of the caller's. False if they
 // cannot be opened.
-bool pages_except(struct gate *gate, struct exception exception);
-void pages_end_exceptions(struct gate *gate, struct moment *moment);
+bool pages_open(struct gate *gate, struct opening opening);
+void pages_end_openings(struct gate *gate, struct moment *moment);
 
-// Ends the exceptions for free pages that overlap the range.
+// Ends the openings for free pages that overlap the range.
 void pages_close_free(struct gate *gate, uintptr_t start, uintptr_t end);
 
 // Tells the kernel the pages' rights again, after pages_force_open.
@@ -143,8 +144,8 @@ static inline struct span *span_first(const struct gate *gate, uintptr_t start, 
 // The body must not add or remove spans.
 #define SPANS_EACH(each, gate, start, end) RANGES_EACH(struct span, each, &(gate)->spans, start, end)
 
-// Whether its group or a denial closes it, as opposed to the gate's being lazy.
+// Whether its group or a closure closes it, and not just `closes_free_pages`.
 static inline bool span_locked(const struct span *span)
 {
-    return span->denials[false] || span->denials[true] || (span->group && span->group->tenant.locked);
+    return span->closures[false] || span->closures[true] || (span->group && span->group->tenant.locked);
 }

@@ -1,6 +1,6 @@
 #include "shim/guard/advice.h"
 
-#include "shim/model/needs.h"
+#include "shim/guard/touch.h"
 
 // Past this many, a list of streams is of no use to the reader.
 enum { MOST_NAMED = 4 };
@@ -49,7 +49,7 @@ static void need_changes_of_owner(struct needs *needs, const struct buffer *buff
 
 static void need_claims(struct needs *needs, const struct ranges *claims, const struct touch *touch)
 {
-    struct shape bytes = shape_of_bytes(touch->address, smaller(touch->size, UINTPTR_MAX - touch->address));
+    struct shape bytes = shape_of_bytes(touch->address, touch_end(touch) - touch->address);
     CLAIMS_EACH(claim, claims, bytes.start, shape_end(&bytes)) {
         if (claim->time > claim->stream->done[VIEW_STRICT] &&
             claim_conflicts(claim, &bytes, touch->access, self.in_callback))
@@ -57,12 +57,11 @@ static void need_claims(struct needs *needs, const struct ranges *claims, const 
     }
 }
 
-// Returns whether any work at all locks the buffer.
-static bool need_for_touch(struct needs *needs, const struct buffer *buffer, const struct touch *touch)
+bool needs_of_touch(struct needs *needs, const struct buffer *buffer, const struct touch *touch)
 {
     if (buffer->rule != RULE_ATTACHMENT) {
         need_claims(needs, &buffer->claims, touch);
-        if (buffer->rule == RULE_GIVEN)
+        if (buffer_meets_blind_claims(buffer))
             need_claims(needs, &guard.model.blind_claims, touch);
         return false;
     }
@@ -112,7 +111,7 @@ static bool has_handle(const struct need *need)
 {
     const struct stream_record *record = record_of(need->stream);
     if (record->kind != STREAM_PER_THREAD)
-        return record->handle || record->kind == STREAM_LEGACY;
+        return record->handle;
     const struct work *work = need->work ? need->work : stream_work(need->stream, VIEW_STRICT);
     return !need->stream->retired && work->thread == thread_id();
 }
@@ -132,7 +131,7 @@ static bool device_sync_fits(const struct needs *needs, const struct context *co
         if (!needs_cover(&reached, stream, stream->tail))
             return false;
     }
-    return !guard_status.capture_start;
+    return !guard.capture_start;
 }
 
 static bool has_need_in(const struct needs *needs, const struct context *context, bool only_without_handle)
@@ -146,7 +145,7 @@ static bool has_need_in(const struct needs *needs, const struct context *context
 // By default a capture forbids every thread's syncs, so they go before it; or the touch goes after it.
 static enum fix_moment moment_of_syncs(struct fix *fix, const struct need *latest)
 {
-    uint64_t capture = guard_status.capture_start;
+    uint64_t capture = guard.capture_start;
     if (!capture)
         return BEFORE_TOUCH;
     if (latest->time < capture)
@@ -210,8 +209,9 @@ static void advise_callback(struct fix *fix, const struct needs *needs, const st
 void advice_for_touch(struct fix *fix, const struct buffer_record *buffer, const struct touch *touch)
 {
     struct needs needs = {0};
-    bool global = need_for_touch(&needs, &buffer->model, touch);
-    const struct point *callback = order_running_callback();
+    bool global = needs_of_touch(&needs, &buffer->model, touch);
+    const struct point *callback =
+        self.in_callback && !list_empty(&running_callback->link) ? &running_callback->point : NULL;
     *fix = (struct fix){0};
     if (!needs.count || (self.in_callback && !callback))
         return;

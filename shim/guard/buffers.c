@@ -1,17 +1,16 @@
-// The buffers that exist, and the group that each one's pages are in.
-#include "shim/base/own_stack.h"
+#include "shim/guard/buffers.h"
+
 #include "shim/gate/filter.h"
-#include "shim/guard/edges.h"
 #include "shim/guard/freed.h"
-#include "shim/guard/state.h"
-#include "shim/report/report.h"
-#include "shim/stack/recent.h"
+#include "shim/guard/observe.h"
+#include "shim/guard/pointers.h"
+#include "shim/guard/work.h"
 
 struct buffer_facts buffer_facts_of(const struct buffer_record *buffer)
 {
     struct owner owner = buffer_latest_owner(&buffer->model);
     return (struct buffer_facts){
-        .id = buffer_id(buffer),
+        .id = buffer->model.born,
         .bytes = {buffer->range.start, buffer->range.end},
         .pages = buffer->pages,
         .kind = buffer->kind,
@@ -24,14 +23,14 @@ struct buffer_facts buffer_facts_of(const struct buffer_record *buffer)
     };
 }
 
-// Where a new buffer of this kind goes.
-static struct group *first_group(enum rule rule, enum attachment attachment)
+// The group for a buffer that is not attached to a stream. The host's is never locked.
+static struct group *group_for(enum rule rule, enum attachment attachment)
 {
-    if (rule == RULE_COPIES)
-        return guard.gate.lazy ? &guard.host : NULL;
-    if (rule != RULE_ATTACHMENT)
-        return rule == RULE_GIVEN ? &guard.given : NULL;
-    return attachment == ATTACH_GLOBAL ? &guard.global : &guard.host;
+    if (rule == RULE_NONE || (rule == RULE_COPIES && !guard.gate.closes_free_pages))
+        return NULL;
+    if (rule == RULE_COPIES || attachment != ATTACH_GLOBAL)
+        return &guard.host;
+    return rule == RULE_GIVEN ? &guard.given : &guard.global;
 }
 
 static bool goes_with_global(const struct buffer_record *buffer)
@@ -59,40 +58,53 @@ static struct extent own_pages(const struct buffer_record *buffer, struct extent
     return pages;
 }
 
+// A stream's group suits only a buffer that has its pages to itself, and whose attachment is sure.
+static void place_by_attachment(struct buffer_record *buffer)
+{
+    bool keyed = buffer->gate == GATE_KEYS;
+    bool locked = judge_attachment(&guard.model, &buffer->model).verdict != VERDICT_LEGAL;
+    bool settled = buffer_settled(&buffer->model);
+    struct stream_record *stream = record_of(buffer->model.owner.stream);
+    struct extent pages = buffer->pages;
+    bool whole_pages = buffer->kind->served || (pages.start == buffer->range.start && pages.end == buffer->range.end);
+
+    struct group *group = &guard.global;
+    if (!goes_with_global(buffer)) {
+        group = stream && whole_pages && settled ? &stream->group : &guard.host;
+        pages = own_pages(buffer, pages, true);
+    }
+    bool on_its_own = !settled || buffer->contested || (stream && !whole_pages);
+    if (on_its_own)
+        list_append(locked ? &guard.ungrouped_closed : &guard.ungrouped_open, &buffer->link);
+    else if (stream)
+        list_append(&stream->buffers, &buffer->link);
+
+    // In this order no page is open for a moment between two closed states.
+    if (on_its_own && locked && !buffer->closure.end)
+        pages_close(&guard.gate, &buffer->closure, buffer->pages.start, buffer->pages.end, keyed, RIGHTS_NONE);
+    pages_assign(&guard.gate, pages.start, pages.end, keyed, group);
+    if (!on_its_own || !locked)
+        pages_end_closure(&guard.gate, &buffer->closure);
+}
+
+// Claims close such a buffer. Its attachment matters only to work with unknown arguments.
+static void place_by_claims(struct buffer_record *buffer)
+{
+    struct owner owner = buffer_latest_owner(&buffer->model);
+    if (owner.stream)
+        list_append(&record_of(owner.stream)->buffers, &buffer->link);
+    if (buffer_gated(buffer))
+        pages_assign(&guard.gate, buffer->pages.start, buffer->pages.end, false,
+                     group_for(buffer->kind->rule, owner.attachment));
+}
+
 void buffer_place(struct buffer_record *buffer)
 {
     list_remove(&buffer->link);
-    if (!buffer_gated(buffer))
-        return;
-    bool keyed = buffer->gate == GATE_KEYS;
-    struct extent pages = buffer->pages;
-    struct group *group = first_group(buffer->model.rule, ATTACH_GLOBAL);
-    bool denied = false;
-    if (buffer->model.rule == RULE_ATTACHMENT) {
-        bool locked = judge_attachment(&guard.model, &buffer->model).verdict != VERDICT_LEGAL;
-        struct stream *stream = buffer->model.owner.stream;
-        bool whole_pages =
-            buffer->kind->served || (pages.start == buffer->range.start && pages.end == buffer->range.end);
-        if (!goes_with_global(buffer)) {
-            group = &guard.host;
-            pages = own_pages(buffer, pages, true);
-        }
-        bool goes_with_stream = stream && whole_pages && buffer_settled(&buffer->model);
-        if (goes_with_stream)
-            group = &record_of(stream)->group;
-        if (goes_with_stream && !buffer->contested) {
-            list_append(&record_of(stream)->buffers, &buffer->link);
-        } else if (stream || !buffer_settled(&buffer->model) || buffer->contested) {
-            denied = locked;
-            list_append(locked ? &guard.loose_closed : &guard.loose_open, &buffer->link);
-        }
-    }
-    // In this order no page is open for a moment between two closed states.
-    if (denied && !buffer->denial.end)
-        pages_deny(&guard.gate, &buffer->denial, buffer->pages.start, buffer->pages.end, keyed, RIGHTS_NONE);
-    pages_assign(&guard.gate, pages.start, pages.end, keyed, group);
-    if (!denied)
-        pages_undeny(&guard.gate, &buffer->denial);
+    if (buffer->kind->rule != RULE_ATTACHMENT)
+        place_by_claims(buffer);
+    else if (buffer_gated(buffer))
+        place_by_attachment(buffer);
 }
 
 void buffer_unguard(struct buffer_record *buffer)
@@ -105,15 +117,16 @@ void buffer_unguard(struct buffer_record *buffer)
 
 static void remove_buffer(struct buffer_record *buffer, const struct stack *stack)
 {
-    bool managed = buffer->model.rule != RULE_COPIES;
+    bool managed = !buffer->kind->pinned;
     struct finding_allocation freed = describe_buffer(buffer);
     freed.freed = stack;
     if (managed)
         freed_add(freed);
 
     contested_remove(buffer);
+    pointers_remove(buffer);
     claims_drop_all(buffer);
-    pages_undeny(&guard.gate, &buffer->denial);
+    pages_end_closure(&guard.gate, &buffer->closure);
     if (!buffer->kind->served) {
         struct extent pages = own_pages(buffer, buffer->pages, false);
         pages_assign(&guard.gate, pages.start, pages.end, buffer->gate == GATE_KEYS, NULL);
@@ -132,9 +145,6 @@ static void remove_buffer(struct buffer_record *buffer, const struct stack *stac
 
 bool guard_add_buffer(const struct buffer_facts *facts)
 {
-    faults_start(touch_fault);
-    if (policy.reports && (facts->kind->pinned || (facts->kind->variable && facts->gate == GATE_KEYS)))
-        faults_allow_steps(edges_end_step);
     struct buffer_facts told;
     guard_lock();
     // Another thread's free may have given these addresses back, and not yet have said so.
@@ -149,7 +159,7 @@ bool guard_add_buffer(const struct buffer_facts *facts)
             .stack = facts->stack,
             .variable = facts->variable,
             .kind = facts->kind,
-            .gate = (uint8_t)facts->gate,
+            .gate = kind_gate(facts->kind),
         };
         list_init(&buffer->link);
         buffer_init(&guard.model, &buffer->model, facts->attachment);
@@ -161,6 +171,7 @@ bool guard_add_buffer(const struct buffer_facts *facts)
             !filter_set(&guard.pool, page_floor(facts->bytes.start), page_ceiling(facts->bytes.end), true))
             buffer->gate = GATE_NONE;
         contested_add(buffer);
+        pointers_add(buffer);
         freed_reuse(buffer->pages);
         pages_close_free(&guard.gate, buffer->pages.start, buffer->pages.end);
         buffer_place(buffer);
@@ -175,14 +186,17 @@ bool guard_add_buffer(const struct buffer_facts *facts)
 
 bool guard_find_buffer(uintptr_t start, uintptr_t end, struct buffer_facts *facts)
 {
-    if (!filter_in_use())
-        return false;
-    guard_lock();
+    guard_lock_leaving_lanes();
     const struct buffer_record *buffer = buffer_first(start, end);
     if (buffer)
         *facts = buffer_facts_of(buffer);
     guard_unlock();
     return buffer;
+}
+
+bool guard_buffer_at(uintptr_t address, struct buffer_facts *facts)
+{
+    return filter_hits(address, 1) && guard_find_buffer(address, address + 1, facts);
 }
 
 bool guard_remove_buffer(const struct buffer_facts *facts, const struct stack *freed)
@@ -206,6 +220,8 @@ void guard_attach(uintptr_t address, stream_id id, enum attachment attachment, c
     struct buffer_record *buffer = stream ? buffer_at(address) : NULL;
     if (buffer) {
         guard_status.has_attachments = true;
+        if (buffer_meets_blind_claims(&buffer->model) && attachment != ATTACH_GLOBAL)
+            claims_keep_blind(buffer);
         buffer_attach(&guard.model, &buffer->model, stream, attachment, call);
         buffer_place(buffer);
         told = buffer_facts_of(buffer);
@@ -215,34 +231,16 @@ void guard_attach(uintptr_t address, stream_id id, enum attachment attachment, c
         TELL(EVENT_ATTACH, caller, id, .buffer = &told);
 }
 
-void guard_prefetch(struct extent bytes, bool to_host, const struct caller *caller)
+bool block_set(struct extent pages, enum block_state state, const struct buffer_kind *kind, enum attachment attachment)
 {
-    if (!observing())
-        return;
-    struct buffer_facts told;
-    guard_lock();
-    const struct buffer_record *buffer = buffer_at(bytes.start);
-    if (buffer)
-        told = buffer_facts_of(buffer);
-    // Or the touch that brings the pages back would go unseen.
-    if (buffer && !to_host)
-        pages_close_free(&guard.gate, buffer->pages.start, buffer->pages.end);
-    guard_unlock();
-    if (buffer)
-        TELL(EVENT_PREFETCH, caller, .buffer = &told, .bytes = bytes, .to_host = to_host);
-}
-
-bool guard_set_block(struct extent pages, enum block_state state, const struct buffer_facts *like)
-{
-    faults_start(touch_fault);
-    guard_lock();
-    bool keyed = like->gate == GATE_KEYS;
-    bool done = state != BLOCK_READY || filter_set(&guard.pool, pages.start, pages.end, true);
+    if (state == BLOCK_READY && !filter_set(&guard.pool, pages.start, pages.end, true))
+        return false;
+    bool keyed = kind_gate(kind) == GATE_KEYS;
     if (state == BLOCK_RETURNED) {
         freed_returned(pages);
         cuts_sweep(&guard.gate.cuts, &guard.pool, pages.start, pages.end);
-    } else if (done && like->gate != GATE_NONE) {
-        struct group *group = state == BLOCK_CLOSED ? &guard.vacant : first_group(like->kind->rule, like->attachment);
+    } else if (kind_gate(kind) != GATE_NONE) {
+        struct group *group = state == BLOCK_CLOSED ? &guard.vacant : group_for(kind->rule, attachment);
         if (state == BLOCK_FREED)
             freed_close(pages, keyed);
         pages_assign(&guard.gate, pages.start, pages.end, keyed, state == BLOCK_GONE ? NULL : group);
@@ -251,46 +249,19 @@ bool guard_set_block(struct extent pages, enum block_state state, const struct b
     }
     if (state == BLOCK_GONE)
         filter_set(&guard.pool, pages.start, pages.end, false);
-    guard_unlock();
-    return done;
+    return true;
 }
 
-void guard_keep_open(struct extent pages, struct moment *until)
+struct judgement buffer_judge(struct buffer_record *buffer, const struct touch *touch)
 {
-    guard_lock();
-    if (span_first(&guard.gate, pages.start, pages.end))
-        pages_except(&guard.gate, (struct exception){.start = pages.start, .end = pages.end, .until = until});
-    guard_unlock();
+    struct shape bytes = shape_of_bytes(touch->address, touch_end(touch) - touch->address);
+    return judge_touch(&guard.model, &buffer->model, &bytes, touch->access, self.in_callback);
 }
 
-void guard_release(struct moment *until)
+struct buffer_record *buffer_in_the_way(const struct touch *touch)
 {
-    if (!until->exceptions)
-        return;
-    guard_lock();
-    pages_end_exceptions(&guard.gate, until);
-    guard_unlock();
-}
-
-static void report(void *finding)
-{
-    report_finding(finding);
-}
-
-void guard_refuse(const struct caller *caller, enum refusal refusal, struct extent bytes)
-{
-    if (!policy.reports)
-        return;
-    struct finding finding = {.kind = FINDING_REFUSED_CALL, .refusal = refusal};
-    finding.touch = (struct finding_touch){.stack = recent_stack(caller->address),
-                                           .call = caller->name,
-                                           .address = bytes.start,
-                                           .size = bytes.end - bytes.start,
-                                           .thread = thread_id()};
-    guard_lock();
-    const struct buffer_record *buffer = buffer_at(bytes.start);
-    if (buffer)
-        finding.allocation = describe_buffer(buffer);
-    guard_unlock();
-    own_stack_run(report, &finding);
+    struct buffer_record *buffer = buffer_first(touch->address, touch_end(touch));
+    while (buffer && buffer_judge(buffer, touch).verdict == VERDICT_LEGAL)
+        buffer = buffer_first(buffer->range.end, touch_end(touch));
+    return buffer;
 }

@@ -1,4 +1,5 @@
-// The invariant, for test builds: what is locked is closed, and what is free can be used, but for the exceptions.
+// The invariant, for test builds: what is locked is closed, and what is free can be used, but for the openings;
+// and no opening outlives the frame that owns it.
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -21,11 +22,11 @@ static bool extent_holds(struct extent extent, uintptr_t address)
     return extent.start <= address && address < extent.end;
 }
 
-static bool excepted(uintptr_t page)
+static bool opened(uintptr_t page)
 {
-    LIST_EACH(link, &guard.gate.exceptions) {
-        const struct exception *exception = OWNER(link, struct exception, link);
-        if (exception->start <= page && page < exception->end && !exception->for_free_pages)
+    LIST_EACH(link, &guard.gate.openings) {
+        const struct opening *opening = OWNER(link, struct opening, link);
+        if (opening->start <= page && page < opening->end && !opening->for_free_pages)
             return true;
     }
     return false;
@@ -57,7 +58,7 @@ static bool open_edge(const struct claim *claim, uintptr_t page)
 {
     const struct claim_record *record = claim ? OWNER(claim, const struct claim_record, model) : NULL;
     return record && !extent_holds(edges_pages_covered(record), page) &&
-           !extent_holds((struct extent){record->denial.start, record->denial.end}, page);
+           !extent_holds((struct extent){record->closure.start, record->closure.end}, page);
 }
 
 static void check_page(struct buffer_record *buffer, uintptr_t page)
@@ -68,15 +69,16 @@ static void check_page(struct buffer_record *buffer, uintptr_t page)
     for (enum access access = ACCESS_READ; access <= ACCESS_WRITE; access++) {
         struct judgement judgement = judge_touch(&guard.model, &buffer->model, &bytes, access, false);
         if (judgement.verdict != VERDICT_LEGAL)
-            require(keeps_out(span, access) || excepted(page) || rationed(span) || open_edge(judgement.claim, page),
+            require(keeps_out(span, access) || opened(page) || rationed(span) || open_edge(judgement.claim, page),
                     "a locked page is open", page);
-        else if (!shared && keeps_out(span, access) && buffer->model.rule == RULE_ATTACHMENT)
-            require(!span_locked(span) && guard.gate.lazy, "a free page is closed", page);
+        else if (!shared && keeps_out(span, access) && buffer->kind->rule == RULE_ATTACHMENT)
+            require(!span_locked(span) && guard.gate.closes_free_pages, "a free page is closed", page);
     }
 }
 
-void guard_check(void)
+void check_invariant(void)
 {
+    require(!openings_orphaned(), "an opening has outlived its frame", 0);
     static bool ran_short;
     ran_short |= guard.gate.lost_coverage || guard.pool.exhausted;
     struct buffer_record *buffer = ran_short ? NULL : buffer_first(0, UINTPTR_MAX);

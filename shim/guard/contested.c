@@ -1,7 +1,7 @@
 // Under keys, a buffer is *contested* once a thread other than the one that launched has touched it while it was
 // locked. It is then retagged whenever it locks, whatever the budget, so that a racy program is cured every time. So is
 // every buffer that is allocated at the same place, since a program that allocates one for each frame races on each.
-#include "shim/guard/state.h"
+#include "shim/guard/buffers.h"
 
 // Each contested buffer costs its own system calls. Past these numbers it is cheaper to retag everything.
 enum { MOST_SITES = 16, MOST_BUFFERS = 64 };
@@ -37,7 +37,7 @@ void contested_note_touch(const struct buffer_record *touched)
         !gate_uses_shared_keys(&guard.gate) || denied_to_self(touched))
         return;
     sites[site_count++] = touched->stack;
-    RANGES_EACH(struct buffer_record, buffer, &guard.buffers, 0, UINTPTR_MAX) {
+    BUFFERS_EACH(buffer) {
         contested_add(buffer);
         if (buffer->contested)
             buffer_place(buffer);

@@ -1,5 +1,7 @@
 // Turns the guard's records into the plain values that reports and observers are given.
-#include "shim/guard/state.h"
+#include "shim/base/own_stack.h"
+#include "shim/guard/records.h"
+#include "shim/report/report.h"
 
 struct finding_allocation describe_buffer(const struct buffer_record *buffer)
 {
@@ -9,7 +11,7 @@ struct finding_allocation describe_buffer(const struct buffer_record *buffer)
         .variable = buffer->variable,
         .base = buffer->range.start,
         .size = buffer->range.end - buffer->range.start,
-        .pinned = buffer->model.rule == RULE_COPIES,
+        .pinned = buffer->kind->pinned,
         .attachment = owner->attachment,
     };
     if (owner->stream)
@@ -61,26 +63,15 @@ void describe_touch(struct finding *finding, const struct buffer_record *buffer,
     // A kernel reaches a variable by its name.
     bool could_know = work->operands_known && (!buffer->variable || work->kind == WORK_COPY || work->kind == WORK_FILL);
     finding->work.given = claim ? GIVEN_YES : could_know ? GIVEN_NO : GIVEN_UNKNOWN;
-    finding->missed_sync = order_missed_sync(claim ? claim->time : stream->last[VIEW_STRICT]);
+    finding->missed_sync = missed_sync_since(claim ? claim->time : stream->last[VIEW_STRICT]);
 }
 
-bool guard_inspect(uintptr_t address, struct inspection *inspection)
+static void report(void *finding)
 {
-    guard_lock();
-    struct buffer_record *buffer = buffer_at(address);
-    if (buffer) {
-        struct shape bytes = shape_of_bytes(address, 1);
-        struct judgement judgement = judge_touch(&guard.model, &buffer->model, &bytes, ACCESS_WRITE, self.in_callback);
-        const struct stream *owner = buffer_latest_owner(&buffer->model).stream;
-        const struct span *span = span_first(&guard.gate, address, address + 1);
-        *inspection = (struct inspection){
-            .buffer = buffer_facts_of(buffer),
-            .attached_to = owner ? stream_name_of(owner) : (struct stream_name){0},
-            .verdict = judgement.verdict,
-            .touches_seen = guard.gate.lazy && span && span->group && span->group->observable,
-        };
-        describe_touch(&inspection->finding, buffer, &judgement);
-    }
-    guard_unlock();
-    return buffer;
+    report_finding(finding);
+}
+
+void guard_report(struct finding *finding)
+{
+    own_stack_run(report, finding);
 }

@@ -8,10 +8,8 @@
 enum { STEPS_PER_COPY = 64, STEP_BURST = 32768 };
 #define STEP_INTERVAL (250 * MICROSECOND)
 
-// The work may itself be waiting for this touch. After two waits in vain, nothing waits for a while, so that they take
-// a sixth of the time at most.
-#define PATIENCE SECOND
-#define REST (10 * PATIENCE)
+// After two waits in vain, no touch waits for a while, so that such waits take a sixth of the time at most.
+#define REST (10 * EDGE_PATIENCE)
 
 static uint64_t resting_until;
 static THREAD_LOCAL struct moment after_step;
@@ -41,40 +39,40 @@ struct extent edges_pages_covered(const struct claim_record *claim)
                   pages_used(claim));
 }
 
-static void deny_only(struct claim_record *claim, struct extent pages)
+static void close_only(struct claim_record *claim, struct extent pages)
 {
-    struct denial before = claim->denial;
+    struct closure before = claim->closure;
     if (before.start == pages.start && before.end == pages.end)
         return;
-    claim->denial = (struct denial){0};
+    claim->closure = (struct closure){0};
     if (pages.end)
-        pages_deny(&guard.gate, &claim->denial, pages.start, pages.end, false,
-                   claim->model.access == ACCESS_READ ? RIGHTS_READ : RIGHTS_NONE);
-    pages_undeny(&guard.gate, &before);
+        pages_close(&guard.gate, &claim->closure, pages.start, pages.end, false,
+                    claim->model.access == ACCESS_READ ? RIGHTS_READ : RIGHTS_NONE);
+    pages_end_closure(&guard.gate, &before);
 }
 
 void edges_close(struct claim_record *claim)
 {
     claim->steps = 0;
     bool open = guard.all_edges_open || claim->buffer->edges_open;
-    deny_only(claim, open ? edges_pages_covered(claim) : pages_used(claim));
+    close_only(claim, open ? edges_pages_covered(claim) : pages_used(claim));
 }
 
 void edges_sample(const struct claim_record *claim)
 {
     const uintptr_t ends[] = {claim->model.range.start, claim->model.range.end - 1};
     for (size_t i = 0; i < COUNT(ends) && buffer_gated(claim->buffer) && claim->model.access == ACCESS_READ; i++)
-        if (ends[i] < claim->denial.start || ends[i] >= claim->denial.end)
+        if (ends[i] < claim->closure.start || ends[i] >= claim->closure.end)
             samples_take(claim->buffer, page_floor(ends[i]));
 }
 
 void edges_open_for_good(struct buffer_record *buffer)
 {
-    if (buffer->edges_open || buffer->model.rule != RULE_COPIES || !buffer_gated(buffer))
+    if (buffer->edges_open || !buffer->kind->pinned || !buffer_gated(buffer))
         return;
     buffer->edges_open = true;
     RANGES_EACH(struct claim_record, claim, &buffer->model.claims, 0, UINTPTR_MAX) {
-        deny_only(claim, edges_pages_covered(claim));
+        close_only(claim, edges_pages_covered(claim));
         edges_sample(claim);
     }
 }
@@ -95,8 +93,7 @@ static bool closed(const struct touch *page)
 #define EACH_CLAIM_IN_THE_WAY(claim, page)                              \
     EACH_ON(struct buffer_record, owner, &guard.buffers, page)          \
         EACH_ON(struct claim_record, claim, &owner->model.claims, page) \
-            if (owner->model.rule == RULE_COPIES &&                     \
-                ((page)->access == ACCESS_WRITE || claim->model.access == ACCESS_WRITE))
+            if (owner->kind->pinned && ((page)->access == ACCESS_WRITE || claim->model.access == ACCESS_WRITE))
 
 static bool take_step(const struct fault *fault, const struct touch *page)
 {
@@ -104,13 +101,13 @@ static bool take_step(const struct fault *fault, const struct touch *page)
     bool spent = false;
     // An observer's answer may depend on every touch.
     EACH_CLAIM_IN_THE_WAY(claim, page)
-        spent |= !guard.gate.lazy && claim->steps++ >= STEPS_PER_COPY;
+        spent |= !guard.gate.closes_free_pages && claim->steps++ >= STEPS_PER_COPY;
     return !spent && step_possible(fault->context) && allowance_take(&steps, STEP_BURST, STEP_INTERVAL);
 }
 
 static bool open_for_now(const struct touch *page)
 {
-    return open_until_call(extent_of(page), opening_for(page->access));
+    return open_until_call(extent_of(page), open_to_for(page->access));
 }
 
 // Takes the page from the claims in the way, along with the rest of a copy that has gaps.
@@ -120,10 +117,10 @@ static bool give_up_edge(const struct touch *page)
     EACH_CLAIM_IN_THE_WAY(claim, page) {
         struct extent kept = edges_pages_covered(claim);
         if (kept.end && page->address >= kept.start)
-            kept.start = claim->denial.start;
+            kept.start = claim->closure.start;
         if (kept.end && page->address < kept.end)
-            kept.end = claim->denial.end;
-        deny_only(claim, kept);
+            kept.end = claim->closure.end;
+        close_only(claim, kept);
     }
     bool opened = !closed(page) || open_for_now(page);
     EACH_ON(struct buffer_record, buffer, &guard.buffers, page)
@@ -132,11 +129,12 @@ static bool give_up_edge(const struct touch *page)
     return opened;
 }
 
-static void widen(struct touch *page, const struct touch *touch, uintptr_t address)
+static struct touch whole_page(const struct touch *touch, uintptr_t address)
 {
-    *page = *touch;
-    page->address = page_floor(address);
-    page->size = page_size();
+    struct touch page = *touch;
+    page.address = page_floor(address);
+    page.size = page_size();
+    return page;
 }
 
 static bool can_wait(const struct touch *touch)
@@ -149,58 +147,54 @@ static bool wants_to_wait(void)
     return !policy.reports && system_now() >= resting_until;
 }
 
-static void wait_for(struct blocked_touch *wait, const struct touch *page, const struct buffer_record *other)
+static void wait_for(struct ruling *ruling, const struct touch *page, const struct buffer_record *other)
 {
-    *wait = (struct blocked_touch){
-        page, other->range.start, buffer_id(other), .reported = true, .on_edge = true, .patience = PATIENCE};
+    ruling->waits = true;
+    ruling->base = other->range.start;
+    ruling->id = other->model.born;
+    ruling->edge = *page;
 }
 
-enum passage edges_pass(const struct fault *fault, const struct span *span, struct blocked_touch *wait,
-                        struct touch *page)
+enum outcome edges_pass(const struct fault *fault, const struct span *span, struct ruling *ruling)
 {
     // A callback may use all the bytes of a copy that is queued behind it.
-    *page = *wait->touch;
-    page->address = span->range.start;
-    page->size = span->range.end - span->range.start;
-    if (!buffer_at(fault->address) || buffer_in_the_way(page))
-        widen(page, wait->touch, fault->address);
-    const struct buffer_record *other = buffer_in_the_way(page);
+    struct touch page = *ruling->touch;
+    page.address = span->range.start;
+    page.size = span->range.end - span->range.start;
+    if (!buffer_at(fault->address) || buffer_in_the_way(&page))
+        page = whole_page(ruling->touch, fault->address);
 
-    bool opened;
-    if (!other || (!policy.reports && !can_wait(page))) {
-        opened = open_for_now(page);
-    } else if (wants_to_wait()) {
-        wait_for(wait, page, other);
-        return PASSAGE_WAIT;
-    } else if (policy.reports && take_step(fault, page)) {
-        struct exception step = {.start = page->address, .end = page->address + page->size, .until = &after_step};
-        return pages_except(&guard.gate, step) ? PASSAGE_STEP : PASSAGE_NONE;
-    } else {
-        opened = give_up_edge(page);
+    const struct buffer_record *other = buffer_in_the_way(&page);
+    if (!other || (!policy.reports && !can_wait(&page)))
+        return open_for_now(&page) ? OUTCOME_RESUME : OUTCOME_FORWARD;
+    if (wants_to_wait()) {
+        wait_for(ruling, &page, other);
+        return OUTCOME_RESUME;
     }
-    return opened ? PASSAGE_OPEN : PASSAGE_NONE;
+    if (policy.reports && take_step(fault, &page)) {
+        struct opening step = {.start = page.address, .end = touch_end(&page), .until = &after_step};
+        return pages_open(&guard.gate, step) ? OUTCOME_STEP : OUTCOME_FORWARD;
+    }
+    return give_up_edge(&page) ? OUTCOME_RESUME : OUTCOME_FORWARD;
 }
 
-bool edges_delay_call(struct blocked_touch *wait, struct touch *page)
+void edges_delay_call(struct ruling *ruling)
 {
-    const struct touch *touch = wait->touch;
-    const uintptr_t ends[] = {touch->address, touch->address + touch->size - 1};
-    for (size_t i = 0; i < COUNT(ends) && !policy.reports; i++) {
-        widen(page, touch, ends[i]);
-        const struct buffer_record *other = closed(page) ? buffer_in_the_way(page) : NULL;
-        if (other && other->model.rule == RULE_COPIES && can_wait(touch) && wants_to_wait()) {
-            wait_for(wait, page, other);
-            return true;
-        }
+    const struct touch *touch = ruling->touch;
+    const uintptr_t ends[] = {touch->address, touch_end(touch) - 1};
+    for (size_t i = 0; i < COUNT(ends) && !policy.reports && !ruling->waits; i++) {
+        struct touch page = whole_page(touch, ends[i]);
+        const struct buffer_record *other = closed(&page) ? buffer_in_the_way(&page) : NULL;
+        if (other && other->kind->pinned && can_wait(touch) && wants_to_wait())
+            wait_for(ruling, &page, other);
     }
-    return false;
 }
 
 bool edges_end_wait(const struct touch *page, uint64_t waited)
 {
     static uint64_t last_in_vain;
     // It could not wait at all, as in a graph's host node.
-    if (waited < PATIENCE)
+    if (waited < EDGE_PATIENCE)
         return open_for_now(page);
     // Threads that wait side by side count as one.
     uint64_t now = system_now();
@@ -212,5 +206,9 @@ bool edges_end_wait(const struct touch *page, uint64_t waited)
 
 void edges_end_step(void)
 {
-    guard_release(&after_step);
+    if (!after_step.openings)
+        return;
+    guard_lock();
+    pages_end_openings(&guard.gate, &after_step);
+    guard_unlock();
 }

@@ -13,7 +13,7 @@
 // Unless it says otherwise, a function is called with the guard's lock held. All may run in a signal handler.
 #pragma once
 
-#include "shim/guard/state.h"
+#include "shim/guard/buffers.h"
 #include "shim/guard/wait.h"
 
 // The pages on which the claim leaves no byte to the program. Its other pages are edges.
@@ -28,19 +28,15 @@ void edges_sample(const struct claim_record *claim);
 // From now on no edge of the buffer is closed.
 void edges_open_for_good(struct buffer_record *buffer);
 
-enum passage {
-    PASSAGE_OPEN,
-    PASSAGE_STEP, // open until edges_end_step, which must follow the instruction
-    PASSAGE_WAIT, // still closed: wait for `wait`, and ask again
-    PASSAGE_NONE,
-};
+// The work may itself be waiting for the touch, so a legal touch waits no longer than this.
+#define EDGE_PATIENCE SECOND
 
-// Lets in a legal touch that has faulted on a locked span. For a wait, it fills in `page`, and points `wait` to it.
-enum passage edges_pass(const struct fault *fault, const struct span *span, struct blocked_touch *wait,
-                        struct touch *page);
+// Lets in a legal touch that has faulted on a locked span, or rules that it waits first. After OUTCOME_STEP the page is
+// open until edges_end_step.
+enum outcome edges_pass(const struct fault *fault, const struct span *span, struct ruling *ruling);
 
-// The same for a system call, which keeps its pages open while it lasts. True if it should wait first.
-bool edges_delay_call(struct blocked_touch *wait, struct touch *page);
+// The same for a system call, which keeps its pages open while it lasts.
+void edges_delay_call(struct ruling *ruling);
 
 // After such a wait, if the work is still not done. False if the page cannot be opened.
 bool edges_end_wait(const struct touch *page, uint64_t waited);

@@ -1,6 +1,6 @@
 #include "shim/guard/freed.h"
 
-#include "shim/guard/state.h"
+#include "shim/guard/records.h"
 #include "shim/signal/actions.h"
 
 enum { REMEMBERED = 1024, HOLES = 16 };
@@ -12,7 +12,7 @@ static struct {
 } returns[REMEMBERED];
 static _Atomic size_t free_count, return_count;
 
-static struct denial holes[HOLES];
+static struct closure holes[HOLES];
 static unsigned next_hole;
 
 void freed_add(struct finding_allocation allocation)
@@ -56,7 +56,7 @@ bool freed_find(uintptr_t address, bool only_kept, struct finding_allocation *al
 void freed_age(void)
 {
     next_hole = (next_hole + 1) % HOLES;
-    pages_undeny(&guard.gate, &holes[next_hole]);
+    pages_end_closure(&guard.gate, &holes[next_hole]);
 }
 
 void freed_close(struct extent pages, bool keyed)
@@ -64,12 +64,12 @@ void freed_close(struct extent pages, bool keyed)
     freed_age();
     // A hole is not worth the last mappings, nor a message.
     if (guard.gate.cuts.count < guard.gate.most / 4)
-        pages_deny(&guard.gate, &holes[next_hole], pages.start, pages.end, keyed, RIGHTS_NONE);
+        pages_close(&guard.gate, &holes[next_hole], pages.start, pages.end, keyed, RIGHTS_NONE);
 }
 
 void freed_reuse(struct extent pages)
 {
-    for (struct denial *hole = holes; hole < holes + HOLES; hole++)
+    for (struct closure *hole = holes; hole < holes + HOLES; hole++)
         if (hole->start < pages.end && pages.start < hole->end)
-            pages_undeny(&guard.gate, hole);
+            pages_end_closure(&guard.gate, hole);
 }

@@ -1,7 +1,5 @@
 #include "shim/guard/hold.h"
 
-#include "shim/guard/state.h"
-
 // Each launch that gets through makes the wait longer, so the bound doubles until it outlasts the backlog.
 #define FIRST_BOUND (50 * MILLISECOND)
 #define LAST_BOUND (5 * SECOND)
@@ -17,6 +15,8 @@ struct hold {
     struct list link;
     const struct thread *thread;
     stream_id only;
+    bool behind_callback;
+    uint64_t began;
     uint64_t passed; // launches up to this number go through: they came first, or have waited out the bound
     uint64_t bound, until;
     uint64_t expiry; // 0 while its cure is waiting
@@ -50,7 +50,7 @@ static void drop(struct hold *hold)
     wake();
 }
 
-void hold_begin(stream_id only)
+void hold_begin(stream_id only, bool behind_callback)
 {
     struct hold *hold = own_hold();
     bool fresh = !hold || hold->in_grace;
@@ -62,8 +62,10 @@ void hold_begin(stream_id only)
         return;
     // Cures that follow each other closely must not starve a launch that is already waiting.
     if (fresh)
-        *hold = (struct hold){.link = hold->link, .thread = &self, .passed = last_number, .bound = FIRST_BOUND};
+        *hold = (struct hold){
+            .link = hold->link, .thread = &self, .began = system_now(), .passed = last_number, .bound = FIRST_BOUND};
     hold->only = only;
+    hold->behind_callback = behind_callback;
     hold->expiry = 0;
 }
 
@@ -86,6 +88,16 @@ void hold_interrupt(void)
         hold->expiry = system_now() + INTERVAL;
 }
 
+uint64_t holds_behind_callback(void)
+{
+    LIST_EACH(link, &guard.holds) {
+        const struct hold *hold = OWNER(link, struct hold, link);
+        if (hold->behind_callback && !hold->in_grace)
+            return system_now() - hold->began;
+    }
+    return 0;
+}
+
 // When the hold will next let the launch through; 0 if it does now.
 static uint64_t release_time(struct hold *hold, uint64_t number, uint64_t now)
 {
@@ -104,7 +116,7 @@ static uint64_t release_time(struct hold *hold, uint64_t number, uint64_t now)
     return 0;
 }
 
-bool holds_delay(stream_id stream, bool locks, struct turn *turn)
+bool holds_delay(const struct stream *stream, struct turn *turn)
 {
     if (!turn->number)
         turn->number = ++last_number;
@@ -120,7 +132,7 @@ bool holds_delay(stream_id stream, bool locks, struct turn *turn)
         now = now ? now : system_now();
         if (hold->expiry && now >= hold->expiry)
             drop(hold);
-        else if (hold->only ? hold->only == stream : locks)
+        else if (hold->only ? hold->only == stream->id : stream->context->locks)
             until = larger(until, release_time(hold, turn->number, now));
     }
     turn->delay = smaller(until - now, INTERVAL);
@@ -129,7 +141,7 @@ bool holds_delay(stream_id stream, bool locks, struct turn *turn)
     return until;
 }
 
-void holds_sleep(const struct turn *turn)
+void guard_sleep_in_turn(const struct turn *turn)
 {
     system_sleep(turn->delay, &round_now, turn->round);
 }

@@ -2,43 +2,39 @@
 // keeps a pointer, and code that runs without the keys. From then on, no page that holds a free byte is closed to them.
 #include "shim/gate/filter.h"
 #include "shim/guard/edges.h"
+#include "shim/guard/observe.h"
 #include "shim/signal/stand_ins.h"
-
-static atomic_bool async_io;
 
 static void open_all_edges(void)
 {
-    if (guard.all_edges_open)
+    static bool done;
+    if (done)
         return;
-    guard.all_edges_open = true;
-    RANGES_EACH(struct buffer_record, buffer, &guard.buffers, 0, UINTPTR_MAX)
+    guard.all_edges_open = done = true;
+    BUFFERS_EACH(buffer)
         edges_open_for_good(buffer);
 }
 
 // A pool's allocation shares its pages with others, and with those still to come.
 static void open_edges_of(struct buffer_record *buffer)
 {
-    if (buffer->kind->pooled && buffer->model.rule == RULE_COPIES)
+    if (buffer->kind->pooled && buffer->kind->pinned)
         open_all_edges();
     else
         edges_open_for_good(buffer);
-}
-
-void kept_follow_async_io(void)
-{
-    if (!async_io || !guard_can_lock())
-        return;
-    guard_lock();
-    open_all_edges();
-    guard_unlock();
 }
 
 // The threads that do this I/O inherit the keys of whichever thread submits it. So no thread may deny itself one.
 void guard_note_async_io(void)
 {
     guard_status.eager = true;
-    async_io = true;
-    kept_follow_async_io();
+    if (!guard_can_lock()) {
+        guard.all_edges_open = true;
+        return;
+    }
+    guard_lock();
+    open_all_edges();
+    guard_unlock();
 }
 
 void guard_note_keyless_code(void)
@@ -64,9 +60,9 @@ void guard_note_stack(uintptr_t address)
         return;
     guard_lock();
     struct buffer_record *buffer = buffer_at(address);
-    if (buffer && buffer->model.rule == RULE_GIVEN)
+    if (buffer && buffer->kind->rule == RULE_GIVEN)
         buffer_unguard(buffer);
-    else if (buffer && buffer->model.rule == RULE_COPIES)
+    else if (buffer && buffer->kind->pinned)
         open_edges_of(buffer);
     else if (buffer && buffer->gate == GATE_KEYS)
         guard_status.eager = true;
@@ -81,7 +77,7 @@ void guard_note_stdio_buffer(uintptr_t address)
     struct buffer_record *buffer = buffer_at(address);
     if (buffer)
         open_edges_of(buffer);
-    if (buffer && guard.gate.lazy)
+    if (buffer && guard.gate.closes_free_pages)
         guard_status.eager = true; // which ends the closing of free pages for observers
     guard_unlock();
 }
@@ -89,13 +85,13 @@ void guard_note_stdio_buffer(uintptr_t address)
 // Lets other processes read the pages that are closed only for an observer's sake.
 static void open_free_pages(const struct buffer_record *buffer)
 {
-    struct exception piece = {.end = buffer->pages.start, .opening = OPEN_TO_READ, .for_free_pages = true};
+    struct opening piece = {.end = buffer->pages.start, .to = OPEN_TO_READ, .for_free_pages = true};
     for (const struct span *span; (span = span_first(&guard.gate, piece.end, buffer->pages.end));) {
         piece.start = larger(span->range.start, piece.end);
         piece.end = smaller(span->range.end, buffer->pages.end);
         if (span->group && span->state == RIGHTS_NONE && !span->keyed && !span_locked(span)) {
             piece.until = &span->group->next_lock;
-            pages_except(&guard.gate, piece);
+            pages_open(&guard.gate, piece);
         }
     }
 }
@@ -105,10 +101,11 @@ void guard_note_message_buffer(uintptr_t address, const struct caller *collectiv
     if ((!policy.watches_pinned && !observing()) || !guard_can_lock())
         return;
     if (collective && observing()) {
-        struct use use = {.by_kernel = true};
+        struct call_frame frame;
+        frame_enter(&frame, FRAME_PLAIN, guard_end_openings);
         touch_range(&(struct touch){address, 1, ACCESS_READ, collective->name, collective->address, .unsure = true},
-                    &use);
-        touch_end(&use);
+                    &(struct use){.by_kernel = true});
+        frame_leave(&frame);
     }
     guard_lock();
     struct buffer_record *buffer = buffer_at(address);
@@ -116,7 +113,7 @@ void guard_note_message_buffer(uintptr_t address, const struct caller *collectiv
         open_edges_of(buffer);
     else if (!address)
         open_all_edges();
-    if (buffer && collective && guard.gate.lazy)
+    if (buffer && collective && guard.gate.closes_free_pages)
         open_free_pages(buffer);
     guard_unlock();
 }

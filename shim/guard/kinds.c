@@ -13,6 +13,7 @@ const struct buffer_kinds kinds = {
     .pinned = {RULE_COPIES, CLOSED_AS_PINNED, .pinned = true, .padded = true},
     .pinned_pool = {RULE_COPIES, CLOSED_AS_PINNED, .pinned = true, .shares_pages = true, .pooled = true},
     .registered = {RULE_COPIES, CLOSED_AS_PINNED, .pinned = true, .registered = true},
+    .unwatched = {RULE_NONE, NEVER_CLOSED, .pinned = true, .shares_pages = true},
 };
 
 enum gate_kind kind_gate(const struct buffer_kind *kind)

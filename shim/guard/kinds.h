@@ -24,6 +24,8 @@ extern const struct buffer_kinds {
     // Managed memory that the driver allocates.
     struct buffer_kind managed, managed_pool, variable;
     struct buffer_kind pinned, pinned_pool, registered;
+    // Pinned memory that is known only because it may hold pointers to shared memory.
+    struct buffer_kind unwatched;
 } kinds;
 
 // Whether the program takes it for managed memory, although the driver takes it for pinned memory.

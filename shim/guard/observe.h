@@ -4,7 +4,7 @@
 
 #include "shim/base/events.h"
 #include "shim/guard/touch.h"
-#include "shim/report/finding.h"
+#include "shim/guard/work.h"
 
 struct event {
     enum event_kind kind;

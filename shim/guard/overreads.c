@@ -1,6 +1,7 @@
 #include "shim/guard/overreads.h"
 
-#include "shim/guard/state.h"
+#include "shim/guard/buffers.h"
+#include "shim/guard/touch.h"
 #include "shim/signal/machine.h"
 
 enum { LONGEST_OVERREAD = 256, LONGEST_BACK_READ = 64 };
@@ -24,7 +25,7 @@ uintptr_t overread_meant_address(const struct fault *fault)
     static THREAD_LOCAL uintptr_t last_legal;
     uintptr_t address = fault->address;
     const struct buffer_record *buffer = buffer_on_page(address);
-    if (!buffer || buffer->model.rule != RULE_COPIES)
+    if (!buffer || !buffer->kind->pinned)
         return address;
     size_t rest = page_floor(address) + page_size() - address;
     size_t starts = rest <= LONGEST_BACK_READ ? rest : 1;

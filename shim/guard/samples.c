@@ -1,8 +1,7 @@
 #include "shim/guard/samples.h"
 
-#include "shim/base/own_stack.h"
 #include "shim/guard/advice.h"
-#include "shim/report/report.h"
+#include "shim/guard/touch.h"
 #include "shim/stack/recent.h"
 
 // Each costs up to a page's hash at every launch and sync.
@@ -17,7 +16,7 @@ static struct sample {
     uint64_t hash;
 } samples[MOST_SAMPLES];
 
-// The one read of the program's memory under the lock. A fault on a closed page is served without it.
+// This runs under the lock, so a fault on a closed page is served by guard_open_unlocked.
 static uint64_t hash_of(const struct shape *shape, uintptr_t page)
 {
     uint64_t hash = 0;
@@ -53,7 +52,7 @@ static bool only_uploads_use(const struct buffer_record *buffer, const struct sh
 void samples_take(struct buffer_record *buffer, uintptr_t page)
 {
     struct shape bytes = shape_of_bytes(page, page_size());
-    if (!policy.reports || buffer->model.rule != RULE_COPIES || buffer->given_to_kernel || guard_status.has_callbacks ||
+    if (!policy.reports || !buffer->kind->pinned || buffer->given_to_kernel || guard_status.has_callbacks ||
         guard.sample_count == MOST_SAMPLES || !list_empty(&guard.model.flights) || !only_uploads_use(buffer, &bytes))
         return;
     CLAIMS_EACH(each, &buffer->model.claims, page, page + page_size()) {
@@ -91,12 +90,7 @@ static bool find_change(struct finding *finding, struct fix *fix)
     return false;
 }
 
-static void report(void *finding)
-{
-    report_finding(finding);
-}
-
-void samples_compare(const struct caller *caller)
+void guard_compare_samples(const struct caller *caller)
 {
     for (;;) {
         struct fix fix;
@@ -107,6 +101,6 @@ void samples_compare(const struct caller *caller)
         if (!changed)
             return;
         finding.touch.stack = recent_stack(caller->address);
-        own_stack_run(report, &finding);
+        guard_report(&finding);
     }
 }

@@ -3,7 +3,7 @@
 // otherwise, a function is called with the guard's lock held. All may run in a signal handler.
 #pragma once
 
-#include "shim/guard/state.h"
+#include "shim/guard/buffers.h"
 
 // Samples what uploads claim of one open page of the buffer.
 void samples_take(struct buffer_record *buffer, uintptr_t page);
@@ -12,10 +12,10 @@ void samples_take(struct buffer_record *buffer, uintptr_t page);
 void samples_drop(const struct claim_record *claim, const struct buffer_record *buffer);
 
 // Without the lock: reports, at the program's call, each sample that has changed.
-void samples_compare(const struct caller *caller);
+void guard_compare_samples(const struct caller *caller);
 
-static inline void samples_check(const struct caller *caller)
+static inline void guard_check_samples(const struct caller *caller)
 {
     if (UNLIKELY(atomic_load_explicit(&guard.sample_count, memory_order_relaxed)) && caller)
-        samples_compare(caller);
+        guard_compare_samples(caller);
 }

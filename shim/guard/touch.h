@@ -1,9 +1,11 @@
-// The one path of every host touch, whether it faulted or came through a hook: find the buffer, ask the model, and let
-// the touch in; or, if it is not legal, report it and wait. Called without the guard's lock, unless a signal has
-// interrupted its holder; may run in a signal handler. errno is preserved.
+// A *touch* is the host's use of guarded memory. It comes as a fault or through a hook, and takes the same path: find
+// the buffer, ask the model, and let the touch in; or, if it is not legal, report it and wait.
+//
+// Called without the guard's lock, unless a signal has interrupted its holder; may run in a signal handler. errno is
+// preserved.
 #pragma once
 
-#include "shim/guard/guard.h"
+#include "shim/guard/records.h"
 #include "shim/signal/fault.h"
 
 struct touch {
@@ -18,10 +20,16 @@ struct touch {
     const sigset_t *mask; // the program's, while its signals are held off
 };
 
-// For faults_start.
-enum outcome touch_fault(const struct fault *fault);
+static inline uintptr_t touch_end(const struct touch *touch)
+{
+    return touch->address + smaller(touch->size, UINTPTR_MAX - touch->address);
+}
 
-// What a hooked call holds from its first touch until touch_end. Start it zeroed, but for `by_kernel`.
+// Puts the fault handler in place, before any memory of this kind is closed.
+void touch_start_faults(const struct buffer_kind *kind);
+
+// How a hooked call uses its memory. Start it zeroed, but for `by_kernel`. The call must be in a frame that ends with
+// guard_end_openings.
 struct use {
     bool by_kernel; // a closed page raises no signal there, it fails the call: so the pages must stay open
     bool sleeps;    // on that memory, in a futex wait
@@ -29,15 +37,11 @@ struct use {
     bool guarded;   // some of its memory is
     bool by_driver; // and a limited device's driver closes it, whatever umguard wants
     bool waited;    // in touch_unknown_range
-    struct moment end;
 };
 
 // Checks one range that the call is about to touch. With no `use`, pages that are closed are left to fault.
 void touch_range(const struct touch *touch, struct use *use);
 
 // The call has failed with EFAULT, on memory that umguard cannot name. If that may be because managed memory is locked,
-// waits; what is still closed after that, it opens until touch_end. True if the call is worth making again.
+// this waits, and opens what is still closed for the rest of the call. True if the call is worth making again.
 bool touch_unknown_range(const struct touch *touch, struct use *use);
-
-// Takes a struct use, as a cancellation handler does.
-void touch_end(void *use);

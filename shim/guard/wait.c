@@ -7,9 +7,12 @@
 #include "shim/guard/advice.h"
 #include "shim/guard/edges.h"
 #include "shim/guard/hold.h"
+#include "shim/guard/observe.h"
+#include "shim/guard/obstacle.h"
+#include "shim/guard/place.h"
+#include "shim/guard/pointers.h"
 #include "shim/model/steps.h"
 #include "shim/report/report.h"
-#include "shim/report/turn.h"
 #include "shim/signal/masks.h"
 
 // A wait spins, then yields, as the driver's own does unless it was asked to block. After that it sleeps for a
@@ -28,267 +31,214 @@ enum ending {
     ENDING_NONE,
     ENDING_CURED, // or the buffer was freed meanwhile
     ENDING_INTERRUPTED,
-    ENDING_ABANDONED, // at wait_limit
+    ENDING_GOING_AHEAD,
     ENDING_IMPOSSIBLE,
 };
 
-// What outlives an interruption.
-struct progress_so_far {
+// The part of a wait that goes on after a signal has been let in.
+struct wait_so_far {
     uintptr_t address, pc;
     struct site *site;
-    uint64_t horizon; // the wait is for work up to this time
-    uint64_t waited;
-    uint64_t launch, launch_met; // see note_step
-    uint64_t expiry;             // the touch may not fault again, and a later one is not the same
-    bool overdue;                // it has passed wait_limit, and said so
+    uint64_t horizon, waited;
+    uint64_t expiry; // the touch may not fault again, and a later one is not the same
+    bool past_limit; // and it has said so
 };
 
-static THREAD_LOCAL struct progress_so_far interrupted;
+static THREAD_LOCAL struct wait_so_far interrupted;
 
 struct wait {
-    struct blocked_touch blocked;
-    struct finding finding;
-    struct fix *fix; // the finding's; too large for the stack that the rest is on
-    struct progress_so_far so_far;
+    const struct ruling *ruling;
+    const struct touch *touch;
+    struct wait_so_far so_far;
     bool resumed;
-    bool behind_callback; // some of the work is, so that the memory will be open for a while before it is done
-    bool can_open;        // whatever the GPU is doing
-    bool in_order;        // it is closed, and yet no mistake
-    bool maybe_known;     // the program may know that the copy is done, and the driver cannot be asked about that alone
-    bool sleeps;
+    bool behind_callback;
     enum cure cure;
 };
 
-// A driver frame under the program's code means a callback, and one that umguard has not wrapped is a graph's.
-static enum place place_of(const struct trace *trace)
+// The part that is too large for the stack of a signal handler.
+struct attempt {
+    struct wait *wait;
+    struct finding finding;
+    struct fix fix;
+    struct obstacle obstacle;
+    bool can_open; // whatever the GPU is doing
+    bool can_wait;
+    bool disputed;
+    bool in_order; // its page is closed, and yet it is no mistake
+};
+
+void rule_legal(struct ruling *ruling, const struct buffer_record *buffer)
 {
-    if (self.in_driver || self.locks)
-        return PLACE_DRIVER;
-    bool only_libc = true;
-    for (uint32_t i = 0; i < trace->depth; i++) {
-        if (code_in_driver(trace->pc[i]))
-            return only_libc ? PLACE_DRIVER : self.in_callback ? PLACE_CALLBACK : PLACE_GRAPH_HOST_NODE;
-        only_libc &= code_in_libc(trace->pc[i]);
-    }
-    return self.in_callback ? PLACE_CALLBACK : PLACE_PROGRAM;
+    ruling->observed = buffer && observing();
+    if (ruling->observed)
+        ruling->buffer = buffer_facts_of(buffer);
 }
 
-struct finding_touch touch_describe(const struct touch *touch)
+void rule_waiting(struct ruling *ruling, const struct buffer_record *buffer)
 {
-    struct trace trace;
-    trace_capture(&trace, touch->pc, !touch->call);
-    return (struct finding_touch){
-        .stack = stack_keep(&trace),
-        .call = touch->call,
-        .address = touch->address,
-        .size = touch->call ? touch->size : 0,
-        .access = touch->access,
-        .frees = touch->frees,
-        .place = place_of(&trace),
-        .thread = thread_id(),
-    };
+    contested_note_touch(buffer);
+    ruling->waits = true;
+    ruling->base = buffer->range.start;
+    ruling->id = buffer->model.born;
+}
+
+bool open_anyway(const struct buffer_record *buffer, const struct judgement *judgement)
+{
+    if (!buffer->kind->pinned || !judgement->claim)
+        return open_until_call(buffer->pages, OPEN_TO_ALL);
+    const struct closure *closure = &OWNER(judgement->claim, const struct claim_record, model)->closure;
+    return open_until_call((struct extent){closure->start, closure->end}, OPEN_TO_ALL);
 }
 
 // With the lock held. A buffer that has been freed is legal, and NULL.
 static struct judgement judge(const struct wait *wait, struct buffer_record **buffer)
 {
-    *buffer = buffer_again(wait->blocked.base, wait->blocked.id);
-    return *buffer ? buffer_judge(*buffer, wait->blocked.touch) : (struct judgement){.verdict = VERDICT_LEGAL};
+    *buffer = buffer_again(wait->ruling->base, wait->ruling->id);
+    return *buffer ? buffer_judge(*buffer, wait->touch) : (struct judgement){.verdict = VERDICT_LEGAL};
 }
 
-// The driver tells of a whole graph, and of a stream up to its end or to a marker, which another stream's signal lacks.
+// We can query only a whole graph, a whole stream or one of our own markers. True if the program may have seen the
+// copy finish, and none of those marks that moment.
 static bool cannot_ask_about(const struct judgement *judgement)
 {
     const struct claim *claim = judgement->claim;
     if (claim->work.kind == WORK_GRAPH)
         return claim->signalled || judgement->reason == REASON_DOUBTFUL_SYNC;
-    return claim->signalled && !steps_end_at(claim->stream, claim->time);
+    return (claim->signalled ? steps_hide_end : steps_hide_signal)(claim->stream, claim->time);
 }
 
-// Fills in the finding. False when there is nothing left to do.
-static bool examine(struct wait *wait)
+// With the lock held. Which pinned memory a kernel reaches through managed memory is found out only when it matters.
+static struct judgement judge_with_hidden_flags(const struct wait *wait, struct buffer_record **buffer)
 {
-    const struct touch *touch = wait->blocked.touch;
-    struct finding *finding = &wait->finding;
+    struct judgement judgement = judge(wait, buffer);
+    if (!policy.reports || judgement.verdict != VERDICT_ILLEGAL || !(*buffer)->kind->pinned ||
+        judgement.claim->work.kind == WORK_KERNEL || !later_kernel_may_signal(judgement.claim))
+        return judgement;
+    claims_signal(judgement.claim->stream, judgement.claim->time);
+    return judge(wait, buffer);
+}
+
+// Fills in the finding. False if the touch has become legal.
+static bool examine(struct attempt *attempt)
+{
+    const struct touch *touch = attempt->wait->touch;
+    struct finding *finding = &attempt->finding;
     struct buffer_record *buffer;
     guard_lock();
-    struct judgement judgement = judge(wait, &buffer);
-    wait->blocked.disputed &= buffer && judgement.verdict == VERDICT_LEGAL;
-    bool unwell = judgement.verdict != VERDICT_LEGAL || wait->blocked.disputed;
-    wait->can_open = buffer && buffer->gate != GATE_NATIVE;
+    struct judgement judgement = judge_with_hidden_flags(attempt->wait, &buffer);
+    attempt->disputed = attempt->wait->ruling->disputed && buffer && judgement.verdict == VERDICT_LEGAL;
+    attempt->can_open = buffer && buffer->gate != GATE_NATIVE;
+    bool needs_cure = judgement.verdict != VERDICT_LEGAL || attempt->disputed;
+    bool in_host_node = finding->touch.place == PLACE_GRAPH_HOST_NODE;
     // A graph's own edges order its host nodes against its copies and kernels.
-    wait->in_order =
-        judgement.claim && judgement.claim->work.kind == WORK_GRAPH && finding->touch.place == PLACE_GRAPH_HOST_NODE;
-    wait->maybe_known = judgement.verdict == VERDICT_UNSPECIFIED && judgement.claim &&
-                        buffer->model.rule == RULE_COPIES && cannot_ask_about(&judgement);
-    if (unwell) {
+    attempt->in_order = in_host_node && judgement.claim && judgement.claim->work.kind == WORK_GRAPH;
+    attempt->obstacle.may_be_correct = buffer && buffer->kind->pinned
+                                           ? judgement.verdict == VERDICT_UNSPECIFIED && cannot_ask_about(&judgement)
+                                           : guard_status.counts_on_full_device;
+    if (needs_cure) {
         describe_touch(finding, buffer, &judgement);
-        if (policy.reports || !wait->can_open)
-            advice_for_touch(wait->fix, buffer, touch);
-        finding->trapped = !wait->can_open && !touch->call;
+        if (policy.reports || !attempt->can_open)
+            advice_for_touch(&attempt->fix, buffer, touch);
+        finding->trapped = !attempt->can_open && !touch->call;
         if (touch->for_copy)
             finding->reason = REASON_DRIVER_COPY;
-        else if (finding->touch.place == PLACE_GRAPH_HOST_NODE && !wait->blocked.disputed)
+        else if (in_host_node && !attempt->disputed)
             finding->reason = REASON_GRAPH_HOST_NODE;
     }
     guard_unlock();
-    return unwell;
+    return needs_cure;
 }
 
-static struct question question_about(const struct stream *stream, uint64_t wanted)
+static enum decision look(struct attempt *attempt)
 {
-    // With work that is only in flight, another thread's call must return first.
-    if (stream->tail <= stream->done[VIEW_STRICT])
-        return (struct question){0};
-    return (struct question){stream->id, stream->context->whole.id, stream->blocking, stream->done[VIEW_STRICT],
-                             wanted};
-}
-
-// A program that knows that its device is full may use managed memory while a kernel waits for it, and be correct.
-static bool counts_on_full_device(const struct wait *wait)
-{
-    return guard_status.counts_on_full_device && !wait->finding.allocation.pinned;
-}
-
-static bool past_limit(uint64_t nanoseconds)
-{
-    return (double)nanoseconds >= options.wait_limit * (double)SECOND;
-}
-
-// Whether one launch, and not a queue of them, has been in such a program's way for all of wait_limit.
-static bool stuck_on_one_launch(const struct wait *wait)
-{
-    return counts_on_full_device(wait) && wait->so_far.launch &&
-           past_limit(wait->so_far.waited - wait->so_far.launch_met);
-}
-
-// Report mode stops waiting at wait_limit. Sync mode stops only if the program may be a correct one.
-static bool may_go_on(const struct wait *wait)
-{
-    return policy.reports || wait->maybe_known || stuck_on_one_launch(wait);
-}
-
-// Remembers the step in the way if it is a single launch, and how long the wait had lasted when it came to that launch.
-static void note_step(struct progress_so_far *so_far, const struct step *step)
-{
-    uint64_t launch = step && step->first == step->last ? step->first : 0;
-    if (launch != so_far->launch)
-        so_far->launch_met = so_far->waited;
-    so_far->launch = launch;
-}
-
-// Says what to ask the driver next. If `overdue`, that is about the very work that is in the way, which goes into the
-// finding.
-static enum ending look(struct wait *wait, bool overdue, struct question *question)
-{
-    struct buffer_record *buffer;
+    struct wait *wait = attempt->wait;
     guard_lock();
-    struct judgement judgement = judge(wait, &buffer);
-    // Work behind a callback does not lock yet, but the sync that the program left out would have covered it.
-    const struct stream *held = buffer ? buffer_held_stream(&guard.model, &buffer->model, wait->so_far.horizon) : NULL;
-    const struct stream *stream = judgement.stream ? judgement.stream : held;
-    wait->behind_callback = held;
-    enum ending ending = !stream ? ENDING_CURED : ENDING_NONE;
-    if (stream) {
-        const struct stream *owner = buffer_settled(&buffer->model) ? buffer->model.owner.stream : NULL;
-        // Any stream may copy to a page that several share.
-        hold_begin(wait->blocked.on_edge ? 0 : judgement.claim ? stream->id : owner ? owner->id : 0);
-        wait->sleeps = context_of(stream)->sleeps;
-        bool narrow = judgement.claim && !(policy.reports && judgement.verdict == VERDICT_ILLEGAL);
-        // A report's wait stands for the sync that it advises, so that one missing sync gives one report.
-        *question = question_about(stream, narrow ? judgement.claim->time : UINT64_MAX);
-        const struct step *step =
-            overdue || (counts_on_full_device(wait) && !policy.reports) ? step_in_the_way(stream) : NULL;
-        note_step(&wait->so_far, step);
-        if (step) {
-            *question = question_about(step->stream, step->last);
-            wait->finding.work = describe_work(step->stream, &step->work);
-            wait->finding.work.or_later = step->mixed;
-        }
-        if ((may_go_on(wait) || counts_on_full_device(wait)) &&
-            record_of(stream)->abandoned > stream->done[VIEW_STRICT])
-            ending = ENDING_ABANDONED;
-    }
+    struct buffer_record *buffer = buffer_again(wait->ruling->base, wait->ruling->id);
+    enum decision decision =
+        buffer ? obstacle_find(&attempt->obstacle, buffer, wait->touch, wait->ruling->edge.size) : DECISION_LEGAL;
     guard_unlock();
-    return ending;
+    wait->behind_callback = attempt->obstacle.behind_callback;
+    return decision;
 }
 
-static enum ending pass_limit(struct wait *wait)
+// The second question only shows whether there is progress.
+static enum progress ask(struct obstacle *obstacle)
 {
-    guard_lock();
-    struct buffer_record *buffer = buffer_again(wait->blocked.base, wait->blocked.id);
-    bool mailbox = buffer && buffer->model.rule == RULE_GIVEN;
-    // Another thread's wait may have got there first.
-    bool told = !buffer || buffer->model.rule == RULE_NONE;
-    if (mailbox)
-        buffer_unguard(buffer);
-    guard_unlock();
-    enum sequel sequel = mailbox                             ? SEQUEL_MAILBOX
-                         : may_go_on(wait) && wait->can_open ? SEQUEL_GOING_ON
-                                                             : SEQUEL_WAITING;
-    wait->so_far.overdue = true;
-    if (!told)
-        report_long_wait(&wait->finding, sequel);
-    return sequel == SEQUEL_GOING_ON ? ENDING_ABANDONED : ENDING_NONE;
+    const struct mark *awaited = &obstacle->awaited, *step = &obstacle->step;
+    uint64_t now = system_now();
+    enum progress progress = guard_status.machine.poll(awaited->stream, awaited->time, false);
+    if (progress == PROGRESS_NOT_READY && (step->stream != awaited->stream || step->time < awaited->time))
+        progress = guard_status.machine.poll(step->stream, step->time, true);
+    obstacle->refuted = progress == PROGRESS_NOT_READY ? now : 0;
+    return progress;
 }
 
-static enum ending rest(const struct wait *wait)
+static enum ending rest(const struct attempt *attempt)
 {
-    uint64_t age = wait->so_far.waited;
-    if (age >= SPIN_TIME && age < YIELD_TIME && !wait->sleeps)
+    uint64_t age = attempt->wait->so_far.waited;
+    if (age >= SPIN_TIME && age < YIELD_TIME && !attempt->obstacle.sleeps)
         sched_yield();
     else if (age >= SPIN_TIME)
         system_sleep(smaller(age / 16, LONGEST_SLEEP), NULL, 0);
-    return age >= SIGNAL_DELAY && masks_signal_waiting(wait->blocked.touch->mask) ? ENDING_INTERRUPTED : ENDING_NONE;
+    return age >= SIGNAL_DELAY && masks_signal_waiting(attempt->wait->touch->mask) ? ENDING_INTERRUPTED : ENDING_NONE;
 }
 
-// Every wait is this loop. It polls, so that wait_limit can fire and signals come in, and no wait queues behind
-// another.
-static enum ending wait_until_legal(struct wait *wait)
+static void tell_of_long_wait(struct attempt *attempt, bool going_ahead)
 {
-    uint64_t start = system_now() - wait->so_far.waited;
-    if (wait->blocked.disputed)
-        guard_status.machine.poll(&(struct question){0});
+    if (attempt->wait->so_far.past_limit && !going_ahead)
+        return;
+    attempt->wait->so_far.past_limit = true;
+    if (attempt->obstacle.work.thread)
+        attempt->finding.work = attempt->obstacle.work;
+    report_long_wait(&attempt->finding, going_ahead ? SEQUEL_GOING_ON : SEQUEL_WAITING);
+}
+
+// Every wait is this loop. It polls, so that it can see progress and let signals in, and no wait queues behind another.
+// With a `patience` it gives up after that long, and says nothing.
+static enum ending wait_until_legal(struct attempt *attempt, uint64_t patience)
+{
+    struct wait_so_far *so_far = &attempt->wait->so_far;
+    uint64_t start = system_now() - so_far->waited;
+    if (attempt->disputed)
+        guard_status.machine.sync_all();
     for (;;) {
-        bool overdue = !wait->so_far.overdue && !wait->blocked.patience && past_limit(wait->so_far.waited);
-        struct question question = {0};
-        enum ending ending = look(wait, overdue, &question);
-        if (ending == ENDING_CURED)
-            return ending;
-        enum progress progress = question.stream ? guard_status.machine.poll(&question) : PROGRESS_NOT_READY;
-        wait->so_far.waited = system_now() - start;
-        if (progress == PROGRESS_REFUSED)
+        enum decision decision = look(attempt);
+        if (decision == DECISION_LEGAL)
+            return ENDING_CURED;
+        if (attempt->obstacle.past_limit && !patience)
+            tell_of_long_wait(attempt, decision == DECISION_GO_AHEAD);
+        if (decision == DECISION_GO_AHEAD)
+            return ENDING_GOING_AHEAD;
+
+        enum progress progress = ask(&attempt->obstacle);
+        so_far->waited = system_now() - start;
+        if (progress == PROGRESS_REFUSED || (progress == PROGRESS_NOT_READY && patience && so_far->waited >= patience))
             return ENDING_IMPOSSIBLE;
-        if (progress != PROGRESS_NOT_READY)
-            continue;
-        if (wait->blocked.patience && wait->so_far.waited >= wait->blocked.patience)
-            return ENDING_IMPOSSIBLE;
-        if (ending == ENDING_NONE)
-            ending = overdue || (wait->so_far.overdue && stuck_on_one_launch(wait)) ? pass_limit(wait) : rest(wait);
-        if (ending != ENDING_NONE)
-            return ending;
+        if (progress == PROGRESS_NOT_READY && rest(attempt) == ENDING_INTERRUPTED)
+            return ENDING_INTERRUPTED;
     }
 }
 
 // The program may have seen a flag that was set behind the copy. It has not, if the copy is still under way.
-static bool examine_signalled(struct wait *wait)
+static bool examine_signalled(struct attempt *attempt)
 {
-    for (bool unwell = examine(wait);; unwell = examine(wait)) {
-        if (!unwell || wait->finding.reason != REASON_SIGNALLED || wait->finding.touch.place != PLACE_PROGRAM)
-            return unwell;
-        struct question question = {0};
-        look(wait, false, &question);
-        enum progress progress = question.stream ? guard_status.machine.poll(&question) : PROGRESS_DONE;
-        if (progress == PROGRESS_NOT_READY && !wait->maybe_known)
-            wait->finding.reason = REASON_ACTIVE;
+    while (examine(attempt)) {
+        if (attempt->finding.reason != REASON_SIGNALLED || !attempt->can_wait)
+            return true;
+        const struct mark *copy = &attempt->obstacle.awaited;
+        enum progress progress = look(attempt) == DECISION_LEGAL
+                                     ? PROGRESS_DONE
+                                     : guard_status.machine.poll(copy->stream, copy->time, false);
+        if (progress == PROGRESS_NOT_READY && !attempt->obstacle.may_be_correct)
+            attempt->finding.reason = REASON_ACTIVE;
         if (progress != PROGRESS_DONE)
             return true;
     }
+    return false;
 }
 
 static enum cure conclude(const struct wait *wait, enum ending ending)
 {
-    struct buffer_record *buffer;
     enum cure cure = ending == ENDING_CURED         ? CURE_DONE
                      : ending == ENDING_INTERRUPTED ? CURE_INTERRUPTED
                                                     : CURE_SKIPPED;
@@ -297,92 +247,92 @@ static enum cure conclude(const struct wait *wait, enum ending ending)
         hold_interrupt();
     else
         hold_end(cure == CURE_DONE ? wait->so_far.waited + 1 : 0);
+
+    struct buffer_record *buffer = NULL;
     struct judgement judgement = cure == CURE_SKIPPED ? judge(wait, &buffer) : (struct judgement){0};
-    if (judgement.stream && ending == ENDING_ABANDONED)
-        record_of(judgement.stream)->abandoned = judgement.stream->tail;
-    if (cure == CURE_SKIPPED && buffer && buffer_gated(buffer) &&
-        !(wait->blocked.on_edge ? edges_end_wait(wait->blocked.touch, wait->so_far.waited)
-                                : buffer_open_anyway(buffer, &judgement)))
+    if (buffer && buffer_gated(buffer) &&
+        !(wait->ruling->edge.size ? edges_end_wait(wait->touch, wait->so_far.waited) : open_anyway(buffer, &judgement)))
         cure = CURE_HOPELESS;
     guard_unlock();
     return cure;
 }
 
-// The driver allocates, and so would hang the thread before its report is out.
-static bool in_allocator(const struct stack *stack)
-{
-    turn_frames_of(stack);
-    return stack_matches(stack, "malloc|calloc|realloc|free|memalign|posix_memalign|aligned_alloc");
-}
-
+// Learns, for the report's Fix, whether a sync would return.
 static void try_sync(void *argument)
 {
-    struct wait *wait = argument;
-    uint64_t patience = smaller(LONGEST_TRIAL, (uint64_t)(options.wait_limit * (double)SECOND));
-    if (!patience || !policy.reports || policy.aborts || wait->finding.touch.place != PLACE_PROGRAM ||
-        wait->blocked.disputed || in_allocator(wait->finding.touch.stack))
+    struct attempt *attempt = argument;
+    uint64_t patience = smaller(LONGEST_TRIAL, policy.wait_limit);
+    if (!patience || policy.aborts || !attempt->can_wait || attempt->disputed ||
+        place_in_allocator(attempt->finding.touch.stack) != NOT_IN_ALLOCATOR)
         return;
-    wait->blocked.patience = patience;
-    enum ending ending = wait_until_legal(wait);
-    wait->blocked.patience = 0;
-    wait->finding.work.stuck =
-        ending == ENDING_ABANDONED || (ending != ENDING_CURED && wait->so_far.waited >= patience);
+    enum ending ending = wait_until_legal(attempt, patience);
+    attempt->finding.work.stuck =
+        ending == ENDING_GOING_AHEAD || (ending != ENDING_CURED && attempt->wait->so_far.waited >= patience);
 }
 
-static void run(void *argument)
+static bool is_mistake(const struct attempt *attempt)
+{
+    const struct wait *wait = attempt->wait;
+    enum place place = attempt->finding.touch.place;
+    // A hooked call that can neither wait nor go ahead is about to fault, and is reported then.
+    bool will_fault = place != PLACE_PROGRAM && !attempt->can_open && wait->touch->call;
+    return !wait->resumed && !wait->ruling->reported && !wait->ruling->edge.size && place != PLACE_DRIVER &&
+           !attempt->in_order && !will_fault;
+}
+
+static void make_attempt(void *argument)
 {
     struct wait *wait = argument;
-    struct fix fix;
-    fix.count = 0;
-    wait->finding.fix = wait->fix = &fix;
-    const struct touch *touch = wait->blocked.touch;
-    wait->finding.touch = touch_describe(touch);
-    enum place place = wait->finding.touch.place;
+    struct attempt attempt = {.wait = wait, .finding = {.touch = touch_describe(wait->touch), .fix = &attempt.fix}};
+    attempt.obstacle = (struct obstacle){attempt.finding.touch.stack, system_now(), wait->so_far.horizon, .refuted = 0};
+    attempt.can_wait = attempt.finding.touch.place == PLACE_PROGRAM;
+    // The driver may allocate, and would then hang. A limited device leaves no other choice than to try.
+    bool under_malloc = place_in_allocator(attempt.finding.touch.stack) == INTERRUPTED_ALLOCATOR;
+    attempt.can_wait &= !under_malloc || (guard_status.machine.limited && guard_status.gate == GATE_NATIVE);
 
-    // It may have become legal since it was judged, and yet work behind a callback still counts.
-    bool unwell = examine_signalled(wait);
-    // The driver's own touches are not the program's mistake. A hooked call that cannot be cured is about to fault.
-    bool doomed = place != PLACE_PROGRAM && !wait->can_open;
-    if (unwell && !wait->resumed && !wait->blocked.reported && place != PLACE_DRIVER && !wait->in_order &&
-        !(doomed && touch->call))
-        wait->so_far.site = report_finding_after(&wait->finding, try_sync, wait);
+    bool needs_cure = examine_signalled(&attempt);
+    if (needs_cure && is_mistake(&attempt))
+        wait->so_far.site = report_finding_after(&attempt.finding, try_sync, &attempt);
 
-    enum ending ending = place == PLACE_PROGRAM ? wait_until_legal(wait) : unwell ? ENDING_IMPOSSIBLE : ENDING_CURED;
+    // Even if it has become legal, it waits for work behind a callback.
+    enum ending ending = attempt.can_wait ? wait_until_legal(&attempt, wait->ruling->edge.size ? EDGE_PATIENCE : 0)
+                         : needs_cure     ? ENDING_IMPOSSIBLE
+                                          : ENDING_CURED;
     wait->cure = conclude(wait, ending);
     if (ending == ENDING_CURED) {
         report_cure(wait->so_far.site, wait->so_far.waited);
-    } else if (ending == ENDING_IMPOSSIBLE && wait->finding.trapped) {
-        report_incurable(&wait->finding);
+    } else if (ending == ENDING_IMPOSSIBLE && attempt.finding.trapped) {
+        report_incurable(&attempt.finding);
         wait->cure = CURE_HOPELESS;
     }
 }
 
 // A signal is best handled where the program was, before the touch is made again. But while a callback runs, that touch
-// would not fault, and would get a stale value. Then the signal is handled here, or, as an alternate stack may have no
-// room for it, is kept waiting up to wait_limit.
+// would not fault, and would get a stale value. So then the signal is handled here. An alternate stack may have no room
+// for that; there the signal is kept waiting, up to wait_limit.
 static bool stay_for_signals(const struct wait *wait)
 {
     stack_t alternate;
     if (!wait->behind_callback || sigaltstack(NULL, &alternate) != 0)
         return false;
     if (alternate.ss_flags & SS_ONSTACK)
-        return !wait->so_far.overdue;
-    masks_restore(wait->blocked.touch->mask);
+        return wait->so_far.waited < policy.wait_limit;
+    masks_restore(wait->touch->mask);
     masks_hold_off(NULL);
     return true;
 }
 
-enum cure wait_and_cure(const struct blocked_touch *blocked)
+static enum cure wait_and_cure(const struct ruling *ruling)
 {
-    const struct touch *touch = blocked->touch;
-    struct wait wait = {.blocked = *blocked, .so_far = {touch->address, touch->pc, .horizon = guard_now(0).time}};
+    const struct touch *touch = ruling->edge.size ? &ruling->edge : ruling->touch;
+    struct wait wait = {ruling, touch, .so_far = {touch->address, touch->pc, .horizon = guard_now(0).time}};
     if (interrupted.address == touch->address && interrupted.pc == touch->pc && system_now() < interrupted.expiry) {
         wait.resumed = true;
         wait.so_far = interrupted;
-        interrupted = (struct progress_so_far){0};
+        interrupted = (struct wait_so_far){0};
     }
     do {
-        own_stack_run(run, &wait);
+        own_stack_run(make_attempt, &wait);
         wait.resumed = true;
     } while (wait.cure == CURE_INTERRUPTED && stay_for_signals(&wait));
     if (wait.cure == CURE_INTERRUPTED) {
@@ -390,4 +340,13 @@ enum cure wait_and_cure(const struct blocked_touch *blocked)
         interrupted.expiry = system_now() + SECOND;
     }
     return wait.cure;
+}
+
+enum cure guard_carry_out(const struct ruling *ruling)
+{
+    if (ruling->observed)
+        TELL(EVENT_TOUCH, .buffer = &ruling->buffer, .touch = ruling->touch);
+    enum cure cure = ruling->waits ? wait_and_cure(ruling) : CURE_NEEDLESS;
+    guard_tell_losses();
+    return cure;
 }

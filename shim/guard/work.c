@@ -1,5 +1,8 @@
-// Work on its way into a stream: launches, copies, fills and graphs all pass through here.
+#include "shim/guard/work.h"
+
 #include "shim/guard/hold.h"
+#include "shim/guard/lanes.h"
+#include "shim/guard/observe.h"
 #include "shim/guard/samples.h"
 #include "shim/model/steps.h"
 
@@ -11,45 +14,21 @@ static uint64_t likeness_of(const struct submission *submission)
     return likeness;
 }
 
-void guard_begin_work(struct submission *submission)
+static bool is_plain_launch(const struct submission *submission)
 {
-    struct work *work = &submission->work;
-    work->thread = thread_id();
-    submission->likeness = likeness_of(submission);
-    samples_check(submission->caller);
-    guard_lock();
-    struct stream *stream = stream_known(submission->stream);
-    for (struct turn turn = {0}; UNLIKELY(!list_empty(&guard.holds)) && stream && work->weight != WEIGHT_NONE &&
-                                 holds_delay(submission->stream, stream->context->locks, &turn);) {
-        guard_unlock();
-        holds_sleep(&turn);
-        guard_lock();
-        stream = stream_known(submission->stream);
-    }
+    return submission->work.kind == WORK_KERNEL && submission->sync == IMPLIES_NOTHING;
+}
 
-    submission->begun = stream;
-    if (stream) {
-        stream_retain(stream);
-        sight_examine(submission, stream);
-        claims_announce(submission);
-        submission->signals = submission->signals && order_signal(stream);
-        submission->before =
-            submission->sync != IMPLIES_NOTHING ? model_order(&guard.model, stream) : guard.model.clock;
-        submission->legacy_tail = stream->context->legacy->tail;
-        submission->follows_other_work =
-            submission->sync == IMPLIES_NOTHING && step_would_follow(stream, submission->likeness);
-        if (work->weight != WEIGHT_NONE) {
-            uintptr_t site = (uintptr_t)work->name ^ (uintptr_t)work->stack;
-            group_note_launch(&guard.gate, &guard.global, site);
-            group_note_launch(&guard.gate, &record_of(stream)->group, site);
-            model_take_off(&guard.model, stream, work);
-        }
-        // Until the work lands, a signal handler on this thread could not wait for it.
-        self.in_driver++;
-    }
-    guard_unlock();
-    if (UNLIKELY(submission->any_out_of_sight))
-        sight_confirm(submission);
+// Takes the lock, and returns the work's stream if it still exists.
+static struct stream *lock_for(const struct submission *submission)
+{
+    guard_lock_leaving_lanes();
+    struct stream *stream = stream_known(submission->stream);
+    if (stream && is_plain_launch(submission))
+        lanes_make_way(stream);
+    else
+        lanes_close();
+    return stream;
 }
 
 static void submit(struct stream *stream, struct submission *submission)
@@ -60,45 +39,131 @@ static void submit(struct stream *stream, struct submission *submission)
     submission->time = model_submit(&guard.model, stream, work, submission->legacy_tail);
     if (work->weight == WEIGHT_NONE)
         return;
-    step_add(&guard.model, stream, work, submission->likeness, submission->unmarked);
-    claims_make(stream, submission);
+    step_add(&guard.model, stream, work, submission->likeness, 1);
+    for (size_t i = 0; i < submission->operand_count; i++)
+        claim_operand(stream, work, &submission->operands[i]);
+    claim_the_rest(stream, work);
 }
 
-void guard_end_work(struct submission *submission, enum progress progress)
+// Whether nothing has to be done at each of the next launches. A loop of one launch and one sync needs no lane.
+static bool suits_lane(const struct flight *flight)
 {
-    if (!submission->begun)
+    const struct submission *submission = flight->submission;
+    return submission->was_active && is_plain_launch(submission) && !submission->always_check &&
+           flight->stream->last[VIEW_LENIENT] == submission->time && !flight->frame.was_in_driver &&
+           list_empty(&guard.holds) && !guard.sample_count && !observing();
+}
+
+// Ends a flight's frame. Its progress is PROGRESS_NOT_READY if the program has jumped out of the call.
+static void land(struct call_frame *frame)
+{
+    struct flight *flight = OWNER(frame, struct flight, frame);
+    struct submission *submission = flight->submission;
+    if (flight->lane_state ? lane_end(flight) : !flight->stream)
         return;
-    bool observed = progress == PROGRESS_DONE && observing();
-    struct event event = {.kind = EVENT_WORK};
-    guard_lock();
-    struct stream *stream = stream_known(submission->stream);
+    struct stream *stream = lock_for(submission);
+    if (flight->lane_state)
+        lane_hand_over(flight);
     model_land(&guard.model, stream, &submission->work);
-    if (progress == PROGRESS_DONE && submission->sync != IMPLIES_ALL)
+    if (submission->progress == PROGRESS_NOT_READY ||
+        (submission->progress == PROGRESS_DONE && submission->sync != IMPLIES_ALL))
         submit(stream, submission);
     // Unless it is active now, what it locked in flight is free again.
-    guard.model.completions += progress != PROGRESS_DONE || stream->last[VIEW_STRICT] != stream->tail;
-    if (observed) {
+    guard.model.completions += !submission->time || stream->last[VIEW_STRICT] != stream->tail;
+    if (submission->time && suits_lane(flight))
+        lane_open(stream, submission);
+    stream_release(&guard.model, stream);
+    guard_unlock();
+}
+
+// Until the work lands, a signal handler on this thread cannot wait for it.
+static void enter(struct flight *flight, struct submission *submission)
+{
+    flight->submission = submission;
+    flight->stream = NULL;
+    flight->lane_state = 0;
+    submission->progress = PROGRESS_NOT_READY;
+    frame_enter(&flight->frame, FRAME_DRIVER, land);
+}
+
+bool guard_begin_in_lane(struct flight *flight, struct submission *submission)
+{
+    if (!atomic_load_explicit(&guard_status.has_lanes, memory_order_relaxed) || self.in_driver ||
+        !is_plain_launch(submission))
+        return false;
+    submission->likeness = likeness_of(submission);
+    enter(flight, submission);
+    if (lane_begin(flight))
+        return true;
+    frame_leave(&flight->frame);
+    return false;
+}
+
+static void take_off(struct stream *stream, struct submission *submission)
+{
+    const struct work *work = &submission->work;
+    struct stream_record *record = record_of(stream);
+    claims_announce(submission);
+    submission->needs_marker = work->signals && stream_signal(stream);
+    // Work that joined a step which a wait has given up on would be given up on too.
+    submission->wants_marker = submission->sync == IMPLIES_NOTHING &&
+                               (step_wants_marker(stream, submission->likeness) ||
+                                (record->stall.step > stream->done[VIEW_STRICT] && step_wants_marker(stream, 0)));
+    submission->was_active = stream->last[VIEW_LENIENT] > stream->done[VIEW_LENIENT];
+    submission->before = submission->sync != IMPLIES_NOTHING ? model_order(&guard.model, stream) : 0;
+    submission->legacy_tail = stream->context->legacy->tail;
+    if (work->weight == WEIGHT_NONE)
+        return;
+    uintptr_t site = (uintptr_t)work->name ^ (uintptr_t)work->stack;
+    group_note_launch(&guard.gate, &guard.global, site);
+    group_note_launch(&guard.gate, &record->group, site);
+    model_take_off(&guard.model, stream, work);
+}
+
+bool guard_begin_work(struct flight *flight, struct submission *submission)
+{
+    submission->likeness = likeness_of(submission);
+    guard_check_samples(submission->caller);
+    if (UNLIKELY(!self.has_launched))
+        guard_note_launcher();
+
+    struct stream *stream = lock_for(submission);
+    for (struct turn turn = {0}; UNLIKELY(!list_empty(&guard.holds)) && stream &&
+                                 submission->work.weight != WEIGHT_NONE && holds_delay(stream, &turn);) {
+        guard_unlock();
+        guard_sleep_in_turn(&turn);
+        stream = lock_for(submission);
+    }
+    if (stream) {
+        enter(flight, submission);
+        flight->stream = stream_retain(stream);
+        take_off(stream, submission);
+    }
+    guard_unlock();
+    return stream;
+}
+
+static void tell_observers(const struct submission *submission)
+{
+    struct event event = {EVENT_WORK, submission->caller, .work = submission};
+    guard_lock();
+    const struct stream *stream = stream_known(submission->stream);
+    if (stream) {
         event.stream_name = stream_name_of(stream);
         event.locks = submission->work.weight >= WEIGHT_DOUBTED && stream->context->locks;
     }
-    stream_release(&guard.model, stream);
     guard_unlock();
-    self.in_driver--;
+    event_tell(&event);
+}
 
-    if (observed) {
-        event.caller = submission->caller;
-        event.work = submission;
-        event_tell(&event);
-    }
+void guard_end_work(struct flight *flight, enum progress progress)
+{
+    struct submission *submission = flight->submission;
+    submission->progress = progress;
+    frame_leave(&flight->frame);
+    if (observing() && progress == PROGRESS_DONE)
+        tell_observers(submission);
     if (submission->sync != IMPLIES_NOTHING)
         guard_sync((struct mark){submission->stream, submission->before, submission->sync == IMPLIES_DOUBTFUL},
                    progress, SYNC_COPY, submission->caller);
-}
-
-void guard_unknown_call(void)
-{
-    guard_lock();
-    guard.model.epoch++;
-    guard_unlock();
-    TELL(EVENT_UNKNOWN);
 }

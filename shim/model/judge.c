@@ -234,8 +234,10 @@ struct judgement judge_touch(struct model *model, struct buffer *buffer, const s
 {
     if (buffer->rule == RULE_ATTACHMENT)
         return judge_attachment(model, buffer);
+    if (buffer->rule == RULE_NONE)
+        return legal;
     struct judgement judgement = judge_claims(&buffer->claims, bytes, access, in_callback);
-    if (judgement.verdict == VERDICT_LEGAL && buffer->rule == RULE_GIVEN)
+    if (judgement.verdict == VERDICT_LEGAL && buffer_meets_blind_claims(buffer))
         return judge_claims(&model->blind_claims, bytes, access, in_callback);
     return judgement;
 }

@@ -23,7 +23,7 @@ struct attach {
 // What locks a buffer.
 enum rule {
     RULE_ATTACHMENT, // a limited device's rule: any work, one stream's, or none
-    RULE_GIVEN,      // mode=share: only work that was given it
+    RULE_GIVEN,      // mode=share: only work that may use it
     RULE_COPIES,     // the program's pinned memory: only copies, and only the bytes that they use
     RULE_NONE,
 };
@@ -31,7 +31,7 @@ enum rule {
 // The model's part of one allocation.
 struct buffer {
     enum rule rule;
-    struct ranges claims; // under every rule, for a report to say what was given it
+    struct ranges claims; // under every rule, to tell which work was given it
     struct owner owner;
     struct attach *attaches; // oldest first
     uint64_t born, last_attach;
@@ -62,6 +62,12 @@ struct judgement judge_attachment(struct model *model, struct buffer *buffer);
 
 // The attachment that work submitted now will meet.
 struct owner buffer_latest_owner(const struct buffer *buffer);
+
+// Whether work with unknown arguments locks it, in any stream.
+static inline bool buffer_meets_blind_claims(const struct buffer *buffer)
+{
+    return buffer->rule == RULE_GIVEN && buffer_latest_owner(buffer).attachment == ATTACH_GLOBAL;
+}
 
 // False while the owner may still change with no further attach.
 bool buffer_settled(const struct buffer *buffer);

@@ -38,6 +38,7 @@ void model_add_context(struct model *model, struct context *context, struct stre
     context->legacy = legacy;
     context->locks = true;
     list_init(&context->busy);
+    list_init(&context->spare_markers);
     list_init(&context->link);
     list_append(&model->contexts, &context->link);
     model_add_stream(context, legacy, false);
@@ -367,8 +368,7 @@ void merge_destroyed_stream(struct model *model, struct stream *stream, struct s
     stream_release(model, stream);
 }
 
-// Whether an operation submitted now would wait for an unfinished callback.
-static bool would_be_held(const struct model *model, const struct stream *stream)
+bool model_would_hold(const struct model *model, const struct stream *stream)
 {
     const struct context *context = stream->context;
     if (!model->callbacks)
@@ -390,7 +390,7 @@ static bool would_be_held(const struct model *model, const struct stream *stream
 bool stream_active(const struct model *model, const struct stream *stream, enum view view)
 {
     return stream->last[view] > stream->done[view] ||
-           (stream->in_flight[view] && stream->context->locks && !would_be_held(model, stream));
+           (stream->in_flight[view] && stream->context->locks && !model_would_hold(model, stream));
 }
 
 struct stream *model_active_stream(const struct model *model, enum view view)

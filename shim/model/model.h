@@ -28,14 +28,16 @@ enum weight {
     WEIGHT_CERTAIN,
 };
 
-// What a report says about a piece of work. The model reads only `weight`.
+// What a report says about a piece of work. The order of work depends only on `weight`.
 struct work {
     const struct stack *stack;
     const char *name;
     pid_t thread;
     uint8_t weight; // enum weight
     uint8_t kind;   // enum work_kind
-    bool operands_known;
+    bool operands_known : 1;
+    bool signals : 1;       // it may tell the host, through memory, that all before it is complete
+    bool has_host_node : 1; // of a graph
 };
 
 struct stream {
@@ -58,7 +60,7 @@ struct stream {
     struct list changed; // in model.changed
     struct list claims;  // see claims.h
     struct list steps;   // see steps.h
-    unsigned claim_count, step_count;
+    unsigned claim_count, marker_count;
 
     struct list edges;
     unsigned edge_count, edge_limit;
@@ -80,8 +82,9 @@ struct context {
     struct stream whole;    // a point in this stream stands for that point in every stream
     struct stream entry;    // holds the waits that all later operations come after
     struct list busy;
-    struct list link; // in model.contexts
-    bool locks;       // its work locks managed memory
+    struct list spare_markers; // see steps.h
+    struct list link;          // in model.contexts
+    bool locks;                // its work locks managed memory
 };
 
 struct model {
@@ -150,6 +153,9 @@ void model_finish_callback(struct model *model, struct point *callback);
 
 // A stream with work from up to `time` that waits behind a callback, or NULL. `only` may name the stream to look at.
 struct stream *model_held_stream(const struct model *model, const struct stream *only, uint64_t time);
+
+// Whether an operation that is submitted now would wait for an unfinished callback.
+bool model_would_hold(const struct model *model, const struct stream *stream);
 
 // Moves the work of a retired stream that nothing refers to into another, which is ordered in the same way.
 void merge_destroyed_stream(struct model *model, struct stream *stream, struct stream *into);

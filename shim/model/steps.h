@@ -1,31 +1,53 @@
-// A stream's unfinished work in order, so that a wait that does not end can name what it is really waiting for. A step
-// is a run of work that is all alike. Plain data with no lock of its own; all of it may run in a signal handler.
+// A stream's unfinished work in order, so that a wait can see progress, and can name the work that it is stuck on.
+// A *step* is a run of work that the driver cannot be asked about in parts. A *marker* ends a step: it is a CUDA event
+// of umguard's own, which the model only stores.
+//
+// Plain data with no lock of its own; all of it may run in a signal handler.
 #pragma once
 
 #include "shim/model/model.h"
 
-// Past this many, a stream's work joins its last step.
-enum { MOST_STEPS = 32 };
-
 struct step {
     struct list link;
     struct stream *stream;
-    uint64_t first, last; // on the model's clock
-    uint64_t likeness;    // equal for work that is alike
+    uint64_t first, last; // on the model's clock; both are 0 if there is only a marker
+    uint64_t count;       // of launches, copies and callbacks
     struct work work;     // the first
-    bool mixed;           // other work has joined it
+    uint64_t likeness;    // equal for work that is alike
+    bool mixed;           // not all of its work is alike
+    bool has_callback;    // or a graph with a host node
+    uint64_t signal;      // its latest work that may tell the host how far the stream has come
+    void *marker;
+    uint64_t marked; // the marker stands for the stream up to this time
 };
 
-// Whether such work would begin a step behind others.
-bool step_would_follow(const struct stream *stream, uint64_t likeness);
+// Adds the stream's latest operation, which may stand for `count` launches.
+void step_add(struct model *model, struct stream *stream, const struct work *work, uint64_t likeness, uint64_t count);
 
-// For the stream's latest operation. With `joins`, no wait could tell it from the work before it.
-void step_add(struct model *model, struct stream *stream, const struct work *work, uint64_t likeness, bool joins);
+// Whether such work would join a step that is unlike it, or long already.
+bool step_wants_marker(const struct stream *stream, uint64_t likeness);
 
-// Whether the stream has no work, callback or wait after that time.
-bool steps_end_at(const struct stream *stream, uint64_t time);
+// A marker to record again, or NULL if a new one is needed. Where the stream has too many, its two shortest steps
+// become one.
+void *marker_take(struct model *model, struct stream *stream);
+
+// Adds a marker that was recorded at `time`.
+void marker_add(struct model *model, struct stream *stream, void *marker, uint64_t time);
+
+// The step with the first marker that covers `time`, or else with the last one. NULL if there is no marker.
+const struct step *marker_for(const struct stream *stream, uint64_t time);
+
+// Whether a question about the work at `time` would have to cover later work too; and later work that signals.
+bool steps_hide_end(const struct stream *stream, uint64_t time);
+bool steps_hide_signal(const struct stream *stream, uint64_t time);
+
+// How many launches must finish before the driver can tell that this step has.
+uint64_t step_length(const struct step *step);
+
+// The oldest step that the stream needs to reach `time`, in it or in one that it waits for. NULL if there is none.
+const struct step *step_in_the_way(const struct stream *stream, uint64_t time);
 
 void steps_drop_complete(struct model *model, struct stream *stream);
 
-// The oldest step that the stream's progress depends on, in it or in one that it waits for. NULL if there is none.
-const struct step *step_in_the_way(const struct stream *stream);
+// The context has ended, and its markers with it.
+void markers_forget(struct model *model, struct context *context);

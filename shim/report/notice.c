@@ -162,13 +162,8 @@ void notice_long_wait(const struct diagnosis *diagnosis, double seconds, enum se
     print_work_name(&line, diagnosis);
     if (diagnosis->finding->work.or_later)
         text_print(&line, ", or for work queued after it");
-    if (sequel == SEQUEL_MAILBOX)
-        text_print(&line,
-                   ". That work may be waiting for the host, so the allocation is now taken for a mailbox between the "
-                   "two: it is no longer guarded, and races on it are not cured. To skip this wait, ");
-    else
-        text_print(&line, "; %s. If that work is waiting for the host, ",
-                   sequel == SEQUEL_GOING_ON ? "going on without the sync" : "still waiting");
+    text_print(&line, "; %s. If that work is waiting for the host, ",
+               sequel == SEQUEL_GOING_ON ? "going on without the sync" : "still waiting");
     pin_advice_print(&line, diagnosis);
     text_print(&line, ".");
     notice_send(&line, start, false);

@@ -261,7 +261,7 @@ void report_long_wait(const struct finding *finding, enum sequel sequel)
     struct shield shield = turn_take();
     const uintptr_t key[] = {KEY_LONG_WAIT,
                              finding->work.name ? hash_string(0, finding->work.name) : (uintptr_t)finding->work.stack,
-                             sequel == SEQUEL_MAILBOX ? (uintptr_t)finding->allocation.stack : sequel};
+                             sequel};
     bool added = false;
     if (!table_add(&known, key, sizeof key / sizeof *key, 0, &added) || added) {
         char storage[2048];

@@ -34,9 +34,9 @@ struct site *report_finding_after(const struct finding *finding, void (*complete
 void report_cure(struct site *site, uint64_t nanoseconds);
 
 // What the guard does once a wait has passed `wait_limit`.
-enum sequel { SEQUEL_WAITING, SEQUEL_GOING_ON, SEQUEL_MAILBOX };
+enum sequel { SEQUEL_WAITING, SEQUEL_GOING_ON };
 
-// In every mode, once for each kernel, or each site that allocates a mailbox. Names the work and the cure, `pin=GLOB`.
+// In every mode, once for each kernel. Names the work and the cure, `pin=GLOB`.
 void report_long_wait(const struct finding *finding, enum sequel sequel);
 
 // In every mode, before the process dies of this touch: explains why the guard could not wait (see touch.place;

@@ -17,7 +17,7 @@ static const struct {
     {"model", "base"},
     {"gate", "base signal"},
     {"report", "base stack"},
-    {"guard", "base signal stack model gate report"},
+    {"guard", "base signal driver stack model gate report"},
     {"cuda", "base driver stack model gate report guard"},
     {"observers", "include base stack report guard"},
 };
@@ -44,9 +44,6 @@ Test(layers, each_folder_includes_only_those_below_it)
             text += strlen(directive);
             cr_expect(sscanf(text, "shim/%31[a-z]/", folder) == 1 && strstr(allowed, format(" %s ", folder)),
                       "%s includes %.*s", path, (int)strcspn(text, "\""), text);
-            cr_expect(!strstr(format("%.*s", (int)strcspn(text, "\""), text), "guard/state.h") ||
-                          strstr(path, "shim/guard/"),
-                      "%s reads the guard's records", path);
         }
     }
     globfree(&files);

@@ -17,7 +17,7 @@ static size_t calls, calls_to_fail;
 static struct gate gate;
 static struct group groups[2];
 static struct moment moments[2];
-static struct denial denials[4];
+static struct closure closures[4];
 
 static uintptr_t at(size_t page)
 {
@@ -57,13 +57,13 @@ static void begin(void)
 static void end(void)
 {
     for (size_t i = 0; i < COUNT(groups); i++) {
-        pages_end_exceptions(&gate, &moments[i]);
+        pages_end_openings(&gate, &moments[i]);
         group_end(&gate, &groups[i]);
     }
-    for (size_t i = 0; i < COUNT(denials); i++)
-        pages_undeny(&gate, &denials[i]);
+    for (size_t i = 0; i < COUNT(closures); i++)
+        pages_end_closure(&gate, &closures[i]);
     cuts_sweep(&gate.cuts, &pool, 0, at(PAGES));
-    cr_expect(!gate.spans.root && list_empty(&gate.exceptions));
+    cr_expect(!gate.spans.root && list_empty(&gate.openings));
     cr_expect_str_eq(picture, "............");
 }
 
@@ -75,7 +75,7 @@ static void add_locked(uintptr_t start, uintptr_t end)
 
 static bool except(uintptr_t start, uintptr_t end, struct moment *until)
 {
-    return pages_except(&gate, (struct exception){.start = start, .end = end, .until = until});
+    return pages_open(&gate, (struct opening){.start = start, .end = end, .until = until});
 }
 
 PAGES_TEST(neighbours_in_a_group_close_and_open_in_one_call)
@@ -94,19 +94,19 @@ PAGES_TEST(an_exception_opens_just_its_pages_until_its_moment)
     add_locked(RUN(2, 10));
     cr_expect(except(RUN(4, 6), &moments[0]) && except(RUN(5, 7), &moments[1]));
     cr_expect_str_eq(picture, "..##...###..");
-    pages_end_exceptions(&gate, &moments[0]);
+    pages_end_openings(&gate, &moments[0]);
     cr_expect_str_eq(picture, "..###..###..");
-    pages_end_exceptions(&gate, &moments[1]);
+    pages_end_openings(&gate, &moments[1]);
     cr_expect_str_eq(picture, "..########..");
     cr_expect(!gate.spans.root->left && !gate.spans.root->right);
 }
 
 PAGES_TEST(the_strictest_denial_of_a_page_holds)
 {
-    pages_deny(&gate, &denials[0], RUN(1, 6), false, RIGHTS_READ);
-    pages_deny(&gate, &denials[1], RUN(4, 8), false, RIGHTS_NONE);
+    pages_close(&gate, &closures[0], RUN(1, 6), false, RIGHTS_READ);
+    pages_close(&gate, &closures[1], RUN(4, 8), false, RIGHTS_NONE);
     cr_expect_str_eq(picture, ".rrr####....");
-    pages_undeny(&gate, &denials[1]);
+    pages_end_closure(&gate, &closures[1]);
     cr_expect_str_eq(picture, ".rrrrr......");
 }
 
@@ -114,7 +114,7 @@ PAGES_TEST(without_cuts_pages_stay_open_or_open_with_their_neighbours)
 {
     add_locked(RUN(1, 6));
     gate.most = 2;
-    pages_deny(&gate, denials, RUN(8, 10), false, RIGHTS_NONE);
+    pages_close(&gate, closures, RUN(8, 10), false, RIGHTS_NONE);
     cr_expect(gate.lost_coverage);
     cr_expect_str_eq(picture, ".#####......");
     cr_expect(except(RUN(3, 4), moments));
@@ -125,11 +125,11 @@ PAGES_TEST(a_cut_counts_although_its_pages_are_open_again)
 {
     gate.most = 4;
     for (size_t page = 0; page < 6; page += 2) {
-        pages_deny(&gate, denials, RUN(page, page + 1), false, RIGHTS_NONE);
+        pages_close(&gate, closures, RUN(page, page + 1), false, RIGHTS_NONE);
         cr_expect_eq(picture[page], page < 4 ? '#' : '.');
-        pages_undeny(&gate, denials);
+        pages_end_closure(&gate, closures);
     }
-    pages_deny(&gate, denials, RUN(1, 3), false, RIGHTS_NONE);
+    pages_close(&gate, closures, RUN(1, 3), false, RIGHTS_NONE);
     cr_expect_str_eq(picture, ".##.........");
 }
 
@@ -158,45 +158,45 @@ PAGES_TEST(pages_that_cannot_open_at_all_say_so)
     cr_expect(gate.lost_coverage);
 }
 
-static char expected_at(size_t page, const struct group *group, bool excepted)
+static char expected_at(size_t page, const struct group *group, bool opened)
 {
     enum rights left = group && group->tenant.locked ? RIGHTS_NONE : RIGHTS_ALL;
-    for (const struct denial *denial = denials; denial < denials + COUNT(denials); denial++)
-        if (denial->start <= at(page) && at(page) < denial->end && denial->left > left)
-            left = denial->left;
-    return ".r#"[excepted ? RIGHTS_ALL : left];
+    for (const struct closure *closure = closures; closure < closures + COUNT(closures); closure++)
+        if (closure->start <= at(page) && at(page) < closure->end && closure->left > left)
+            left = closure->left;
+    return ".r#"[opened ? RIGHTS_ALL : left];
 }
 
 PAGES_TEST(every_page_follows_the_rule_in_a_seeded_run)
 {
     struct group *group_of[PAGES] = {0};
-    bool excepted[2][PAGES] = {0};
+    bool opened[2][PAGES] = {0};
     random_seed(1);
     for (size_t step = 0; step < 50000; step++) {
         size_t low = random_below(PAGES);
         size_t high = low + 1 + random_below(PAGES - low);
         size_t which = random_below(2);
         size_t choice = random_below(7);
-        struct denial *denial = &denials[random_below(COUNT(denials))];
+        struct closure *closure = &closures[random_below(COUNT(closures))];
         if (choice < 2) {
             pages_assign(&gate, RUN(low, high), false, choice ? &groups[which] : NULL);
             for (size_t page = low; page < high; page++)
                 group_of[page] = choice ? &groups[which] : NULL;
         } else if (choice == 2) {
             group_set_locked(&gate, &groups[which], random_below(2));
-        } else if (choice == 3 && !denial->end) {
-            pages_deny(&gate, denial, RUN(low, high), false, which ? RIGHTS_NONE : RIGHTS_READ);
+        } else if (choice == 3 && !closure->end) {
+            pages_close(&gate, closure, RUN(low, high), false, which ? RIGHTS_NONE : RIGHTS_READ);
         } else if (choice <= 4) {
-            pages_undeny(&gate, denial);
+            pages_end_closure(&gate, closure);
         } else if (choice == 5) {
             except(RUN(low, high), &moments[which]);
-            memset(excepted[which] + low, true, high - low);
+            memset(opened[which] + low, true, high - low);
         } else {
-            pages_end_exceptions(&gate, &moments[which]);
-            memset(excepted[which], false, PAGES);
+            pages_end_openings(&gate, &moments[which]);
+            memset(opened[which], false, PAGES);
         }
         for (size_t page = 0; page < PAGES; page++)
-            if (picture[page] != expected_at(page, group_of[page], excepted[0][page] || excepted[1][page]))
+            if (picture[page] != expected_at(page, group_of[page], opened[0][page] || opened[1][page]))
                 cr_assert_fail("step %zu: page %zu of %s", step, page, picture);
     }
 }

@@ -1,0 +1,12 @@
+// A touch that falls inside a callback does not trap, although work behind that callback is still to come. Once a cure
+// has waited through a callback, the program is known to race there. From then on a launch behind that function is held
+// until it has returned, so that a touch after the launch always traps.
+#pragma once
+
+#include "shim/cuda/streams.h"
+
+// How many such callbacks are unfinished.
+extern atomic_uint racy_callbacks;
+
+// Without the guard's lock, before work goes into the stream.
+void callbacks_hold_launch(stream_id stream);

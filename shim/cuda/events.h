@@ -1,0 +1,16 @@
+// The places in streams that events stand for. umguard has some of its own, such as a graph's latest launch, so a key
+// is any word. Called without the guard's lock.
+#pragma once
+
+#include "shim/cuda/streams.h"
+
+// `capture` is the one that it was recorded in, or 0.
+void event_set(uintptr_t key, struct mark mark, uint64_t capture);
+void event_set_own(uintptr_t key, struct mark mark);
+
+// `capture` may be NULL.
+struct mark event_get(uintptr_t key, uint64_t *capture);
+void event_drop(uintptr_t key);
+
+// Orders the stream's later operations after `mark`, which is what event_get gave before the driver's call.
+void event_wait(stream_id stream, uintptr_t key, struct mark mark);
