@@ -1,6 +1,6 @@
 options_source = files('base/options.c', 'base/policy.c')
 system_source = files('base/system.c')
-text_sources = system_source + files('base/lasting.c', 'base/shield.c', 'base/table.c', 'base/text.c')
+text_sources = system_source + files('base/lasting.c', 'base/mappings.c', 'base/shield.c', 'base/table.c', 'base/text.c')
 signal_sources = files('base/own_stack.c', 'base/symbols.c', 'signal/actions.c', 'signal/fault.c', 'signal/key_rights.c',
   'signal/masks.c', 'signal/stand_ins.c', 'signal/step.c')
 

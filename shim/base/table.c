@@ -26,10 +26,9 @@ static size_t bucket_of(const uintptr_t *key, size_t words)
     return hash_number(0, hash) >> (64 - TABLE_BUCKET_BITS);
 }
 
-const uintptr_t *table_key(const void *value, size_t *words)
+const uintptr_t *table_key(const void *value)
 {
     const struct table_entry *entry = (const struct table_entry *)value - 1;
-    *words = entry->words;
     return (const uintptr_t *)entry - entry->words;
 }
 

@@ -21,7 +21,7 @@ void *table_find(const struct table *table, const uintptr_t *key, size_t words);
 void *table_add(struct table *table, const uintptr_t *key, size_t words, size_t value_size, bool *added);
 
 // The table's own copy of the key under which `value` is stored.
-const uintptr_t *table_key(const void *value, size_t *words);
+const uintptr_t *table_key(const void *value);
 
 // Folds a string, which may be NULL, or a number into a hash that is the same on every machine.
 uint64_t hash_string(uint64_t hash, const char *string);

@@ -20,6 +20,11 @@ enum style { STYLE_PLAIN, STYLE_ERROR, STYLE_WARNING, STYLE_HEADING, STYLE_ADVIC
 struct text text_start(char *storage, size_t size);
 void text_end(struct text *text);
 
+// Declares a text that starts in `size` bytes of the stack. text_end is called when it goes out of scope.
+#define LOCAL_TEXT(name, size) \
+    char name##_storage[size]; \
+    __attribute__((cleanup(text_end))) struct text name = text_start(name##_storage, size)
+
 // Appends bytes as they are.
 void text_append(struct text *text, const char *bytes, size_t length);
 

@@ -32,7 +32,7 @@ void turn_after_fork(void)
 
 struct frames turn_frames_of(const struct stack *stack)
 {
-    if (stack && !*stack_frames_slot(stack)) {
+    if (stack && !stack->frames) {
         struct shield shield = turn_take();
         frames_of(stack);
         turn_give(&shield);

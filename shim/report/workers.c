@@ -23,13 +23,18 @@ static struct table callers;
 static atomic_ulong cures_ended;
 static atomic_uint reports_delayed;
 
+static bool stack_has_python(const struct stack *stack)
+{
+    return stack && stack->python_depth;
+}
+
 // NULL unless Python launched the work, and when memory has run out.
 static struct caller *caller_of(const struct finding *finding)
 {
     if (!finding->touch.stack || !finding_has_work(finding) || !stack_has_python(finding->work.stack))
         return NULL;
-    const uintptr_t key[] = {(uintptr_t)stack_module(finding->touch.stack, 0), (uintptr_t)finding->work.stack,
-                             (uintptr_t)finding->allocation.stack};
+    const struct module *library = finding->touch.stack->depth ? finding->touch.stack->modules[0] : NULL;
+    const uintptr_t key[] = {(uintptr_t)library, (uintptr_t)finding->work.stack, (uintptr_t)finding->allocation.stack};
     bool added = false;
     return table_add(&callers, key, sizeof key / sizeof *key, sizeof(struct caller), &added);
 }

@@ -9,35 +9,33 @@
 #include "shim/stack/names.h"
 #include "shim/stack/origin.h"
 
-// What the program is built from, as against what every program runs on.
+// The user's code and the packages that it uses, as opposed to the system's libraries and CUDA.
 static bool is_application(enum origin origin)
 {
     return origin == ORIGIN_PROGRAM || origin == ORIGIN_LIBRARY;
 }
 
-// nvcc gives a kernel a host function of the same name, which calls the stub. It may have left by a tail call, so the
-// frame after a stub is that function only if the stub's symbol holds its name, in mangled form.
+// nvcc gives a kernel a host function of the same name, which calls the stub. After a tail call that function has no
+// frame, so check that the stub's symbol contains this frame's name, in mangled form.
 static bool is_host_function(const struct frame *frame, const struct frame *stub)
 {
     if (!frame->function)
         return false;
     struct span name = name_bare(frame->function);
-    char storage[256];
-    struct text mangled = text_start(storage, sizeof storage);
+    LOCAL_TEXT(mangled, 256);
     text_print(&mangled, "%zu%.*s", name.length, (int)name.length, name.start);
-    bool found = strstr(strstr(stub->symbol, "__device_stub_"), mangled.bytes) != NULL;
-    text_end(&mangled);
-    return found;
+    return strstr(strstr(stub->symbol, "__device_stub_"), mangled.bytes) != NULL;
 }
 
-// Where the program's own part of the stack begins: past the runtime, and past what the runtime itself called.
+// The index of the first frame to show. Those before it are the CUDA runtime's, or were called by it.
 static size_t runtime_end(const struct frame *frame, size_t count)
 {
     size_t end = 0;
     const struct frame *nameless = NULL;
     for (size_t i = 0; i < count; i++) {
         enum origin origin = origin_of(&frame[i]);
-        // Nameless frames may be a static runtime's insides. Called from another module, they are a stripped callback.
+        // Frames without a name may belong to a static runtime. But if another module called them, they are the
+        // program's own callback, in a stripped binary.
         if (nameless && frame[i].module != nameless->module)
             break;
         if (origin == ORIGIN_STUB) {
@@ -61,7 +59,7 @@ static size_t runtime_end(const struct frame *frame, size_t count)
     return end;
 }
 
-// Where the code that started the process or the thread begins; 0 if no frame is the program's.
+// The index of the first frame of the code that started the process or thread. 0 if no frame is the program's.
 static size_t start_up_begin(const struct frame *frame, size_t count)
 {
     for (; count > 0; count--) {
@@ -84,8 +82,8 @@ static bool is_launcher(const struct frame *script, const struct frame *called)
            strncmp(called->file + prefix, "lib", strlen("lib")) == 0;
 }
 
-// Where what started the user's Python code begins: pytest, which has many ways to come to a test, and the likes of
-// runpy and threading.
+// The index of the first frame of the code that started the user's Python code: runpy, threading, pytest and so on.
+// The search stops at pytest's runner, since plugins and conftest.py can put the user's frames further out too.
 static size_t python_start_up_begin(const struct frame *frame, size_t count)
 {
     if (count > 1 && is_launcher(&frame[count - 1], &frame[count - 2]))
@@ -123,7 +121,7 @@ size_t frames_trim(struct frame *frame, size_t count)
         if (is_application(origin) || origin == ORIGIN_SYSTEM || origin == ORIGIN_CUDA_LIBRARY)
             frame[kept++] = frame[i];
     }
-    // On a thread of the driver's, its frames are all there is to show.
+    // A thread of the driver's has only the driver's frames, so show those.
     bool nothing_else = kept == 0;
     for (size_t i = 0; nothing_else && i < count; i++)
         if (!frame[i].own)
@@ -133,13 +131,12 @@ size_t frames_trim(struct frame *frame, size_t count)
 
 static const struct frames *frames_read(const struct stack *stack)
 {
-    struct trace trace;
-    stack_trace(stack, &trace);
     struct frames calls[TRACE_DEPTH];
-    size_t count = trace.python_depth;
-    for (uint32_t i = 0; i < trace.depth; i++) {
+    uint32_t depth = stack->depth;
+    size_t count = stack->python_depth;
+    for (uint32_t i = 0; i < depth; i++) {
         // A return address may already belong to the next line, or the next function.
-        calls[i] = symbols_at(stack_module(stack, i), i == 0 && trace.faulted ? trace.pc[i] : trace.pc[i] - 1);
+        calls[i] = symbols_at(stack->modules[i], i == 0 && stack->faulted ? stack->pc[i] : stack->pc[i] - 1);
         count += calls[i].count;
     }
 
@@ -148,37 +145,36 @@ static const struct frames *frames_read(const struct stack *stack)
         return NULL;
     struct frame *frame = (struct frame *)(frames + 1);
     count = 0;
-    for (uint32_t i = 0; i < trace.depth; i++)
+    for (uint32_t i = 0; i < depth; i++)
         for (size_t j = 0; j < calls[i].count; j++)
             frame[count++] = calls[i].frame[j];
-    for (uint32_t i = 0; i < trace.python_depth; i++)
-        frame[count++] = *trace.python[i];
+    for (uint32_t i = 0; i < stack->python_depth; i++)
+        frame[count++] = *(const struct frame *)stack->pc[depth + i];
     *frames = (struct frames){frame, frames_trim(frame, count)};
     return frames;
 }
 
 struct frames frames_of(const struct stack *stack)
 {
-    const struct frames *frames = stack ? *stack_frames_slot(stack) : NULL;
-    if (stack && !frames) {
+    if (stack && !stack->frames) {
         struct shield shield = shield_raise();
-        frames = frames_read(stack);
+        const struct frames *frames = frames_read(stack);
         if (frames)
-            *stack_frames_slot(stack) = frames;
+            ((struct stack *)stack)->frames = frames;
         shield_lower(&shield);
     }
-    return frames ? *frames : (struct frames){0};
+    return stack && stack->frames ? *stack->frames : (struct frames){0};
 }
 
 struct frames frames_without_kernel(struct frames frames, const char *kernel)
 {
-    // With debug information the stub has a frame even when inlined, and frames_trim has seen to it.
+    // With debug information the stub has a frame even when inlined, so frames_trim has dropped both.
     if (frames.count > 1 && !frames.frame->file && frames.frame->function && !strcmp(frames.frame->function, kernel))
         return (struct frames){frames.frame + 1, frames.count - 1};
     return frames;
 }
 
-// The lowest is blamed.
+// The innermost frame with the lowest rank is blamed.
 static int blame_rank(const struct frame *frame)
 {
     enum origin origin = origin_of(frame);
@@ -235,8 +231,8 @@ static uint64_t frame_hash(const struct frame *frame)
     return hash;
 }
 
-// Which of memcpy's many loads faulted makes no new site. Under Python, nor does any native frame but a line of the
-// user's.
+// Whether the frame counts in a site's hash. The system's frames do not, or each load in memcpy would be a new site.
+// Under Python, a native frame counts only if it is a line of the user's.
 static bool makes_site(const struct frame *frame, bool under_python)
 {
     enum origin origin = origin_of(frame);
@@ -249,6 +245,7 @@ uint64_t frames_hash(uint64_t hash, struct frames frames)
     for (size_t i = 0; i < frames.count; i++) {
         if (!makes_site(&frames.frame[i], has_python(frames)) && &frames.frame[i] != location)
             continue;
+        // Count each call once, so that the depth of a recursion makes no difference.
         uint64_t call = frame_hash(&frames.frame[i]);
         size_t first = 0;
         while (frame_hash(&frames.frame[first]) != call)

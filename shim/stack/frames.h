@@ -1,5 +1,5 @@
-// A stack as the user sees it: with symbols, and without the frames that are not the program's concern. Lock-free;
-// may run in a signal handler.
+// A stack as a report shows it: with symbols, and without the frames of umguard, the CUDA runtime and start-up code.
+// The result is kept in the stack's record. Lock-free; may run in a signal handler.
 #pragma once
 
 #include "shim/base/text.h"
@@ -12,7 +12,8 @@ struct frames frames_of(const struct stack *stack);
 // Drops the frames that a report leaves out, in place, and returns how many remain.
 size_t frames_trim(struct frame *frame, size_t count);
 
-// Drops the host function that nvcc makes for `kernel`, a demangled name, where only that name can give it away.
+// nvcc gives each kernel a host function of the same name. Drops that frame where frames_trim could not recognize it.
+// `kernel` is the demangled name.
 struct frames frames_without_kernel(struct frames frames, const char *kernel);
 
 // The frame to blame: the innermost of the user's own code, else of a library's. NULL when there are no frames.
@@ -24,7 +25,7 @@ bool frames_have_own_line(struct frames frames);
 // Whether the stack shows an interpreter's frames where Python frames should be.
 bool frames_lack_python(struct frames frames);
 
-// Equal for the same lines of source, in any build folder and at any depth of recursion.
+// Identifies a site. The same lines of source give the same hash, in any build folder and at any depth of recursion.
 uint64_t frames_hash(uint64_t hash, struct frames frames);
 
 // "blur.cu:41", else "app+0x11a4". `frame` may be NULL.

@@ -21,8 +21,8 @@ struct held {
 
 static const pthread_mutex_t *_Atomic list_lock;
 static const uint64_t *_Atomic load_count;
-static atomic_int vouched_for;
-static atomic_bool stuck; // the last wait ran out, so the next does not wait
+static atomic_int vouched_for; // the thread that called loader_lock_vouch
+static atomic_bool stuck;      // the last wait ran out, so the next does not wait
 
 static int thread_id(void)
 {
@@ -34,7 +34,7 @@ static int owner_of(const pthread_mutex_t *mutex)
     return __atomic_load_n(&mutex->__data.__owner, __ATOMIC_RELAXED);
 }
 
-// The count follows the lock, with one more mutex between since glibc 2.35.
+// glibc's count of loads comes right after the lock or, since 2.35, after one more mutex.
 static const uint64_t *count_after(const pthread_mutex_t *mutex, uintptr_t last, uint64_t loads)
 {
     for (const pthread_mutex_t *next = mutex + 1; next <= mutex + 2 && (uintptr_t)next <= last; next++)
@@ -67,7 +67,7 @@ static int held_collect(struct dl_phdr_info *info, size_t size, void *data)
     return held->count > 0;
 }
 
-// It is the mutex in the loader's data that is ours during the call and not after it.
+// The lock is the mutex in the loader's data that this thread owns during dl_iterate_phdr, and not afterwards.
 void loader_lock_find(void)
 {
     struct held held = {0};

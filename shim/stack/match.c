@@ -7,52 +7,40 @@
 
 #define CALLED_FROM " < "
 
-// More would not be pasted.
+// Nobody would paste a longer glob.
 enum { MOST_PRINTED_FRAMES = 12 };
 
 static bool frame_matches(const struct frame *frame, const char *glob)
 {
-    if ((frame->function && glob_matches_function(glob, frame->function)) ||
-        (frame->symbol && glob_matches_function(glob, frame->symbol)) ||
-        (frame->file && glob_matches_path(glob, frame->file)) ||
-        (frame->module && glob_matches_path(glob, frame->module)))
-        return true;
-
-    char storage[512];
-    struct text place = text_start(storage, sizeof storage);
-    bool matches = false;
-    if (frame->file && strchr(glob, ':')) {
-        text_print(&place, "%s:%d", frame->file, frame->line);
-        matches = glob_matches_path(glob, place.bytes);
-    }
-    if (!matches && frame->module && strchr(glob, '+')) {
-        place.length = 0;
-        text_print(&place, "%s+0x%lx", frame->module, frame->offset);
-        matches = glob_matches_path(glob, place.bytes);
-    }
-    text_end(&place);
-    return matches;
+    LOCAL_TEXT(line, 512);
+    if (frame->file && strchr(glob, ':'))
+        text_print(&line, "%s:%d", frame->file, frame->line);
+    LOCAL_TEXT(offset, 512);
+    if (frame->module && strchr(glob, '+'))
+        text_print(&offset, "%s+0x%lx", frame->module, frame->offset);
+    return (frame->function && glob_matches_function(glob, frame->function)) ||
+           (frame->symbol && glob_matches_function(glob, frame->symbol)) ||
+           (frame->file && glob_matches_path(glob, frame->file)) ||
+           (frame->module && glob_matches_path(glob, frame->module)) ||
+           (line.length && glob_matches_path(glob, line.bytes)) ||
+           (offset.length && glob_matches_path(glob, offset.bytes));
 }
 
-// Calls `matches` with a terminated copy of the span, less the spaces around it.
-static bool part_matches(struct span part, bool (*matches)(struct frames *, const char *), struct frames *frames)
+// Copies the bytes up to `end` into an empty text, without the spaces around them.
+static const char *trimmed(struct text *copy, const char *start, const char *end)
 {
-    for (; part.length && part.start[0] == ' '; part.length--)
-        part.start++;
-    while (part.length && part.start[part.length - 1] == ' ')
-        part.length--;
-    char storage[256];
-    struct text glob = text_start(storage, sizeof storage);
-    text_append(&glob, part.start, part.length);
-    bool found = glob.length && matches(frames, glob.bytes);
-    text_end(&glob);
-    return found;
+    while (start < end && *start == ' ')
+        start++;
+    while (start < end && end[-1] == ' ')
+        end--;
+    text_append(copy, start, (size_t)(end - start));
+    return copy->bytes;
 }
 
-// Drops the frames up to and including the first that matches.
+// Drops the frames up to and including the first that matches. False if none does.
 static bool frames_skip_past(struct frames *frames, const char *glob)
 {
-    while (frames->count) {
+    while (*glob && frames->count) {
         frames->count--;
         if (frame_matches(frames->frame++, glob))
             return true;
@@ -62,15 +50,12 @@ static bool frames_skip_past(struct frames *frames, const char *glob)
 
 bool frames_match(struct frames frames, const char *glob)
 {
-    for (const char *end; (end = strstr(glob, CALLED_FROM)); glob = end + strlen(CALLED_FROM))
-        if (!part_matches((struct span){glob, (size_t)(end - glob)}, frames_skip_past, &frames))
+    for (const char *end; (end = strstr(glob, CALLED_FROM)); glob = end + strlen(CALLED_FROM)) {
+        LOCAL_TEXT(callee, 256);
+        if (!frames_skip_past(&frames, trimmed(&callee, glob, end)))
             return false;
+    }
     return frames_skip_past(&frames, glob + strspn(glob, " "));
-}
-
-static bool alternative_matches(struct frames *frames, const char *glob)
-{
-    return frames_match(*frames, glob);
 }
 
 // The bars of "operator|" and "operator||" belong to the name.
@@ -89,11 +74,12 @@ static const char *alternative_end(const char *glob)
 bool stack_matches(const struct stack *stack, const char *globs)
 {
     struct frames frames = frames_of(stack);
-    // A file's name may hold a bar too.
+    // Try the whole string first, since a file's name may contain a '|'.
     bool found = frames_match(frames, globs);
     for (const char *end; !found && *globs; globs = end + (*end == '|')) {
         end = alternative_end(globs);
-        found = part_matches((struct span){globs, (size_t)(end - globs)}, alternative_matches, &frames);
+        LOCAL_TEXT(alternative, 256);
+        found = frames_match(frames, trimmed(&alternative, globs, end));
     }
     return found;
 }

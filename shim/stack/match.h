@@ -1,4 +1,4 @@
-// Globs over stacks, as suppressions and `pin` have them. Keeps no state, and may run in a signal handler.
+// Matches the globs of suppressions and `pin` against stacks. Keeps no state, and may run in a signal handler.
 #pragma once
 
 #include "shim/stack/frames.h"
@@ -6,5 +6,5 @@
 // Whether a frame matches `glob`. With "A < B", one must match A, and one further out B.
 bool frames_match(struct frames frames, const char *glob);
 
-// Appends a glob for these frames that tells them from the other callers of the same functions.
+// Appends a glob like "pool.c:8 < main.c:31", which matches these frames but not other callers of the same functions.
 void frames_print_glob(struct text *text, struct frames frames);

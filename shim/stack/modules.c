@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <link.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
@@ -11,6 +10,8 @@
 
 #include "shim/base/code.h"
 #include "shim/base/lasting.h"
+#include "shim/base/mappings.h"
+#include "shim/base/shield.h"
 #include "shim/base/table.h"
 #include "shim/base/text.h"
 #include "shim/stack/loader_lock.h"
@@ -25,45 +26,30 @@ struct build_id {
 };
 
 static struct table modules;
+static const char *_Atomic program;
 
-// As `ld.so ./app`. To the kernel, the program is then the loader, and has none of its own.
+// Under `ld.so ./app` the kernel takes the loader for the program, so /proc/self/exe names the wrong file.
 static bool started_by_loader(void)
 {
     return getauxval(AT_BASE) == 0;
 }
 
-// Leaves in `line`, of PATH_MAX bytes, the path of the file that is mapped at `address`, or "".
-static void mapped_path_read(uintptr_t address, char *line)
+static void program_note(const struct mapping *mapping, void *address)
 {
-    int maps = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
-    const char *path = NULL;
-    for (size_t length = 0; !path && read(maps, &line[length], 1) == 1;) {
-        if (line[length] != '\n') {
-            length += length < PATH_MAX - 1;
-            continue;
-        }
-        line[length] = '\0';
-        length = 0;
-        char *rest = NULL;
-        if (strtoul(line, &rest, 16) <= address && address < strtoul(rest + 1, NULL, 16))
-            path = strchrnul(line, '/');
-    }
-    close(maps);
-    memmove(line, path ? path : "", path ? strlen(path) + 1 : 1);
+    if (mapping->pages.start <= (uintptr_t)address && (uintptr_t)address < mapping->pages.end)
+        program = lasting_copy(mapping->path, strlen(mapping->path));
 }
 
 const char *modules_program(void)
 {
     // Not on the stack, since a notice has little of it.
-    static const char *_Atomic program;
-    char *path = program ? NULL : lasting_allocate(PATH_MAX);
-    if (path) {
-        if (started_by_loader())
-            mapped_path_read(getauxval(AT_PHDR), path);
-        else if (readlink(PROGRAM_LINK, path, PATH_MAX - 1) < 0)
-            path[0] = '\0';
-        program = path;
-    }
+    char *buffer = program ? NULL : lasting_allocate(PATH_MAX);
+    if (buffer && started_by_loader())
+        mappings_visit_with_paths(program_note, (void *)getauxval(AT_PHDR), buffer, PATH_MAX);
+    else if (buffer && readlink(PROGRAM_LINK, buffer, PATH_MAX - 1) > 0)
+        program = buffer;
+    if (buffer && !program)
+        program = "";
     return program ? program : "";
 }
 
@@ -79,22 +65,17 @@ static void digits_write(char *digits, const unsigned char *bytes, size_t size)
         text_print(&text, "%02x", bytes[i]);
 }
 
-static size_t round_up(size_t size, size_t alignment)
-{
-    return (size + alignment - 1) / alignment * alignment;
-}
-
 static void build_id_read(const struct dl_phdr_info *info, struct build_id *id)
 {
     for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum; segment++) {
         const unsigned char *notes = (const unsigned char *)(info->dlpi_addr + segment->p_vaddr);
         if (segment->p_type != PT_NOTE || !library_holds(info, (uintptr_t)notes))
             continue;
-        size_t alignment = segment->p_align == 8 ? 8 : 4;
+        size_t padding = segment->p_align == 8 ? 7 : 3; // each part of a note is aligned
         for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= segment->p_filesz;) {
             const ElfW(Nhdr) *note = (const ElfW(Nhdr) *)(notes + at);
-            size_t content = round_up(at + sizeof *note + note->n_namesz, alignment);
-            at = round_up(content + note->n_descsz, alignment);
+            size_t content = (at + sizeof *note + note->n_namesz + padding) & ~padding;
+            at = (content + note->n_descsz + padding) & ~padding;
             if (at <= segment->p_filesz && note->n_type == NT_GNU_BUILD_ID && note->n_descsz <= LONGEST_BUILD_ID &&
                 note->n_namesz == sizeof "GNU" && strcmp((const char *)(note + 1), "GNU") == 0) {
                 digits_write(id->digits, notes + content, note->n_descsz);
@@ -172,30 +153,27 @@ static int search_try(struct dl_phdr_info *info, size_t size, void *data)
 
 bool modules_find(const uintptr_t *addresses, size_t count, struct module **found)
 {
-    if (!loader_lock_is_free())
-        return false;
-    for (size_t i = 0; i < count; i++)
-        found[i] = NULL;
-    dl_iterate_phdr(search_try, &(struct search){addresses, count, found});
-    return true;
+    // A handler of the program's that jumped away would leave the loader locked.
+    struct shield shield = shield_raise();
+    bool available = loader_lock_is_free();
+    if (available) {
+        memset(found, 0, count * sizeof *found);
+        dl_iterate_phdr(search_try, &(struct search){addresses, count, found});
+    }
+    shield_lower(&shield);
+    return available;
 }
 
-struct visitor {
-    void (*visit)(struct module *module, void *data);
-    void *data;
-};
-
-static int visitor_call(struct dl_phdr_info *info, size_t size, void *data)
+static int lines_set(struct dl_phdr_info *info, size_t size, void *state)
 {
     (void)size;
-    const struct visitor *visitor = data;
     struct module *module = module_of(info);
-    if (module)
-        visitor->visit(module, visitor->data);
+    if (module && !module->lines && module_file_is_same(module))
+        module->lines = state;
     return 0;
 }
 
-void modules_each(void (*visit)(struct module *module, void *data), void *data)
+void modules_set_lines(struct backtrace_state *state)
 {
-    dl_iterate_phdr(visitor_call, &(struct visitor){visit, data});
+    dl_iterate_phdr(lines_set, state);
 }

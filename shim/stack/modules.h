@@ -1,6 +1,6 @@
-// The executable and its libraries. Each has a record that outlasts it, since a library that is unloaded leaves its
-// addresses, and maybe its name, to another. Takes no lock but the one in loader_lock.h, and may run in a signal
-// handler.
+// Owns a record of the executable and of each library. Records are never freed: after dlclose, another library may get
+// the same addresses and even the same name, while old stacks still refer to the first. The table is lock-free. Looking
+// for a module takes the lock in loader_lock.h. All of this may run in a signal handler.
 #pragma once
 
 #include <stdbool.h>
@@ -12,19 +12,19 @@ struct module {
     const char *file;         // the name to open it by
     uintptr_t base;
     const char *build_id;  // in hexadecimal; may be NULL
-    size_t build_id_place; // in the file
-    uint64_t file_stamp;   // stands in for a missing build id
+    size_t build_id_place; // its offset in the file
+    uint64_t file_stamp;   // without a build id: a hash of the inode, size and time
     bool executable;
     bool own;                              // libumguard
-    struct backtrace_state *_Atomic lines; // for symbols.c
+    struct backtrace_state *_Atomic lines; // libbacktrace's state that has read this module; may be NULL
 };
 
-// Sets each of `found` to the module that now holds that address, or to NULL. False, with none set, when the loader
-// cannot be asked.
+// Sets each of `found` to the module that now holds that address, or to NULL. Returns false and sets none if another
+// thread keeps the loader's lock.
 bool modules_find(const uintptr_t *addresses, size_t count, struct module **found);
 
-// Visits the modules that are loaded. Only for a caller that has seen loader_lock_is_free.
-void modules_each(void (*visit)(struct module *module, void *data), void *data);
+// Gives a new state to each loaded module that has none. Call it only after modules_find has succeeded.
+void modules_set_lines(struct backtrace_state *state);
 
 // Whether its file is still the one that was loaded.
 bool module_file_is_same(const struct module *module);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-// A longer name is shortened in text, and so is a longer pair of brackets in it.
+// name_print shortens a name of more than LONGEST_NAME bytes, by putting "..." in brackets that are longer than this.
 enum { LONGEST_NAME = 120, LONGEST_BRACKETS = sizeof "(anonymous namespace)" - 1 };
 
 #ifdef HAVE_DEMANGLER
@@ -21,10 +21,9 @@ static void piece_append(const char *bytes, size_t length, void *text)
 
 static bool demangle(struct text *text, const char *symbol)
 {
-    // A suffix such as ".constprop.0" marks the compiler's copy of a function, which is the same function to its
-    // author.
+    // Drop a suffix such as ".constprop.0", which only marks a copy that the compiler made of the function.
     size_t length = strcspn(symbol, ".");
-    // Without the prefix it would read a C function named f as the type float.
+    // Check for "_Z", or the demangler would read a C function named f as the type float.
     if (strncmp(symbol, "_Z", 2) != 0 || length > LONGEST_MANGLED)
         return false;
     char name[LONGEST_MANGLED + 1];
@@ -134,10 +133,9 @@ void name_print(struct text *text, const char *name)
         text_print(text, "%s", name);
         return;
     }
-    char storage[2 * LONGEST_NAME];
-    struct text shorter = text_start(storage, sizeof storage);
+    LOCAL_TEXT(shorter, 2 * LONGEST_NAME);
     const char *at = name_qualified(name).start;
-    // Not in the middle of a character.
+    // Do not stop in the middle of a UTF-8 character.
     for (size_t length; *at && (shorter.length < LONGEST_NAME || (*at & 0xc0) == 0x80); at += length) {
         length = brackets_length(at);
         if (length > LONGEST_BRACKETS)
@@ -146,7 +144,6 @@ void name_print(struct text *text, const char *name)
             text_append(&shorter, at, length);
     }
     text_print(text, "%s%s", shorter.bytes, *at ? "..." : "");
-    text_end(&shorter);
 }
 
 const char *path_base(const char *path)
@@ -157,7 +154,7 @@ const char *path_base(const char *path)
 
 bool glob_matches(const char *glob, struct span subject)
 {
-    // Only the latest '*' ever needs to take more, so no glob takes exponential time.
+    // On a mismatch, only the latest '*' is retried with one more byte, so no glob takes exponential time.
     const char *after_star = NULL;
     size_t star_end = 0;
     for (size_t at = 0; at < subject.length;) {

@@ -36,7 +36,7 @@ static const char *const library_files[] = {
     "include/cuda/std/*", "include/cuda/__*", "cuda/include/*", "targets/*-linux/include/*",
     "lib/python3.*", "lib64/python3.*", "lib/python3*.zip/*", "<frozen *", "<__array_function__ *", NULL};
 static const char *const library_functions[] = {"thrust::*", "cub::*", "cuda::std::*", NULL};
-// Only where there is no file to go by, since a program may add to these namespaces.
+// Used only for a frame that has no file, since a program may add its own code to these namespaces.
 static const char *const standard_functions[] = {"std::*", "__gnu_cxx::*", NULL};
 static const char *const interpreter_modules[] = {
     "libpython3*.so*", "libpypy3*.so", "python", "python3", "python3.?", "python3.??", "python3.???", "lib-dynload/*",

@@ -10,11 +10,11 @@ static enum parameter_kind kind_of(struct span type)
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
         if (glob_matches(numbers[i], type))
             return PARAMETER_NUMBER;
-    // A pointer to rows reads "float (*) [4]".
+    // A pointer to an array is spelled "float (*) [4]".
     return type.length && strchr("*]", type.start[type.length - 1]) ? PARAMETER_POINTER : PARAMETER_UNKNOWN;
 }
 
-// `list` follows the opening bracket.
+// The type of a parameter, where `list` points just past the '(' of the parameter list.
 static struct span type_at(const char *list, unsigned index)
 {
     const char *start = list;
@@ -31,12 +31,9 @@ static struct span type_at(const char *list, unsigned index)
 
 enum parameter_kind parameter_kind(const char *symbol, unsigned index)
 {
-    char storage[1024];
-    struct text text = text_start(storage, sizeof storage);
+    LOCAL_TEXT(text, 1024);
     name_demangle(&text, symbol ? symbol : "");
     struct span name = name_qualified(text.bytes);
     const char *rest = name.start + name.length;
-    enum parameter_kind kind = *rest == '(' ? kind_of(type_at(rest + 1, index)) : PARAMETER_UNKNOWN;
-    text_end(&text);
-    return kind;
+    return *rest == '(' ? kind_of(type_at(rest + 1, index)) : PARAMETER_UNKNOWN;
 }

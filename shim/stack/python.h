@@ -1,20 +1,18 @@
-// The calling thread's Python frames, read from CPython's memory without its headers and without the GIL: only a
-// thread itself changes its frames, and they keep their code alive. Lock-free. All but python_find may run in a signal
-// handler.
+// Reads the calling thread's Python frames from CPython's memory, without its headers. The GIL is not needed: only the
+// thread itself changes its frames, and they keep their code objects alive. The copies of the frames are kept in a
+// lock-free table. All but python_find may run in a signal handler.
 #pragma once
 
 #include "shim/stack/stack.h"
 
+// Looks for an interpreter among the loaded modules.
 void python_find(void);
 
-// Fills in the trace's Python frames. They are copies, and last until the process ends.
+// If the thread has Python frames, puts them in place of the trace's addresses from the interpreter's loop outward.
 void python_capture(struct trace *trace);
 
-// Tells apart the results that python_capture would give, in a fraction of its time.
+// A hash of the frames that python_capture would give, at a fraction of its cost.
 uint64_t python_fingerprint(void);
-
-// How many of the trace's addresses come before the interpreter's loop; all of them if it has no Python frames.
-uint32_t python_native_depth(const struct trace *trace);
 
 // Why a stack that passes through an interpreter has no Python frames, or NULL if nothing is in the way.
 const char *python_obstacle(void);

@@ -14,10 +14,10 @@ enum { KEY_WORDS = 4 };
 // A function saves its caller's frame pointer among this many words below its return address.
 enum { SAVED_WORDS = 6 };
 
-// A return address or a saved frame pointer, and where it lay.
+// A word of the stack that held a return address or a saved frame pointer.
 struct mark {
-    uint32_t place; // in words above recent_stack's frame
-    uint32_t address;
+    uint32_t place;   // in words above recent_stack's frame
+    uint32_t address; // the low half of its value
 };
 
 struct known {
@@ -26,9 +26,10 @@ struct known {
     struct mark marks[]; // innermost first
 };
 
-// A tree, kept in a table. The first stack to try is under the thread, the stack pointer, the caller and the Python
-// frames. The next is under the stack that was tried, the mark that differed, and the address that lay there instead;
-// or under no address, if that stack has no mark there, as happens above a frame that aligns itself.
+// A decision tree of known stacks, kept in a table. The key of a root is the thread, the stack pointer, the caller and
+// the fingerprint of the Python frames. If a node's marks do not match, the key of the next node is that node, the
+// index of the mark that differed, and the value found there instead. That value is 0 in the key if the next stack has
+// no mark in that word, which happens above a frame that realigns the stack.
 static struct table tree;
 
 void recent_load(void)
@@ -36,8 +37,9 @@ void recent_load(void)
     unwind_load();
 }
 
-// Each return address that is found again fixes the size of the next frame, together with its frame pointer if it has
-// one, since it may use alloca. So the first difference comes before any place that is stale, or beyond the stack.
+// Counts the marks that match. This never reads beyond the stack: a return address that matches fixes the size of the
+// next frame, so the next mark is in a live word. A function that uses alloca has no fixed size, but it has a frame
+// pointer, which is a mark too.
 static size_t marks_seen(const struct known *known, const uintptr_t *frame)
 {
     size_t seen = 0;
@@ -46,7 +48,8 @@ static size_t marks_seen(const struct known *known, const uintptr_t *frame)
     return seen;
 }
 
-// Where the frame that returns to address[index] had its frame pointer saved by a callee, or NULL.
+// Takes the function that returns to address[index], and finds the word in which one of its callees saved its frame
+// pointer. NULL if there is none.
 static const uintptr_t *saved_pointer(const struct walk *walk, size_t index, const uintptr_t *frame)
 {
     for (size_t i = index; walk->framed[index] && i-- > 0 && walk->place[i] > frame;)
@@ -56,8 +59,8 @@ static const uintptr_t *saved_pointer(const struct walk *walk, size_t index, con
     return NULL;
 }
 
-// The marks of the walk's first `end` frames, less those below `frame`. Returns 0 unless they all have one: a frame on
-// another stack, or under a signal, does not.
+// Makes the marks of the walk's first `end` frames, skipping those below `frame`, and returns their number. Returns 0
+// if a frame cannot be marked, because it is on another stack or was interrupted by a signal.
 static size_t marks_make(struct mark *marks, const struct walk *walk, size_t end, const uintptr_t *frame)
 {
     size_t count = 0;
@@ -75,7 +78,8 @@ static size_t marks_make(struct mark *marks, const struct walk *walk, size_t end
     return count;
 }
 
-// Unwinds, and unless `key` is NULL remembers the result under it. `differed` is the mark that led there, if any.
+// Unwinds, and adds the result to the tree under `key`, unless that is NULL. `differed` is the mark of the parent node
+// that did not match, if any.
 __attribute__((noinline)) static const struct stack *learn(const uintptr_t *frame, uintptr_t caller, uintptr_t *key,
                                                            const struct mark *differed)
 {
@@ -86,8 +90,8 @@ __attribute__((noinline)) static const struct stack *learn(const uintptr_t *fram
     if (!stack || !key || first == walk.depth || tree.bytes > KNOWN_BYTES_LIMIT)
         return stack;
 
-    // The frame that ends the native part counts too.
-    size_t end = first + python_native_depth(&trace) + 1;
+    // Mark one frame more than the trace has: under Python, that is the interpreter's, where the native part ends.
+    size_t end = first + trace.depth + 1;
     struct mark marks[2 * WALK_DEPTH];
     size_t count = marks_make(marks, &walk, end < walk.depth ? end : walk.depth, frame);
     if (differed && (key[1] >= count || marks[key[1]].place != differed->place))

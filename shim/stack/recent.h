@@ -1,5 +1,6 @@
-// The stack of a hooked call. A loop makes its calls from the same stacks again and again, so this remembers where
-// their return addresses lay: seeing them there again is far faster than unwinding. Lock-free.
+// The stack of a hooked call, fast enough for every launch. A loop makes its calls from the same stacks again and
+// again. So this module remembers in which words each stack had its return addresses, and compares those words instead
+// of unwinding. Its table is lock-free, and recent_stack may run in a signal handler.
 #pragma once
 
 #include "shim/stack/stack.h"
@@ -7,5 +8,5 @@
 // Call it outside signal handlers, before the first recent_stack.
 void recent_load(void);
 
-// As stack_keep of trace_capture, from a hook's return address.
+// The result of trace_capture and stack_keep, where `caller` is a hook's return address.
 const struct stack *recent_stack(uintptr_t caller);

@@ -28,7 +28,7 @@ static size_t line_copy(int file, int number, char *line, size_t capacity)
 
 static int regular_open(const char *path)
 {
-    // A program compiled from a pipe names /dev/stdin as its source, and that is the program's to read.
+    // A program that was compiled from a pipe names /dev/stdin as its source. Reading that would steal its input.
     struct stat status;
     bool regular = strcmp(path, "/dev/stdin") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode);
     return regular ? open(path, O_RDONLY | O_CLOEXEC) : -1;
@@ -41,12 +41,10 @@ static int source_open(const struct frame *frame)
     const char *module = frame->module && frame->file[0] != '/' ? frame->module : "";
     for (const char *slash = strrchr(module, '/'); file < 0 && slash;
          slash = memrchr(module, '/', (size_t)(slash - module))) {
-        char storage[1024];
-        struct text path = text_start(storage, sizeof storage);
+        LOCAL_TEXT(path, 1024);
         text_append(&path, module, (size_t)(slash + 1 - module));
         text_append(&path, frame->file, strlen(frame->file));
         file = regular_open(path.bytes);
-        text_end(&path);
     }
     return file;
 }

@@ -1,16 +1,21 @@
 #include "shim/stack/symbols.h"
 
+#include <fcntl.h>
+#include <link.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "shim/base/lasting.h"
 #include "shim/base/table.h"
-#include "shim/stack/elf_symbols.h"
 #include "shim/stack/loader_lock.h"
 #include "shim/stack/names.h"
 
 enum { INLINE_DEPTH = 32, ENTRY_POINT_BYTES = 64 };
 
+// The frames of one instruction: each function is inlined into the next.
 struct inline_chain {
     struct frame frame[INLINE_DEPTH];
     size_t count;
@@ -32,12 +37,6 @@ static void error_ignore(void *data, const char *message, int number)
     (void)data, (void)message, (void)number;
 }
 
-static void module_adopt(struct module *module, void *state)
-{
-    if (!module->lines && module_file_is_same(module))
-        module->lines = state;
-}
-
 static int chain_add(void *data, uintptr_t address, const char *file, int line, const char *function)
 {
     (void)address;
@@ -54,10 +53,10 @@ static int chain_add(void *data, uintptr_t address, const char *file, int line, 
 // when a stack passes through a module that no state knows.
 static void lines_read(struct module *module, uintptr_t address, struct inline_chain *chain)
 {
-    // A state that finds no descriptor free stays broken, and opening the module's file shows that there is one.
+    // A state stays broken if its first use finds no free descriptor. module_file_is_same has just shown one.
     struct module *loaded = NULL;
     if (!module->lines && modules_find(&address, 1, &loaded) && loaded == module && module_file_is_same(module))
-        modules_each(module_adopt, backtrace_create_state(modules_program_file(), true, error_ignore, NULL));
+        modules_set_lines(backtrace_create_state(modules_program_file(), true, error_ignore, NULL));
     if (!module->lines)
         return;
     // The first use reads every module's debug information from inside dl_iterate_phdr.
@@ -67,13 +66,77 @@ static void lines_read(struct module *module, uintptr_t address, struct inline_c
 }
 #endif
 
+// An ELF file, mapped whole.
+struct image {
+    const char *bytes;
+    size_t size;
+};
+
+// NULL unless the range lies in the file. The loader never reads section headers, so a program may have broken ones.
+static const void *image_range(struct image image, size_t offset, size_t size, size_t alignment)
+{
+    return offset <= image.size && size <= image.size - offset && offset % alignment == 0 ? image.bytes + offset : NULL;
+}
+
+static const char *table_search(struct image image, const ElfW(Shdr) * table, const ElfW(Shdr) * strings,
+                                uintptr_t offset)
+{
+    const ElfW(Sym) *symbols = image_range(image, table->sh_offset, table->sh_size, _Alignof(ElfW(Sym)));
+    const char *names = image_range(image, strings->sh_offset, strings->sh_size, 1);
+    if (!symbols || !names)
+        return NULL;
+    for (size_t i = 0; i < table->sh_size / sizeof *symbols; i++) {
+        const ElfW(Sym) *symbol = &symbols[i];
+        if (offset - symbol->st_value < symbol->st_size && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
+            symbol->st_shndx != SHN_UNDEF && symbol->st_name < strings->sh_size) {
+            const char *name = names + symbol->st_name;
+            return lasting_copy(name, strnlen(name, strings->sh_size - symbol->st_name));
+        }
+    }
+    return NULL;
+}
+
+static const char *image_search(struct image image, uintptr_t offset)
+{
+    const ElfW(Ehdr) *header = image_range(image, 0, sizeof *header, 1);
+    if (!header || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
+        return NULL;
+    const ElfW(Shdr) *sections =
+        image_range(image, header->e_shoff, header->e_shnum * sizeof *sections, _Alignof(ElfW(Shdr)));
+    for (size_t i = 0; sections && i < header->e_shnum; i++) {
+        bool holds_symbols = sections[i].sh_type == SHT_SYMTAB || sections[i].sh_type == SHT_DYNSYM;
+        if (!holds_symbols || sections[i].sh_link >= header->e_shnum)
+            continue;
+        const char *name = table_search(image, &sections[i], &sections[sections[i].sh_link], offset);
+        if (name)
+            return name;
+    }
+    return NULL;
+}
+
+// A lasting copy of the symbol of the function that holds `offset`, or NULL. Unlike dladdr, this sees static functions
+// and does not take the loader's lock.
+static const char *elf_symbol_at(const char *path, uintptr_t offset)
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return NULL;
+    struct stat status;
+    size_t size = fstat(file, &status) == 0 ? (size_t)status.st_size : 0;
+    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
+    close(file);
+    if (bytes == MAP_FAILED)
+        return NULL;
+    const char *name = image_search((struct image){bytes, size}, offset);
+    munmap(bytes, size);
+    return name;
+}
+
 static const char *demangled(const char *symbol)
 {
-    char storage[1024];
-    struct text name = text_start(storage, sizeof storage);
+    LOCAL_TEXT(name, 1024);
     name_demangle(&name, symbol);
     const char *kept = strcmp(name.bytes, symbol) == 0 ? symbol : lasting_copy(name.bytes, name.length);
-    text_end(&name);
     return kept ? kept : symbol;
 }
 

@@ -1,5 +1,5 @@
-// Turns an instruction's address into its module, function, file and line. Takes no lock but the one in
-// loader_lock.h, and may run in a signal handler.
+// Turns an instruction's address into its module, function, file and line, and keeps each result in a lock-free table.
+// Takes no lock but the one in loader_lock.h, and may run in a signal handler.
 #pragma once
 
 #include <stdbool.h>

@@ -1,5 +1,5 @@
-// The unwinder is a private copy of libgcc's, the one at hand that never calls malloc. The shared libgcc does once a
-// JIT compiler has registered code with it, and libunwind does on each thread's first use.
+// The unwinder is a private copy of libgcc's, which never calls malloc. The shared libgcc calls it once a JIT compiler
+// has registered code, and libunwind calls it on each thread's first use.
 #include "shim/stack/unwind.h"
 
 #include <errno.h>
@@ -17,15 +17,15 @@ enum { FRAME_POINTER = 6 }; // as DWARF numbers the registers
 enum { FRAME_POINTER = 29 };
 #endif
 
-// A frame pointer that leads further than this is taken for some other value.
+// If the frame pointer's register points further up the stack than this, it holds some other value.
 enum { LARGEST_GUESSED_FRAME = 64 * 1024 };
 
 // The frame that was seen last.
 struct cursor {
     struct walk *walk;
     uintptr_t address;
-    const uintptr_t *bottom;
-    const uintptr_t *pointer; // if it keeps one: at its caller's, which its return address follows
+    const uintptr_t *bottom;  // its lowest word
+    const uintptr_t *pointer; // its frame pointer, if it keeps one: points to the caller's, and then the return address
 };
 
 static _Unwind_Reason_Code stop_at_once(struct _Unwind_Context *context, void *unused)
@@ -72,7 +72,7 @@ static _Unwind_Reason_Code frame_note(struct _Unwind_Context *context, void *arg
     return walk->depth < WALK_DEPTH ? _URC_NO_REASON : _URC_NORMAL_STOP;
 }
 
-// The kernel reads the new mask before it refuses the request.
+// rt_sigprocmask reads the new mask before it checks `how`, so it gives EINVAL if the word is readable, else EFAULT.
 static bool is_readable(const uintptr_t *word)
 {
     return system_call(SYS_rt_sigprocmask, -1, word, NULL, sizeof *word) == -EINVAL;
@@ -91,7 +91,6 @@ static void frame_pointers_follow(struct walk *walk, const uintptr_t *bottom, co
     }
 }
 
-// At the top of a coroutine's stack there may be no sign that it ends, and libgcc then reads on until it faults.
 static void tables_follow(void *cursor)
 {
     _Unwind_Backtrace(frame_note, cursor);
@@ -102,6 +101,7 @@ size_t unwind_trace(struct walk *walk, struct trace *trace, uintptr_t innermost,
     int saved_errno = errno;
     struct cursor cursor = {.walk = walk};
     walk->depth = 0;
+    // A coroutine's stack may have nothing that marks its end, and libgcc then reads on until it faults.
     if (loader_lock_is_free())
         faults_try(tables_follow, &cursor);
     if (cursor.address)

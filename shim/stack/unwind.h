@@ -12,10 +12,10 @@ enum { WALK_DEPTH = TRACE_DEPTH + 24 };
 struct walk {
     size_t depth;
     uintptr_t address[WALK_DEPTH];
-    const uintptr_t *place[WALK_DEPTH]; // where on the stack the call left that address, else NULL
-    bool framed[WALK_DEPTH];            // the callee's frame pointer held the address of the word below that place
+    const uintptr_t *place[WALK_DEPTH]; // the word of the stack that holds the address; NULL if unknown
+    bool framed[WALK_DEPTH];            // the callee's frame pointer pointed to the word below that one
 };
 
-// As trace_capture, keeping the walk that the trace was taken from. Returns the index of `innermost` in the walk, or
-// the walk's depth if it is not there.
+// Does what trace_capture does, and also returns the whole walk. The result is the index of `innermost` in the walk,
+// or the walk's depth if it is not there.
 size_t unwind_trace(struct walk *walk, struct trace *trace, uintptr_t innermost, bool faulted);

@@ -20,9 +20,7 @@ Test(stacks, equal_traces_are_kept_once)
         for (uintptr_t i = 0; i < COUNT; i++) {
             struct trace trace = {.depth = 1 + i % 3, .faulted = i / 3 % 2, .pc = {i / 6, 1, 2}};
             const struct stack *stack = stack_keep(&trace);
-            struct trace copy;
-            stack_trace(stack, &copy);
-            if (copy.depth != trace.depth || copy.faulted != trace.faulted || copy.pc[0] != trace.pc[0] ||
+            if (stack->depth != trace.depth || stack->faulted != trace.faulted || stack->pc[0] != trace.pc[0] ||
                 (pass && kept[i] != stack))
                 cr_assert_fail("trace %zu in pass %d", i, pass);
             kept[i] = stack;
