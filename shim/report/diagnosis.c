@@ -56,12 +56,12 @@ struct diagnosis diagnosis_make(const struct finding *finding, struct text *name
     return diagnosis;
 }
 
-static const char *work_noun(const struct finding_work *work)
+const char *work_kind_name(enum work_kind kind)
 {
     static const char *const nouns[] = {
         [WORK_KERNEL] = "kernel", [WORK_COPY] = "copy",     [WORK_FILL] = "fill",
         [WORK_GRAPH] = "graph",   [WORK_ATTACH] = "attach", [WORK_CALLBACK] = "callback"};
-    return nouns[work->kind];
+    return nouns[kind];
 }
 
 static const char *pinned_user(const struct finding_work *work)
@@ -85,7 +85,7 @@ void diagnosis_title(struct text *text, const struct diagnosis *diagnosis)
         return;
     }
     if (finding->kind == FINDING_WRONG_ATTACHMENT) {
-        text_print(text, "a %s is given managed memory that is attached to %s", work_noun(&finding->work),
+        text_print(text, "a %s is given managed memory that is attached to %s", work_kind_name(finding->work.kind),
                    finding->allocation.attachment == ATTACH_HOST ? "the host" : "another stream");
         return;
     }
@@ -111,15 +111,10 @@ void diagnosis_summary(struct text *text, const struct diagnosis *diagnosis)
     frame_print_location(text, frames_location(diagnosis->touch));
 }
 
-static bool is_other_thread(const struct finding *finding)
-{
-    return finding->work.thread != finding->touch.thread;
-}
-
 static void active_cause(struct text *text, const struct finding *finding)
 {
     const struct finding_work *work = &finding->work;
-    const char *noun = work_noun(work);
+    const char *noun = work_kind_name(work->kind);
     if (work->given == GIVEN_YES) {
         text_print(text,
                    "The %s was given this allocation, so this is a data race on every GPU, unless the two use "
@@ -147,17 +142,13 @@ static void active_cause(struct text *text, const struct finding *finding)
                    : "any active work locks all globally attached memory");
 }
 
-static const char *refusal_cause(enum refusal refusal)
-{
-    static const char *const causes[] = {
-        [REFUSAL_PREFETCH] = "managed memory cannot be prefetched",
-        [REFUSAL_DISCARD] = "managed memory cannot be discarded",
-        [REFUSAL_ADVICE] = "advice cannot name the GPU",
-        [REFUSAL_FILL] = "a fill cannot reach memory that is attached to the host or to another stream",
-        [REFUSAL_COPY] = "a copy cannot treat memory attached to the host or to another stream as device memory",
-    };
-    return causes[refusal];
-}
+static const char *const refusal_causes[] = {
+    [REFUSAL_PREFETCH] = "managed memory cannot be prefetched",
+    [REFUSAL_DISCARD] = "managed memory cannot be discarded",
+    [REFUSAL_ADVICE] = "advice cannot name the GPU",
+    [REFUSAL_FILL] = "a fill cannot reach memory that is attached to the host or to another stream",
+    [REFUSAL_COPY] = "a copy cannot treat memory attached to the host or to another stream as device memory",
+};
 
 static const char *reason_cause(enum reason reason)
 {
@@ -191,6 +182,22 @@ static const char *reason_cause(enum reason reason)
            "through a call that umguard does not see, or this driver is stricter than NVIDIA's manuals.";
 }
 
+static void managed_cause(struct text *text, const struct finding *finding)
+{
+    if (finding->reason == REASON_ACTIVE)
+        active_cause(text, finding);
+    else
+        text_print(text, "%s", reason_cause(finding->reason));
+    if (finding->trapped && finding->reason >= REASON_PLAIN_COPY)
+        text_print(text, " This device's driver did trap the touch, so here it is an error.");
+
+    if (finding->touch.place == PLACE_CALLBACK)
+        text_print(text, IN_CALLBACK);
+    else if (finding->touch.place == PLACE_PROGRAM && finding_has_work(finding) &&
+             finding->work.thread != finding->touch.thread)
+        text_print(text, " The work came from another thread, and it locks out every thread of the process.");
+}
+
 static const char *pinned_risk(const struct finding *finding)
 {
     if (finding->touch.frees)
@@ -205,7 +212,7 @@ static const char *pinned_risk(const struct finding *finding)
 
 static void pinned_cause(struct text *text, const struct finding *finding)
 {
-    const char *noun = work_noun(&finding->work);
+    const char *noun = work_kind_name(finding->work.kind);
     if (finding->reason == REASON_DOUBTFUL_SYNC)
         text_print(text, "Only a call that NVIDIA's manuals do not promise to be a sync has waited for the %s", noun);
     else if (finding->reason == REASON_SIGNALLED)
@@ -231,34 +238,17 @@ static void pinned_cause(struct text *text, const struct finding *finding)
 void diagnosis_cause(struct text *text, const struct diagnosis *diagnosis)
 {
     const struct finding *finding = diagnosis->finding;
-    if (finding->kind == FINDING_FREED_TOUCH) {
+    if (finding->kind == FINDING_FREED_TOUCH)
         text_print(text, "The memory is gone, so this is a bug on every GPU.");
-        return;
-    }
-    if (finding->kind == FINDING_REFUSED_CALL) {
-        text_print(text, "On %s, %s: the call returns an error.", LIMITED_DEVICES, refusal_cause(finding->refusal));
-        return;
-    }
-    if (finding->kind == FINDING_WRONG_ATTACHMENT) {
+    else if (finding->kind == FINDING_REFUSED_CALL)
+        text_print(text, "On %s, %s: the call returns an error.", LIMITED_DEVICES, refusal_causes[finding->refusal]);
+    else if (finding->kind == FINDING_WRONG_ATTACHMENT)
         text_print(text,
                    "On %s, a kernel may use only memory that is attached globally or to its own stream. If it uses "
                    "this, it may read and write wrong values, with no crash and no error.",
                    LIMITED_DEVICES);
-        return;
-    }
-    if (finding->allocation.pinned) {
+    else if (finding->allocation.pinned)
         pinned_cause(text, finding);
-        return;
-    }
-    if (finding->reason == REASON_ACTIVE)
-        active_cause(text, finding);
     else
-        text_print(text, "%s", reason_cause(finding->reason));
-    if (finding->trapped && finding->reason >= REASON_PLAIN_COPY)
-        text_print(text, " This device's driver did trap the touch, so here it is an error.");
-
-    if (finding->touch.place == PLACE_CALLBACK)
-        text_print(text, IN_CALLBACK);
-    else if (finding->touch.place == PLACE_PROGRAM && finding_has_work(finding) && is_other_thread(finding))
-        text_print(text, " The work came from another thread, and it locks out every thread of the process.");
+        managed_cause(text, finding);
 }

@@ -1,4 +1,4 @@
-// What a finding means, in words: which case it is. Keeps no state, and may run in a signal handler.
+// Says in words what a finding is and why it is a bug. Keeps no state, and may run in a signal handler.
 #pragma once
 
 #include "shim/base/text.h"
@@ -23,10 +23,13 @@ bool finding_has_work(const struct finding *finding);
 // "illegal-read", and so on.
 const char *finding_kind_name(const struct finding *finding);
 
-// The names are stored in `names`, which must be empty and outlast the result.
+// "kernel", "copy", and so on. These words are also part of the JSON format.
+const char *work_kind_name(enum work_kind kind);
+
+// The demangled names are stored in `names`, which must be empty and outlast the result.
 struct diagnosis diagnosis_make(const struct finding *finding, struct text *names);
 
-// Each appends to one line.
+// These append the report's first line, its explanation, and what follows "SUMMARY: umguard: ", with no newline.
 void diagnosis_title(struct text *text, const struct diagnosis *diagnosis);
 void diagnosis_cause(struct text *text, const struct diagnosis *diagnosis);
 void diagnosis_summary(struct text *text, const struct diagnosis *diagnosis);

@@ -1,5 +1,6 @@
 #include "shim/report/dialect.h"
 
+#include "shim/base/system.h"
 #include "shim/stack/names.h"
 
 // Any Python program can reach the driver this way.
@@ -59,12 +60,12 @@ static const struct dialect packages[] = {
     },
 };
 
-// That of the package which the user's line called, or NULL.
+// The dialect of the package that the user's line called, or NULL.
 static const struct dialect *package_called(struct frames frames)
 {
     for (const struct frame *frame = frames_location(frames); frame && frame-- > frames.frame;) {
         const char *path = frame->python ? frame->file : frame->module;
-        for (size_t i = 0; path && i < sizeof packages / sizeof *packages; i++)
+        for (size_t i = 0; path && i < COUNT(packages); i++)
             if (glob_matches_path(packages[i].package, path))
                 return &packages[i];
     }
@@ -75,7 +76,7 @@ const struct dialect *dialect_of(const struct diagnosis *diagnosis, bool python)
 {
     const struct frames stacks[] = {diagnosis->work, diagnosis->allocation, diagnosis->touch};
     const struct dialect *found = python ? NULL : &native;
-    for (size_t i = 0; !found && i < sizeof stacks / sizeof *stacks; i++)
+    for (size_t i = 0; !found && i < COUNT(stacks); i++)
         found = package_called(stacks[i]);
     return found ? found : &plain_python;
 }

@@ -6,12 +6,12 @@
 struct dialect {
     const char *package;                                                     // a glob for its files
     const char *device, *stream, *legacy_stream, *per_thread_stream, *event; // the syncs
-    const char *wait;                                                        // of one stream for another
-    const char *pinned;                                                      // allocates such memory
+    const char *wait;                                                        // makes one stream wait for another
+    const char *pinned;                                                      // allocates pinned memory
     const char *attach; // NULL where there is only the driver's own call
 };
 
-// For a Fix in Python, that of the package which queued the work, or else made the allocation or the touch.
+// With `python`, the calls of the package that queued the work, or else made the allocation or the touch.
 const struct dialect *dialect_of(const struct diagnosis *diagnosis, bool python);
 
 // Appends the call that gives memory this attachment.

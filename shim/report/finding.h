@@ -1,4 +1,4 @@
-// What the guard found, as plain values: the guard fills one in under its lock and reports it after letting go.
+// What the guard found, as plain values. The guard fills one in under its lock, and reports it after the unlock.
 // Strings and stacks live until the process ends. Any stack may be NULL.
 #pragma once
 
@@ -17,7 +17,7 @@ enum finding_kind {
     FINDING_WRONG_ATTACHMENT, // a kernel is given memory that its stream cannot see; the touch is the launch
 };
 
-// Where the touching code runs. The guard can wait only in the first.
+// Where the touching code runs. The guard can wait for the GPU only in PLACE_PROGRAM.
 enum place { PLACE_PROGRAM, PLACE_CALLBACK, PLACE_GRAPH_HOST_NODE, PLACE_DRIVER };
 
 // Whether the work's arguments or operands point into the touched allocation.
@@ -54,8 +54,8 @@ struct finding_work {
     enum given given;
     bool stuck;          // a wait for it did not end, so it may be waiting for the host
     bool or_later;       // a long wait may be for work that was queued after it instead
-    struct extent bytes; // for pinned memory: from the first to the last that it uses
-    enum access access;  // and how
+    struct extent bytes; // for pinned memory: from the first byte that the work uses to the last
+    enum access access;  // and whether it reads or writes them
 };
 
 // The touching thread's latest sync, if it came after the work and did not cover it.

@@ -50,12 +50,12 @@ static struct frames frames_of_work(const struct diagnosis *diagnosis, const str
     return work == diagnosis->finding->work.stack ? diagnosis->work : frames_of(work);
 }
 
-// Where a sync belongs. Either frame may be NULL.
+// The two lines between which a sync belongs. Either frame may be NULL.
 struct gap {
     const struct frame *launch, *touch;
 };
 
-// In the innermost function that both the work and the touch were called from.
+// Prefers two lines of the innermost function that led to both the work and the touch.
 static struct gap gap_of(const struct diagnosis *diagnosis, struct frames work)
 {
     const struct frame *launch = frames_location(work);
@@ -83,21 +83,21 @@ static const struct dialect *calls_for(const struct diagnosis *diagnosis)
 static void gap_print(struct text *text, const struct diagnosis *diagnosis, const struct stack *latest)
 {
     struct gap gap = gap_of(diagnosis, frames_of_work(diagnosis, latest));
-    bool unplaced = diagnosis->finding->reason == REASON_OVERWRITTEN;
+    bool untrapped = diagnosis->finding->reason == REASON_OVERWRITTEN;
     if (!gap.launch || !gap.touch) {
-        text_print(text, unplaced ? "before the store" : "just before the touch");
+        text_print(text, untrapped ? "before the store" : "just before the touch");
     } else if (same_place(gap.launch, gap.touch)) {
-        text_print(text, "after that work is queued and before the %s, both within ", unplaced ? "store" : "touch");
+        text_print(text, "after that work is queued and before the %s, both within ", untrapped ? "store" : "touch");
         frame_print_place(text, gap.touch);
     } else {
-        text_print(text, unplaced ? "before the store, which is between " : "between ");
+        text_print(text, untrapped ? "before the store, which is between " : "between ");
         frame_print_place(text, gap.launch);
         text_print(text, " and ");
         frame_print_place(text, gap.touch);
     }
 }
 
-// A handle means little to the reader, so a stream that the report has not shown is known by its work.
+// Names a stream. A handle means little to the reader, so if the report has not shown the stream, say where it is used.
 static void stream_refer(struct text *text, const struct diagnosis *diagnosis, const struct stream_name *stream,
                          const struct stack *work)
 {
@@ -158,7 +158,6 @@ static bool has_step(const struct fix *fix, enum fix_action action)
     return false;
 }
 
-// Part of the gap lies before an event's record, where a wait for it would do nothing.
 static void moment_print(struct text *text, const struct diagnosis *diagnosis, const struct fix *fix,
                          enum fix_moment moment)
 {
@@ -171,6 +170,7 @@ static void moment_print(struct text *text, const struct diagnosis *diagnosis, c
         [BEFORE_LAUNCH] = "just before the launch",
         [AFTER_LAUNCH] = "just after it",
     };
+    // A wait for an event cannot go just anywhere in the gap: before the event is recorded, it would do nothing.
     if (moment != BEFORE_TOUCH)
         text_print(text, "%s", moments[moment]);
     else if (has_step(fix, FIX_MOVE_TOUCH) || has_step(fix, FIX_SYNC_EVENT))
@@ -179,7 +179,7 @@ static void moment_print(struct text *text, const struct diagnosis *diagnosis, c
         gap_print(text, diagnosis, fix->latest);
 }
 
-// Steps that share a moment come together, and it is said once.
+// Steps with the same moment are next to each other. The moment is printed once, after the last of them.
 static void steps_print(struct text *text, const struct diagnosis *diagnosis, const struct fix *fix)
 {
     for (const struct fix_step *step = fix->steps, *end = step + fix->count; step < end; step++) {
@@ -197,7 +197,7 @@ static void steps_print(struct text *text, const struct diagnosis *diagnosis, co
     text_print(text, ".");
 }
 
-// No alternative leaves the memory attached to the host: a later kernel may use it.
+// Never suggest attaching the memory to the host, since a later kernel may use it.
 static void alternatives_print(struct text *text, const struct diagnosis *diagnosis, const struct fix *fix)
 {
     const struct finding *finding = diagnosis->finding;

@@ -19,6 +19,7 @@ void json_start_run(void)
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     uname(&machine);
+    modules_program(); // its first call needs more stack than a notice has
     run = hash_number(hash_string(0, machine.nodename), (uint64_t)getpid());
     run = hash_number(hash_number(run, (uint64_t)now.tv_sec), (uint64_t)now.tv_nsec);
 }
@@ -63,11 +64,9 @@ void json_string(struct text *json, const char *key, const char *value)
 {
     if (!value)
         return;
-    char storage[256];
-    struct text printable = text_start(storage, sizeof storage);
+    LOCAL_TEXT(printable, 256);
     text_print(&printable, "%s", value);
     json_text(json, key, printable.bytes);
-    text_end(&printable);
 }
 
 void json_number(struct text *json, const char *key, long value)
@@ -110,5 +109,4 @@ void json_record_end(struct text *json)
 {
     text_append(json, "}\n", 2);
     output_json(json);
-    text_end(json);
 }

@@ -1,5 +1,5 @@
-// Writes the records of json_path, which docs/reports.md defines. A record belongs to one thread; all of this may run
-// in a signal handler.
+// Writes the records of json_path, which docs/reports.md defines. It owns the process's `run` id, which is set only at
+// load and after a fork. A record belongs to one thread. All of this may run in a signal handler.
 #pragma once
 
 #include <stdint.h>
@@ -9,7 +9,7 @@
 // Gives the process a new `run`. Call it at load, and in a forked child.
 void json_start_run(void);
 
-// Starts a record with the fields that all have. json_record_end writes it, and ends the text.
+// Starts a record with the fields that all have. json_record_end writes it to json_path.
 void json_record_start(struct text *json, const char *type);
 void json_record_end(struct text *json);
 

@@ -6,11 +6,10 @@
 #include "shim/report/json.h"
 #include "shim/report/output.h"
 #include "shim/report/print.h"
-#include "shim/report/report.h"
 #include "shim/stack/match.h"
 #include "shim/stack/names.h"
 
-// More than the library has formats. They are not kept in a table, which needs memory: some say that it ran out.
+// More than the library has formats. A table would need memory, and some notices say that memory has run out.
 enum { FORMAT_SLOTS = 128 };
 
 static const char *_Atomic formats_used[FORMAT_SLOTS];
@@ -40,18 +39,17 @@ static bool is_first_use(const char *format)
     return true;
 }
 
-// Not inlined, so that its buffer and those of the text's writer are never on a small stack together.
+// Not inlined, so that its buffer is not on a notice's small stack during output_text.
 __attribute__((noinline)) static void notice_record(const char *message, bool lost_coverage)
 {
-    char storage[256];
-    struct text json = text_start(storage, sizeof storage);
+    LOCAL_TEXT(json, 256);
     json_record_start(&json, "notice");
     json_text(&json, "message", message);
     json_bool(&json, "lost_coverage", lost_coverage);
     json_record_end(&json);
 }
 
-// Sends a line whose message follows its prefix at `start`, and ends its text.
+// Prints the line, records it without the `start` bytes of its prefix, and ends its text.
 static void notice_send(struct text *line, size_t start, bool lost_coverage)
 {
     text_end_line(line, 0);
@@ -62,15 +60,19 @@ static void notice_send(struct text *line, size_t start, bool lost_coverage)
     text_end(line);
 }
 
-__attribute__((format(printf, 2, 0))) static void warn_list(bool lost_coverage, const char *format, va_list arguments)
+__attribute__((format(printf, 2, 0))) static void notice_print_list(enum notice_kind kind, const char *format,
+                                                                    va_list arguments)
 {
     struct shield shield = shield_raise();
     char storage[384];
     struct text line = text_start(storage, sizeof storage);
-    text_warning_prefix(&line);
+    if (kind == NOTICE_PLAIN)
+        text_prefix(&line);
+    else
+        text_warning_prefix(&line);
     size_t start = line.length;
     text_print_list(&line, format, arguments);
-    notice_send(&line, start, lost_coverage);
+    notice_send(&line, start, kind == NOTICE_LOST_COVERAGE);
     shield_lower(&shield);
 }
 
@@ -79,7 +81,7 @@ void report_notice(const char *format, ...)
     va_list arguments;
     va_start(arguments, format);
     if (is_first_use(format))
-        warn_list(false, format, arguments);
+        notice_print_list(NOTICE_WARNING, format, arguments);
     va_end(arguments);
 }
 
@@ -89,37 +91,23 @@ void report_lost_coverage(const char *format, ...)
     va_list arguments;
     va_start(arguments, format);
     if (is_first_use(format))
-        warn_list(true, format, arguments);
+        notice_print_list(NOTICE_LOST_COVERAGE, format, arguments);
     va_end(arguments);
 }
 
-__attribute__((format(printf, 1, 2))) static void warn_unchecked(const char *format, ...)
+void notice_print(enum notice_kind kind, const char *format, ...)
 {
-    coverage_lost = true;
     va_list arguments;
     va_start(arguments, format);
-    warn_list(true, format, arguments);
+    notice_print_list(kind, format, arguments);
     va_end(arguments);
 }
 
 void report_unknown_entry(const char *label)
 {
-    warn_unchecked("the program calls %s, which this umguard does not know: the call is passed through unchecked",
-                   label);
-}
-
-void notice_first_cure(const struct site *site, uint64_t nanoseconds)
-{
-    struct shield shield = shield_raise();
-    char storage[512];
-    struct text line = text_start(storage, sizeof storage);
-    text_prefix(&line);
-    size_t start = line.length;
-    text_print(&line, "first cure of ");
-    site_print(&line, site);
-    text_print(&line, ", after %lu.%03lu ms", nanoseconds / 1000000, nanoseconds / 1000 % 1000);
-    notice_send(&line, start, false);
-    shield_lower(&shield);
+    coverage_lost = true;
+    notice_print(NOTICE_LOST_COVERAGE,
+                 "the program calls %s, which this umguard does not know: the call is passed through unchecked", label);
 }
 
 static void pin_advice_print(struct text *line, const struct diagnosis *diagnosis)
@@ -174,31 +162,19 @@ void notice_long_wait(const struct diagnosis *diagnosis, double seconds, enum se
     notice_send(&line, start, false);
 }
 
-static const char *obstacle(const struct finding *finding)
-{
-    switch (finding->touch.place) {
-    case PLACE_CALLBACK:
-        return "the touch is in a stream callback, which may not call CUDA";
-    case PLACE_GRAPH_HOST_NODE:
-        return "the touch is in a graph's host node, a callback that may not call CUDA";
-    case PLACE_DRIVER:
-        return "the touch is inside the driver, where a sync could deadlock";
-    case PLACE_PROGRAM:
-        break;
-    }
-    return finding->reason == REASON_DRIVER_FAULT ? "the driver keeps the memory closed even after a sync"
-                                                  : "a sync now would spoil a stream capture that is under way";
-}
-
 void notice_incurable(const struct diagnosis *diagnosis)
 {
-    char storage[2048];
-    struct text line = text_start(storage, sizeof storage);
-    text_prefix(&line);
-    size_t start = line.length;
-    text_print(&line, "cannot wait for the GPU at ");
-    frame_print_location(&line, frames_location(diagnosis->touch));
-    text_print(&line, ": %s. The program now gets the fault, as it would without umguard.",
-               obstacle(diagnosis->finding));
-    notice_send(&line, start, false);
+    static const char *const obstacles[] = {
+        [PLACE_PROGRAM] = "a sync now would spoil a stream capture that is under way",
+        [PLACE_CALLBACK] = "the touch is in a stream callback, which may not call CUDA",
+        [PLACE_GRAPH_HOST_NODE] = "the touch is in a graph's host node, a callback that may not call CUDA",
+        [PLACE_DRIVER] = "the touch is inside the driver, where a sync could deadlock",
+    };
+    enum place place = diagnosis->finding->touch.place;
+    bool sync_failed = place == PLACE_PROGRAM && diagnosis->finding->reason == REASON_DRIVER_FAULT;
+    LOCAL_TEXT(location, 1024);
+    frame_print_location(&location, frames_location(diagnosis->touch));
+    notice_print(
+        NOTICE_PLAIN, "cannot wait for the GPU at %s: %s. The program now gets the fault, as it would without umguard.",
+        location.bytes, sync_failed ? "the driver keeps the memory closed even after a sync" : obstacles[place]);
 }

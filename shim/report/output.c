@@ -13,6 +13,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "shim/base/lasting.h"
 #include "shim/base/shield.h"
 #include "shim/base/system.h"
 #include "shim/base/table.h"
@@ -24,31 +25,32 @@ struct sink {
     const char *option;
     int standard;              // stdout or stderr, else 0
     struct path_pattern *file; // else NULL
-    atomic_bool written;
-    atomic_bool stalled; // the last write ran out of patience, so the next has none
+    atomic_bool written;       // the last write to the file succeeded
+    atomic_bool stalled;       // the last write timed out, so the next does not wait
     atomic_bool complained;
 };
 
 static struct sink console = {.standard = STDERR_FILENO};
-static struct sink log_sink = {.option = "log_path"};
+static struct sink log_sink = {.option = "log_path", .standard = STDERR_FILENO};
 static struct sink json_sink = {.option = "json_path"};
+static const char *witness_path;
 static bool colour_allowed;
 static atomic_uint lost;
 
-// The files that stdout and stderr may be: the one that the process was given, and the last that it has put there.
+// The files that we accept as stdout and stderr: the one that the process started with, and its latest redirection.
 static struct {
     uint64_t given;
     _Atomic uint64_t chosen;
 } destinations[STDERR_FILENO + 1];
 static pid_t process; // a vfork child shares this memory, but not the descriptors
 
-// 0 if it is closed.
+// A hash that identifies the open file, or 0 if the descriptor is closed.
 static uint64_t identity_of(int file)
 {
     struct stat status;
     if (fstat(file, &status) != 0)
         return 0;
-    // A deleted file's number goes to the next one that is made. File systems that do so count the reuses.
+    // A new file may get a deleted one's inode number. The inode's generation tells them apart.
     long generation = 0;
     if (S_ISREG(status.st_mode))
         system_call(SYS_ioctl, (long)file, (long)FS_IOC_GETVERSION, &generation);
@@ -63,11 +65,6 @@ void output_follow(int file)
     errno = error;
 }
 
-static bool sink_is_set(const struct sink *sink)
-{
-    return sink->standard || sink->file;
-}
-
 static bool sink_start(struct sink *sink, struct path_pattern *file, const char *value, char *error, size_t error_size)
 {
     if (strcasecmp(value, "stdout") == 0 || strcmp(value, "/dev/stdout") == 0)
@@ -75,7 +72,7 @@ static bool sink_start(struct sink *sink, struct path_pattern *file, const char 
     else if (strcasecmp(value, "stderr") == 0 || strcmp(value, "/dev/stderr") == 0)
         sink->standard = STDERR_FILENO;
     else if (*value)
-        sink->file = file;
+        *sink = (struct sink){.option = sink->option, .file = file};
     return !sink->file || path_pattern_start(file, sink->option, value, error, error_size);
 }
 
@@ -86,10 +83,12 @@ bool output_start(const struct options *options, char *error, size_t error_size)
     const char *no_colour = getenv("NO_COLOR");
     const char *terminal = getenv("TERM");
     colour_allowed = !(no_colour && *no_colour) && !(terminal && strcmp(terminal, "dumb") == 0);
-    // One with close-on-exec was not inherited: an earlier constructor has opened it.
+    // A descriptor with close-on-exec was not inherited: an earlier constructor has opened it.
     for (int file = STDOUT_FILENO; file <= STDERR_FILENO; file++)
         destinations[file].given = fcntl(file, F_GETFD) == 0 ? identity_of(file) : 0;
     process = getpid();
+    const char *witness = getenv(WITNESS_VARIABLE);
+    witness_path = witness ? lasting_copy(witness, strlen(witness)) : NULL;
     return sink_start(&log_sink, &log_file, options->log_path, error, error_size) &&
            sink_start(&json_sink, &json_file, options->json_path, error, error_size);
 }
@@ -106,13 +105,12 @@ void output_after_fork(void)
 
 bool output_has_colour(void)
 {
-    int file = sink_is_set(&log_sink) ? log_sink.standard : STDERR_FILENO;
-    return colour_allowed && file && isatty(file);
+    return colour_allowed && log_sink.standard && isatty(log_sink.standard);
 }
 
 bool output_has_json(void)
 {
-    return sink_is_set(&json_sink);
+    return json_sink.standard || json_sink.file;
 }
 
 unsigned output_lost(void)
@@ -120,8 +118,8 @@ unsigned output_lost(void)
     return lost;
 }
 
-// A write of more than PIPE_BUF bytes stays whole only if the pipe does not fill meanwhile. Half is a safe guess at
-// what it holds, since it stores data in pages that need not be full.
+// A write of more than PIPE_BUF bytes stays in one piece only if the pipe does not fill meanwhile. A pipe stores data
+// in pages that need not be full, so count on only half of its capacity.
 static bool has_room(int file, size_t size)
 {
     struct pollfd request = {.fd = file, .events = POLLOUT};
@@ -133,7 +131,7 @@ static bool has_room(int file, size_t size)
            (size_t)queued + size <= (size_t)capacity / 2;
 }
 
-// Returns 0 or an errno. The reader of a pipe may be a thread that waits for this one.
+// Returns 0 or an errno. It gives up on a full pipe, since the reader may be a thread that is waiting for this one.
 static int bytes_write(struct sink *sink, int file, const char *bytes, size_t size)
 {
     int patience = sink->stalled ? 0 : PATIENCE_MS;
@@ -157,7 +155,7 @@ static int bytes_write(struct sink *sink, int file, const char *bytes, size_t si
     return 0;
 }
 
-// Whether an earlier writer died in the middle of a line, which would take the next line with it.
+// Whether an earlier writer died in the middle of a line. Our first line would then be joined to that one.
 static bool ends_in_cut_line(int file, const char *path)
 {
     struct stat status;
@@ -214,7 +212,7 @@ static const char *cause_name(int cause)
         [ENOSPC] = "no space left",       [EROFS] = "read-only file system", [EPIPE] = "nothing reads it",
         [ENAMETOOLONG] = "name too long",
     };
-    return (size_t)cause < sizeof names / sizeof *names && names[cause] ? names[cause] : "system error";
+    return (size_t)cause < COUNT(names) && names[cause] ? names[cause] : "system error";
 }
 
 // Not inlined, so that its buffer costs a notice's small stack nothing unless a write fails.
@@ -222,21 +220,19 @@ __attribute__((noinline)) static void complain(struct sink *sink, int cause, con
 {
     if (atomic_exchange(&sink->complained, true))
         return;
-    char storage[256];
-    struct text message = text_start(storage, sizeof storage);
+    LOCAL_TEXT(message, 256);
     const char *standard = sink->standard == STDOUT_FILENO ? "stdout" : "stderr";
     text_warning_prefix(&message);
     text_print(&message, "cannot write %s %s: %s (errno %d); %s", sink->option,
                sink->file ? sink->file->path : standard, cause_name(cause), cause, consequence);
     text_end_line(&message, 0);
-    if (sink == &log_sink || !sink_is_set(&log_sink) || sink_write(&log_sink, &message) != 0)
+    if (sink == &log_sink || log_sink.standard == STDERR_FILENO || sink_write(&log_sink, &message) != 0)
         sink_write(&console, &message);
-    text_end(&message);
 }
 
 void output_text(const struct text *text)
 {
-    if (sink_is_set(&log_sink) && log_sink.standard != STDERR_FILENO) {
+    if (log_sink.standard != STDERR_FILENO) {
         int cause = sink_write(&log_sink, text);
         if (!cause)
             return;
@@ -251,4 +247,20 @@ void output_json(const struct text *line)
     int cause = line->cut ? ENOMEM : sink_write(&json_sink, line);
     if (cause)
         complain(&json_sink, cause, "it will lack records");
+}
+
+void output_witness(enum witness_news news)
+{
+    static atomic_bool told_cuda, told_error;
+    atomic_bool *told = news == WITNESS_CUDA ? &told_cuda : &told_error;
+    if (!witness_path || *told)
+        return;
+    struct shield shield = shield_raise();
+    int file = open(witness_path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    // Do not try again if the run is over and has removed the file, or if this process now runs as another user.
+    if (file < 0 ? errno == ENOENT || errno == EACCES : write(file, &(char){(char)news}, 1) == 1)
+        *told = true;
+    if (file >= 0)
+        close(file);
+    shield_lower(&shield);
 }

@@ -1,10 +1,13 @@
-// Where text and JSON go. A file is opened for each write and closed again, so nothing depends on a descriptor that the
-// program might close or reuse. Lock-free; after output_start, all of it may run in a signal handler.
+// Owns the destinations of text, of JSON and of the news for `umguard run`. A file is opened for each write and closed
+// again, so nothing depends on a descriptor that the program might close or reuse. Lock-free. After output_start, all
+// of it may run in a signal handler.
 #pragma once
 
 #include "shim/base/options.h"
 #include "shim/base/text.h"
+#include "shim/report/witness.h"
 
+// Runs at load, since the program may change its environment.
 bool output_start(const struct options *options, char *error, size_t error_size);
 void output_after_fork(void);
 
@@ -16,10 +19,13 @@ void output_follow(int file);
 bool output_has_colour(void);
 bool output_has_json(void);
 
-// Each is one write, so that it is never mixed with another thread's or process's. Neither raises a signal or waits
-// for good.
+// Each is one write, so that it is never mixed with another thread's or process's. Neither raises a signal, and
+// neither waits more than a few seconds for a full pipe.
 void output_text(const struct text *text);
 void output_json(const struct text *line);
+
+// Writes each piece of news once. If that fails, the next call tries again.
+void output_witness(enum witness_news news);
 
 // How many texts reached neither the log nor stderr.
 unsigned output_lost(void);

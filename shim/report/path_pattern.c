@@ -10,7 +10,7 @@
 
 enum { PID_DIGITS = 7, LONGEST_VARIABLE = 255 };
 
-// Appends text in which '%' has no meaning.
+// Appends text with each '%' doubled, so that it has no special meaning.
 static void literal_append(struct text *pattern, const char *literal)
 {
     for (; *literal; literal++)
@@ -26,7 +26,7 @@ static const char *variable_append(struct text *pattern, const char *at)
     char name[LONGEST_VARIABLE + 1];
     memcpy(name, at, length);
     name[length] = '\0';
-    // Not an error: mpirun is preloaded too, and has no rank.
+    // An unset variable is no error: umguard is also loaded into mpirun, which has no rank.
     const char *value = getenv(name);
     literal_append(pattern, value ? value : "unset");
     return at + length;

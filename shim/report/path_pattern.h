@@ -1,4 +1,5 @@
-// The % patterns in log_path and json_path.
+// Expands the % patterns in log_path and json_path. Keeps no state. Only path_pattern_apply may run in a signal
+// handler.
 #pragma once
 
 #include <limits.h>

@@ -11,7 +11,7 @@ enum { SUMMARY_ROOM = 2048, SOURCE_WIDTH = 160 };
 // A longer run of libraries' frames shows only its ends.
 enum { LONGEST_LIBRARY_RUN = 3 };
 
-static void frame_print(struct text *text, const struct frame *frame, size_t number, bool users)
+static void frame_print(struct text *text, const struct frame *frame, size_t number, bool with_build_id)
 {
     text_print(text, "  #%zu ", number);
     if (frame->function) {
@@ -21,11 +21,12 @@ static void frame_print(struct text *text, const struct frame *frame, size_t num
     text_print(text, "%s", frame->file ? "" : "(");
     frame_print_place(text, frame);
     text_print(text, "%s", frame->file ? "" : ")");
-    if (users && !frame->file && frame->build_id)
+    if (with_build_id && !frame->file && frame->build_id)
         text_print(text, " build id %s", frame->build_id);
     text_print(text, "\n");
 }
 
+// How many frames from `start` on are neither the user's own nor the one that is blamed.
 static size_t library_run(struct frames frames, size_t start, const struct frame *location)
 {
     size_t end = start;
@@ -128,16 +129,14 @@ static void allocation_print(struct text *text, const struct diagnosis *diagnosi
 
 void print_work_name(struct text *text, const struct diagnosis *diagnosis)
 {
-    static const char *const kinds[] = {
-        [WORK_KERNEL] = "a kernel", [WORK_COPY] = "a copy",      [WORK_FILL] = "a fill",
-        [WORK_GRAPH] = "a graph",   [WORK_ATTACH] = "an attach", [WORK_CALLBACK] = "a callback"};
     enum work_kind kind = diagnosis->finding->work.kind;
-    if (!diagnosis->work_name)
-        text_print(text, "%s", kinds[kind]);
-    else if (kind == WORK_KERNEL)
+    if (diagnosis->work_name && kind == WORK_KERNEL) {
         name_print(text, diagnosis->work_name);
-    else
-        text_print(text, "%s (%s)", kinds[kind], diagnosis->work_name);
+        return;
+    }
+    text_print(text, "%s %s", kind == WORK_ATTACH ? "an" : "a", work_kind_name(kind));
+    if (diagnosis->work_name)
+        text_print(text, " (%s)", diagnosis->work_name);
 }
 
 static void pinned_use_print(struct text *text, const struct finding_work *work)
@@ -230,7 +229,7 @@ void print_finding(struct text *text, const struct diagnosis *diagnosis, bool er
     fix_print(text, diagnosis);
     text_style(text, STYLE_PLAIN);
     text_end_line(text, SUMMARY_ROOM);
-    // Never coloured, so that it starts its line for grep too.
+    // No colour here, so that grep finds SUMMARY at the start of the line.
     if (error) {
         text_print(text, "SUMMARY: umguard: ");
         diagnosis_summary(text, diagnosis);

@@ -1,5 +1,6 @@
 #include "shim/report/record.h"
 
+#include "shim/base/system.h"
 #include "shim/report/fix.h"
 #include "shim/report/json.h"
 #include "shim/report/print.h"
@@ -21,9 +22,6 @@ static const char *const places[] = {
     [PLACE_DRIVER] = "driver"};
 static const char *const attachments[] = {
     [ATTACH_GLOBAL] = "global", [ATTACH_HOST] = "host", [ATTACH_SINGLE] = "single"};
-static const char *const work_kinds[] = {
-    [WORK_KERNEL] = "kernel", [WORK_COPY] = "copy", [WORK_FILL] = "fill", [WORK_GRAPH] = "graph",
-    [WORK_ATTACH] = "attach", [WORK_CALLBACK] = "callback"};
 static const char *const stream_kinds[] = {
     [STREAM_LEGACY] = "legacy", [STREAM_PER_THREAD] = "per-thread", [STREAM_BLOCKING] = "blocking",
     [STREAM_NON_BLOCKING] = "non-blocking"};
@@ -60,7 +58,7 @@ static void frame_write(struct text *json, const char *key, const struct frame *
     json_close(json, '}');
 }
 
-// Each part of a finding ends in its stack.
+// Writes `stack`, the last field of the touch, the allocation and so on, and closes that object.
 static void part_end(struct text *json, struct frames frames)
 {
     json_open(json, "stack", '[');
@@ -115,7 +113,7 @@ static void work_write(struct text *json, const struct diagnosis *diagnosis)
 {
     const struct finding_work *work = &diagnosis->finding->work;
     json_open(json, "launch", '{');
-    json_text(json, "kind", work_kinds[work->kind]);
+    json_text(json, "kind", work_kind_name(work->kind));
     json_string(json, "name", diagnosis->work_name);
     stream_write(json, "stream", &work->stream);
     json_number(json, "thread", work->thread);
@@ -178,16 +176,14 @@ static void words_write(struct text *json, const struct diagnosis *diagnosis, bo
         void (*write)(struct text *, const struct diagnosis *);
     } lines[] = {
         {"summary", diagnosis_summary}, {"title", diagnosis_title}, {"cause", diagnosis_cause}, {"fix", fix_print}};
-    char storage[4096];
-    struct text words = text_start(storage, sizeof storage);
-    for (size_t i = 0; i < sizeof lines / sizeof *lines; i++) {
+    LOCAL_TEXT(words, 4096);
+    for (size_t i = 0; i < COUNT(lines); i++) {
         lines[i].write(&words, diagnosis);
         json_text(json, lines[i].key, words.bytes);
         words.length = 0;
     }
     print_finding(&words, diagnosis, error);
     json_text(json, "text", words.bytes);
-    text_end(&words);
 }
 
 static const char *reason_name(const struct finding *finding)
@@ -202,8 +198,7 @@ static const char *reason_name(const struct finding *finding)
 void record_finding(const struct diagnosis *diagnosis, uint64_t site, bool error)
 {
     const struct finding *finding = diagnosis->finding;
-    char storage[8192];
-    struct text json = text_start(storage, sizeof storage);
+    LOCAL_TEXT(json, 8192);
     json_record_start(&json, "finding");
     json_id(&json, "site", site);
     json_text(&json, "kind", finding_kind_name(finding));

@@ -3,4 +3,5 @@
 
 #include "shim/report/diagnosis.h"
 
+// `site` is the site's id.
 void record_finding(const struct diagnosis *diagnosis, uint64_t site, bool error);

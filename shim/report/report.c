@@ -6,22 +6,27 @@
 #include <string.h>
 
 #include "shim/base/lasting.h"
-#include "shim/base/shield.h"
+#include "shim/base/system.h"
 #include "shim/base/table.h"
 #include "shim/report/json.h"
-#include "shim/report/matches.h"
 #include "shim/report/notice.h"
 #include "shim/report/output.h"
 #include "shim/report/print.h"
 #include "shim/report/record.h"
 #include "shim/report/tally.h"
 #include "shim/report/turn.h"
-#include "shim/report/witness.h"
 #include "shim/report/workers.h"
+#include "shim/stack/match.h"
+#include "shim/stack/names.h"
 #include "shim/stack/python.h"
 
 // The first word of each key in `known`.
-enum key { KEY_FINDING, KEY_SITE, KEY_LONG_WAIT };
+enum key {
+    KEY_SITE,        // with a site's id: the site
+    KEY_FINDING,     // with a kind and a touch's stack: a pointer to their site
+    KEY_SUPPRESSION, // with a target, a stack and a name: one more than first_match's result
+    KEY_LONG_WAIT,   // no value: the notice was printed
+};
 
 static const struct options *settings;
 static struct suppressions suppressions;
@@ -31,7 +36,7 @@ static atomic_bool finished;
 
 static void after_fork(void)
 {
-    // A shell forks all day, and should not copy these pages each time.
+    // Leave an empty table alone, so that a shell does not copy its pages at every fork.
     if (known.bytes)
         memset(&known, 0, sizeof known);
     for (size_t i = 0; tally.suppressed && i < suppressions.count; i++)
@@ -51,7 +56,6 @@ bool report_start(const struct options *options, char *error, size_t error_size)
 {
     int saved_errno = errno;
     settings = options;
-    witness_start();
     bool started =
         output_start(options, error, error_size) &&
         (!*options->suppressions || suppressions_load(&suppressions, options->suppressions, error, error_size));
@@ -64,7 +68,7 @@ bool report_start(const struct options *options, char *error, size_t error_size)
 
 void report_cuda_used(void)
 {
-    witness_tell(WITNESS_CUDA);
+    output_witness(WITNESS_CUDA);
 }
 
 __attribute__((noinline)) void umguard_on_report(const char *summary)
@@ -91,48 +95,86 @@ static bool errors_fail_the_run(void)
     return policy.reports && settings->exitcode != 0;
 }
 
+// The index of the first suppression for `target` that matches the stack or the name, or else the number of
+// suppressions. The result is remembered, so a repeat costs the same however long the file is.
+static size_t first_match(enum target target, const struct stack *stack, const char *name)
+{
+    if (!suppressions.has_target[target])
+        return suppressions.count;
+    const uintptr_t key[] = {KEY_SUPPRESSION, target, (uintptr_t)stack, (uintptr_t)name};
+    bool added = false;
+    _Atomic size_t *remembered = table_add(&known, key, COUNT(key), sizeof *remembered, &added);
+    if (remembered && *remembered)
+        return *remembered - 1;
+
+    struct shield shield = turn_take();
+    LOCAL_TEXT(demangled, 1024);
+    name_demangle(&demangled, name ? name : "");
+    struct frames frames = frames_of(stack);
+    if (target == TARGET_LAUNCH)
+        frames = frames_without_kernel(frames, demangled.bytes);
+    size_t index = 0;
+    for (; index < suppressions.count; index++) {
+        const char *glob = suppressions.list[index].glob;
+        if (suppressions.list[index].target == target &&
+            (frames_match(frames, glob) ||
+             (name && (glob_matches_function(glob, demangled.bytes) || glob_matches_function(glob, name)))))
+            break;
+    }
+    if (remembered)
+        *remembered = index + 1;
+    turn_give(&shield);
+    return index;
+}
+
+// The first suppression that hides the finding, or NULL.
+static struct suppression *suppression_of(const struct finding *finding)
+{
+    size_t index = first_match(TARGET_TOUCH, finding->touch.stack, finding->touch.call);
+    index = smaller(index, first_match(TARGET_ALLOCATION, finding->allocation.stack, finding->allocation.variable));
+    if (finding_has_work(finding))
+        index = smaller(index, first_match(TARGET_LAUNCH, finding->work.stack, finding->work.name));
+    return index < suppressions.count ? &suppressions.list[index] : NULL;
+}
+
 static uint64_t site_id(const struct diagnosis *diagnosis)
 {
     return frames_hash(hash_string(0, finding_kind_name(diagnosis->finding)), diagnosis->touch);
 }
 
-// Not inlined, so that its buffer is not on the stack while symbols are read.
-__attribute__((noinline)) static const char *report_keep(const struct diagnosis *diagnosis)
+// NULL when memory has run out. Not inlined, so that its buffers are not on the stack while symbols are read.
+__attribute__((noinline)) static struct site *site_add(const struct diagnosis *diagnosis, enum severity severity,
+                                                       bool *added)
 {
-    char storage[4096];
-    struct text text = text_start(storage, sizeof storage);
-    print_finding(&text, diagnosis, true);
-    const char *kept = lasting_copy(text.bytes, text.length);
-    text_end(&text);
-    return kept;
-}
-
-// NULL when memory has run out.
-static struct site *site_add(const struct diagnosis *diagnosis, enum severity severity, bool *added)
-{
+    LOCAL_TEXT(summary, 1024);
+    diagnosis_summary(&summary, diagnosis);
     uint64_t id = site_id(diagnosis);
     const uintptr_t key[] = {KEY_SITE, id};
-    struct site *site = table_add(&known, key, sizeof key / sizeof *key, sizeof *site, added);
-    if (*added) {
-        site->id = id;
-        site->kind = finding_kind_name(diagnosis->finding);
-        site->severity = severity;
-        site->location = frames_location(diagnosis->touch);
-        site->report = severity == SEVERITY_ERROR ? report_keep(diagnosis) : NULL;
-        tally_add_site(&tally, site);
+    struct site *site = table_add(&known, key, COUNT(key), sizeof *site + summary.length + 1, added);
+    if (!*added)
+        return site;
+
+    site->id = id;
+    site->kind = finding_kind_name(diagnosis->finding);
+    site->severity = severity;
+    memcpy(site->summary, summary.bytes, summary.length);
+    if (severity == SEVERITY_ERROR) {
+        LOCAL_TEXT(report, 4096);
+        print_finding(&report, diagnosis, true);
+        site->report = lasting_copy(report.bytes, report.length);
     }
+    struct site *last = atomic_exchange(&tally.last, site);
+    *(last ? &last->next : &tally.first) = site;
     return site;
 }
 
 // Not inlined, for the same reason.
 __attribute__((noinline)) static void finding_show(const struct diagnosis *diagnosis, bool error)
 {
-    char storage[16384];
-    struct text text = text_start(storage, sizeof storage);
+    LOCAL_TEXT(text, 16384);
     text.colour = output_has_colour();
     print_finding(&text, diagnosis, error);
     output_text(&text);
-    text_end(&text);
     if (output_has_json())
         record_finding(diagnosis, site_id(diagnosis), error);
 
@@ -140,15 +182,6 @@ __attribute__((noinline)) static void finding_show(const struct diagnosis *diagn
     if (obstacle && (frames_lack_python(diagnosis->touch) || frames_lack_python(diagnosis->work) ||
                      frames_lack_python(diagnosis->allocation)))
         report_notice("stacks show the interpreter's frames, not Python's: %s", obstacle);
-}
-
-static void debugger_tell(const struct diagnosis *diagnosis)
-{
-    char storage[1024];
-    struct text summary = text_start(storage, sizeof storage);
-    diagnosis_summary(&summary, diagnosis);
-    umguard_on_report(summary.bytes);
-    text_end(&summary);
 }
 
 static void outcome_count(const struct site_outcome *outcome, enum severity severity)
@@ -163,35 +196,30 @@ static void outcome_count(const struct site_outcome *outcome, enum severity seve
     if (severity != SEVERITY_SILENT)
         ++*(severity == SEVERITY_ERROR ? &tally.errors : &tally.warnings);
     if (severity == SEVERITY_ERROR && errors_fail_the_run())
-        witness_tell(WITNESS_ERROR);
+        output_witness(WITNESS_ERROR);
 }
 
-// The slow path, for a finding with a stack that is new.
-__attribute__((noinline)) static struct site_outcome outcome_decide(const struct finding *finding,
-                                                                    enum severity severity)
+// The slow path, for a finding whose stack is new. Finds its site and counts it there, and prints it if the site is
+// new.
+__attribute__((noinline)) static struct site *site_report(const struct finding *finding, enum severity severity)
 {
     struct shield shield = turn_take();
-    char storage[2048];
-    struct text names = text_start(storage, sizeof storage);
+    LOCAL_TEXT(names, 2048);
     struct diagnosis diagnosis = diagnosis_make(finding, &names);
-    struct site_outcome decided = {.suppression =
-                                       severity == SEVERITY_SILENT ? NULL : matches_find(&suppressions, &diagnosis)};
     bool added = false;
-    if (!decided.suppression)
-        decided.site = site_add(&diagnosis, severity, &added);
-    // Before the turn is given up, for a thread that is waiting for it to print the summary.
-    outcome_count(&decided, severity);
+    struct site *site = site_add(&diagnosis, severity, &added);
+    // Count before the turn is given up: another thread may be waiting for the turn to print the summary.
+    outcome_count(&(struct site_outcome){.site = site}, severity);
 
     if (added && severity != SEVERITY_SILENT)
         finding_show(&diagnosis, severity == SEVERITY_ERROR);
-    else if (!decided.suppression && !decided.site)
+    else if (!site)
         report_lost_coverage("out of memory: findings at new sites are counted, but not reported");
     turn_give(&shield);
 
     if (added && severity == SEVERITY_ERROR)
-        debugger_tell(&diagnosis);
-    text_end(&names);
-    return decided;
+        umguard_on_report(site->summary);
+    return site;
 }
 
 struct site *report_finding(const struct finding *finding)
@@ -210,11 +238,10 @@ struct site *report_finding_after(const struct finding *finding, void (*complete
     int saved_errno = errno;
     const uintptr_t key[] = {KEY_FINDING, (uintptr_t)finding_kind_name(finding), (uintptr_t)finding->touch.stack};
     bool added = false;
-    struct site *_Atomic *site = table_add(&known, key, sizeof key / sizeof *key, sizeof *site, &added);
-    struct site_outcome outcome = {0};
-    if (severity == SEVERITY_SILENT || matches_recall(&suppressions, finding, &outcome.suppression))
-        outcome.site = site && !outcome.suppression ? *site : NULL;
-    // A touch that is cured in silence is not worth a delay.
+    struct site *_Atomic *site = table_add(&known, key, COUNT(key), sizeof *site, &added);
+    struct site_outcome outcome = {.suppression = severity == SEVERITY_SILENT ? NULL : suppression_of(finding)};
+    outcome.site = site && !outcome.suppression ? *site : NULL;
+    // A worker's touch that is cured in silence does not wait for its caller's.
     if (!outcome.site && !outcome.suppression && severity != SEVERITY_SILENT)
         outcome = workers_await_caller(finding);
     if (outcome.site || outcome.suppression) {
@@ -222,7 +249,7 @@ struct site *report_finding_after(const struct finding *finding, void (*complete
     } else {
         if (complete && severity != SEVERITY_SILENT)
             workers_run_delay(complete, argument);
-        outcome = outcome_decide(finding, severity);
+        outcome.site = site_report(finding, severity);
         if (site && outcome.site)
             *site = outcome.site;
     }
@@ -241,9 +268,10 @@ void report_cure(struct site *site, uint64_t nanoseconds)
     if (!site)
         return;
     site->waited += nanoseconds;
-    // A service may never come to the list at exit.
+    // Log the first cure now, since a service may never exit and print the list.
     if (site->cured++ == 0 && !policy.reports && settings->verbosity > 0)
-        notice_first_cure(site, nanoseconds);
+        notice_print(NOTICE_PLAIN, "first cure of %s, after %lu.%03lu ms", site->summary, nanoseconds / 1000000,
+                     nanoseconds / 1000 % 1000);
 }
 
 const char *umguard_next_report(void)
@@ -263,12 +291,10 @@ void report_long_wait(const struct finding *finding, enum sequel sequel)
                              finding->work.name ? hash_string(0, finding->work.name) : (uintptr_t)finding->work.stack,
                              sequel == SEQUEL_MAILBOX ? (uintptr_t)finding->allocation.stack : sequel};
     bool added = false;
-    if (!table_add(&known, key, sizeof key / sizeof *key, 0, &added) || added) {
-        char storage[2048];
-        struct text names = text_start(storage, sizeof storage);
+    if (!table_add(&known, key, COUNT(key), 0, &added) || added) {
+        LOCAL_TEXT(names, 2048);
         struct diagnosis diagnosis = diagnosis_make(finding, &names);
         notice_long_wait(&diagnosis, settings->wait_limit, sequel);
-        text_end(&names);
     }
     turn_give(&shield);
 }
@@ -276,21 +302,22 @@ void report_long_wait(const struct finding *finding, enum sequel sequel)
 void report_incurable(const struct finding *finding)
 {
     struct shield shield = turn_take();
-    char storage[2048];
-    struct text names = text_start(storage, sizeof storage);
+    LOCAL_TEXT(names, 2048);
     struct diagnosis diagnosis = diagnosis_make(finding, &names);
     // In sync mode, or under a suppression, nothing has yet said what the process is about to die of.
     const uintptr_t key[] = {KEY_SITE, site_id(&diagnosis)};
-    const struct site *site = table_find(&known, key, sizeof key / sizeof *key);
+    const struct site *site = table_find(&known, key, COUNT(key));
     bool shown = site && site->severity != SEVERITY_SILENT;
     if (!shown)
         finding_show(&diagnosis, true);
     notice_incurable(&diagnosis);
     turn_give(&shield);
 
-    if (!shown)
-        debugger_tell(&diagnosis);
-    text_end(&names);
+    if (!shown) {
+        LOCAL_TEXT(summary, 1024);
+        diagnosis_summary(&summary, &diagnosis);
+        umguard_on_report(summary.bytes);
+    }
     errno = shield.saved_errno;
 }
 
@@ -309,7 +336,7 @@ int report_finish(int status)
         turn_give(&shield);
     }
     if (tally.errors && errors_fail_the_run())
-        witness_tell(WITNESS_ERROR);
+        output_witness(WITNESS_ERROR);
     // The parent sees only the low byte, so exit(256) is a success too.
     bool hides_errors = (status & 0xff) == 0 && tally.errors && policy.reports;
     return hides_errors ? settings->exitcode : status;

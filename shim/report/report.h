@@ -1,9 +1,9 @@
-// Tells the user what the guard found, and keeps the counts for the end of the run.
+// Tells the user what the guard found, and owns the sites, suppressions and counts of this process. They are lock-free;
+// turn.h keeps reports from overlapping. Never call these functions with the guard's lock held.
 //
 // After report_start, every function here may run in a signal handler, on any thread, given 256 KiB of stack
-// (report_notice, report_lost_coverage and report_unknown_entry need 3 KiB). None calls malloc or stdio, none waits
-// for another thread for good, and errno is preserved. Never call them with the guard's lock held. A forked child
-// starts with no findings.
+// (report_notice, report_lost_coverage and report_unknown_entry need 3 KiB). None calls malloc or stdio, each wait for
+// another thread has a time limit, and errno is preserved. A forked child starts with no findings.
 #pragma once
 
 #include <stdbool.h>
@@ -26,7 +26,7 @@ struct site;
 // so. In abort mode an error does not return. The modes that only cure print only FINDING_FREED_TOUCH. May return NULL.
 struct site *report_finding(const struct finding *finding);
 
-// The same, but before a finding that may be printed, `complete` gets the chance to learn more and add it.
+// The same, but if the finding may be printed, it first calls `complete`, which may add details to the finding.
 struct site *report_finding_after(const struct finding *finding, void (*complete)(void *), void *argument);
 
 // Adds a finished wait to a site, for the table that verbosity=1 prints; in sync mode that also logs the site's first.
@@ -52,7 +52,7 @@ void report_lost_coverage(const char *format, ...) __attribute__((format(printf,
 // Lost coverage for an entry point that umguard does not know. Prints on every call: call it once for each.
 void report_unknown_entry(const char *label);
 
-// So far.
+// Whether this process has counted an error so far.
 bool report_had_errors(void);
 
 // Prints the counts, once, and returns the status that the process should exit with instead of `status`.

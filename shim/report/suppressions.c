@@ -31,8 +31,7 @@ const char *target_name(enum target target)
 
 __attribute__((format(printf, 2, 3))) static bool fail(const struct parser *parser, const char *format, ...)
 {
-    char storage[1024];
-    struct text message = text_start(storage, sizeof storage);
+    LOCAL_TEXT(message, 1024);
     if (parser->line)
         text_print(&message, "%s:%u: ", parser->path, parser->line);
     else
@@ -42,7 +41,6 @@ __attribute__((format(printf, 2, 3))) static bool fail(const struct parser *pars
     text_print_list(&message, format, arguments);
     va_end(arguments);
     (void)snprintf(parser->error, parser->error_size, "%s", message.bytes);
-    text_end(&message);
     return false;
 }
 

@@ -1,4 +1,5 @@
-// Reads a file of suppressions. It runs at load, and the result is never changed but for the counts, which are atomic.
+// Reads a file of suppressions. It runs at load, and not in a signal handler. After that only the counts change, and
+// they are atomic, so there is no lock.
 #pragma once
 
 #include <stdbool.h>

@@ -3,19 +3,6 @@
 #include "shim/report/json.h"
 #include "shim/report/notice.h"
 #include "shim/report/output.h"
-#include "shim/stack/frames.h"
-
-void tally_add_site(struct tally *tally, struct site *site)
-{
-    struct site *last = atomic_exchange(&tally->last, site);
-    *(last ? &last->next : &tally->first) = site;
-}
-
-void site_print(struct text *text, const struct site *site)
-{
-    text_print(text, "%s ", site->kind);
-    frame_print_location(text, site->location);
-}
 
 static void findings_print(struct text *text, const struct tally *tally, enum severity severity)
 {
@@ -28,13 +15,9 @@ static void findings_print(struct text *text, const struct tally *tally, enum se
     text_prefix(text);
     text_print(text, "%lu %s%s at %lu site%s\n", total, severity == SEVERITY_ERROR ? "error" : "warning", plural(total),
                sites, plural(sites));
-    for (const struct site *site = tally->first; site; site = site->next) {
-        if (site->severity != severity)
-            continue;
-        text_print(text, "%8lu  ", site->count);
-        site_print(text, site);
-        text_print(text, "\n");
-    }
+    for (const struct site *site = tally->first; site; site = site->next)
+        if (site->severity == severity)
+            text_print(text, "%8lu  %s\n", site->count, site->summary);
 }
 
 static void cures_print(struct text *text, const struct tally *tally)
@@ -54,12 +37,10 @@ static void cures_print(struct text *text, const struct tally *tally)
                plural(sites), waited / 1000000, waited / 1000 % 1000);
     text_print(text, "   cured        waited  site\n");
     for (const struct site *site = tally->first; site; site = site->next) {
-        if (!site->cured)
-            continue;
         waited = site->waited;
-        text_print(text, "%8lu %6lu.%03lu ms  ", site->cured, waited / 1000000, waited / 1000 % 1000);
-        site_print(text, site);
-        text_print(text, "\n");
+        if (site->cured)
+            text_print(text, "%8lu %6lu.%03lu ms  %s\n", site->cured, waited / 1000000, waited / 1000 % 1000,
+                       site->summary);
     }
 }
 
@@ -80,16 +61,11 @@ static void suppressions_print(struct text *text, const struct tally *tally, con
 
 static void count_record(const struct site *site)
 {
-    char storage[1024];
-    struct text json = text_start(storage, sizeof storage);
+    LOCAL_TEXT(json, 1024);
     json_record_start(&json, "count");
     json_id(&json, "site", site->id);
     json_text(&json, "kind", site->kind);
-    char summary_storage[512];
-    struct text summary = text_start(summary_storage, sizeof summary_storage);
-    site_print(&summary, site);
-    json_text(&json, "summary", summary.bytes);
-    text_end(&summary);
+    json_text(&json, "summary", site->summary);
     json_number(&json, "count", (long)site->count);
     json_number(&json, "cured", (long)site->cured);
     json_number(&json, "waited_ns", (long)site->waited);
@@ -98,8 +74,7 @@ static void count_record(const struct site *site)
 
 static void summary_record(const struct tally *tally, const struct suppressions *suppressions)
 {
-    char storage[1024];
-    struct text json = text_start(storage, sizeof storage);
+    LOCAL_TEXT(json, 1024);
     json_record_start(&json, "summary");
     json_text(&json, "mode", policy.mode_name);
     json_number(&json, "errors", (long)tally->errors);
@@ -110,15 +85,13 @@ static void summary_record(const struct tally *tally, const struct suppressions 
     json_open(&json, "suppressions", '[');
     for (size_t i = 0; i < suppressions->count; i++) {
         const struct suppression *suppression = &suppressions->list[i];
-        char line_storage[256];
-        struct text line = text_start(line_storage, sizeof line_storage);
+        LOCAL_TEXT(line, 256);
         text_print(&line, "%s:%s", target_name(suppression->target), suppression->glob);
         json_open(&json, NULL, '{');
         json_number(&json, "line", suppression->line);
         json_text(&json, "suppression", line.bytes);
         json_number(&json, "count", (long)suppression->matches);
         json_close(&json, '}');
-        text_end(&line);
     }
     json_close(&json, ']');
     json_record_end(&json);
@@ -126,12 +99,11 @@ static void summary_record(const struct tally *tally, const struct suppressions 
 
 void tally_print(const struct tally *tally, const struct options *options, const struct suppressions *suppressions)
 {
-    char storage[2048];
-    struct text text = text_start(storage, sizeof storage);
+    LOCAL_TEXT(text, 2048);
     if (policy.reports) {
         findings_print(&text, tally, SEVERITY_ERROR);
         findings_print(&text, tally, SEVERITY_WARNING);
-        // Every line is unused in the shells and helpers around the program, which is no news.
+        // Do not list unused suppressions in the shells and forked helpers around the program, which never use any.
         if (suppressions->count && (tally->suppressed || (stack_any_kept() && !tally->forked)))
             suppressions_print(&text, tally, suppressions, options->suppressions);
         if (tally->unspecified) {
@@ -163,5 +135,4 @@ void tally_print(const struct tally *tally, const struct options *options, const
             count_record(site);
         summary_record(tally, suppressions);
     }
-    text_end(&text);
 }

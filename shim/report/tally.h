@@ -1,33 +1,30 @@
-// The counts of one process, and the summary that is printed from them at exit. The counts are atomic, and the list of
-// sites only grows.
+// The counts of one process, and the summary that is printed from them at exit. There is no lock: the counts are
+// atomic, and the list of sites only grows. All of this may run in a signal handler.
 #pragma once
 
 #include <stdatomic.h>
 #include <stdint.h>
 
 #include "shim/base/policy.h"
-#include "shim/base/text.h"
 #include "shim/report/suppressions.h"
-#include "shim/stack/symbols.h"
 
 enum severity { SEVERITY_SILENT, SEVERITY_WARNING, SEVERITY_ERROR };
 
 struct site {
-    // Set before the site joins the list.
     uint64_t id;
     const char *kind;
     enum severity severity;
-    const struct frame *location; // may be NULL
-    const char *report;           // of its first error, without colour; may be NULL
+    const char *report; // of its first error, without colour; may be NULL
 
     struct site *_Atomic next;
     atomic_ulong count;
     atomic_ulong handed_out; // the count when umguard_next_report last looked
     atomic_ulong cured;
     atomic_ulong waited; // nanoseconds
+    char summary[];      // "illegal-read blur.cu:41 in main"
 };
 
-// What becomes of a finding: a count at a site, or at a suppression. Both are NULL if that is not known.
+// Where a finding is counted: at a site, or at a suppression. Both are NULL until that is known.
 struct site_outcome {
     struct site *site;
     struct suppression *suppression;
@@ -42,11 +39,6 @@ struct tally {
     atomic_ulong suppressed;
     bool forked;
 };
-
-// "illegal-read blur.cu:41 in main"
-void site_print(struct text *text, const struct site *site);
-
-void tally_add_site(struct tally *tally, struct site *site);
 
 // Prints the summary and writes its records. A clean run has neither.
 void tally_print(const struct tally *tally, const struct options *options, const struct suppressions *suppressions);

@@ -1,6 +1,6 @@
-// Threads take turns to report, so that debug information is read once and no thread exits or aborts while another has
-// a report half made. Nothing is corrupted without the turn, so a thread that cannot get it goes ahead.
-// All of this may run in a signal handler.
+// The turn is a lock with a time limit, held while a thread reads symbols or prints a report. It makes sure that debug
+// information is read only once, and that no thread exits or aborts in the middle of another's report. It protects no
+// data, so a thread whose wait runs out goes ahead. It does not nest. All of this may run in a signal handler.
 #pragma once
 
 #include <stdbool.h>
@@ -16,5 +16,5 @@ void turn_give(const struct shield *shield);
 bool turn_is_taken(void);
 void turn_after_fork(void);
 
-// frames_of, for a thread that does not have the turn.
+// Like frames_of, but takes the turn if the symbols have yet to be read.
 struct frames turn_frames_of(const struct stack *stack);

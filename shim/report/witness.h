@@ -1,5 +1,5 @@
-// What `umguard run` learns of the processes under it, whatever becomes of their exit statuses: each appends a byte to
-// the file that the variable names. Lock-free; after witness_start, it may run in a signal handler.
+// How `umguard run` learns about the processes under it, even if a shell drops their exit statuses. It puts a file's
+// path in this environment variable, and each process appends one byte for each piece of news. See output_witness.
 #pragma once
 
 #define WITNESS_VARIABLE "UMGUARD_WITNESS"
@@ -8,9 +8,3 @@ enum witness_news {
     WITNESS_CUDA = '+',  // the first CUDA call
     WITNESS_ERROR = '!', // the first error that should fail the run
 };
-
-// Runs at load, since the program may change its environment.
-void witness_start(void);
-
-// Writes each piece of news once, and tries again at the next call if it cannot.
-void witness_tell(enum witness_news news);

@@ -8,8 +8,8 @@
 #include "shim/report/diagnosis.h"
 #include "shim/report/turn.h"
 
-// How long a worker waits for its caller. The shorter wait may come in each round of a loop: when the caller's cure was
-// over before the worker looked.
+// How long a worker waits for its caller. Later waits are shorter, since one can run out in every round of a loop: that
+// happens when the caller's cure has ended before the worker looks.
 enum { FIRST_PATIENCE_MS = 500, LATER_PATIENCE_MS = 50 };
 
 // The latest touch by a Python thread.
@@ -28,7 +28,7 @@ static bool stack_has_python(const struct stack *stack)
     return stack && stack->python_depth;
 }
 
-// NULL unless Python launched the work, and when memory has run out.
+// NULL if Python did not launch the work, or if memory has run out.
 static struct caller *caller_of(const struct finding *finding)
 {
     if (!finding->touch.stack || !finding_has_work(finding) || !stack_has_python(finding->work.stack))
@@ -36,12 +36,7 @@ static struct caller *caller_of(const struct finding *finding)
     const struct module *library = finding->touch.stack->depth ? finding->touch.stack->modules[0] : NULL;
     const uintptr_t key[] = {(uintptr_t)library, (uintptr_t)finding->work.stack, (uintptr_t)finding->allocation.stack};
     bool added = false;
-    return table_add(&callers, key, sizeof key / sizeof *key, sizeof(struct caller), &added);
-}
-
-static bool may_be_a_workers(const struct stack *stack)
-{
-    return !stack_has_python(stack) && !frames_have_own_line(turn_frames_of(stack));
+    return table_add(&callers, key, COUNT(key), sizeof(struct caller), &added);
 }
 
 void workers_note_caller(const struct finding *finding, struct site_outcome outcome)
@@ -70,9 +65,9 @@ struct site_outcome workers_await_caller(const struct finding *finding)
 {
     unsigned long cure = cures_ended + 1;
     struct caller *caller = caller_of(finding);
-    if (!caller || !may_be_a_workers(finding->touch.stack))
+    if (!caller || stack_has_python(finding->touch.stack) || frames_have_own_line(turn_frames_of(finding->touch.stack)))
         return (struct site_outcome){0};
-    // The memory stays closed meanwhile, so the caller is bound to be seen. The time that its report takes is free.
+    // The memory stays closed meanwhile, so the caller's touch will trap too. Time spent on a report does not count.
     int patience = caller->cure ? LATER_PATIENCE_MS : FIRST_PATIENCE_MS;
     for (int waited = 0; caller->cure < cure && patience > 0 && waited < TURN_PATIENCE_MS; waited++) {
         patience -= !turn_is_taken() && !reports_delayed;
