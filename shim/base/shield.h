@@ -1,5 +1,5 @@
-// Keeps reporting from disturbing the thread that it runs on, and from being disturbed. While a shield is up, no
-// handler of the program's can run on the thread and jump away, and the thread cannot be cancelled. Shields nest.
+// A shield blocks signals and cancellation and saves errno. While one is up, no handler of the program's can run on the
+// thread and jump away in the middle of a report. Shields nest, keep no shared state, and may be used in a handler.
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,4 @@
-// A hash table that only grows, keyed by a run of words. Lock-free, so it may be used in a signal handler and across
+// A hash table that only grows, keyed by an array of words. Lock-free, so it may be used in a signal handler and across
 // fork. A zeroed table is empty.
 #pragma once
 

@@ -199,8 +199,7 @@ static void outcome_count(const struct site_outcome *outcome, enum severity seve
         output_witness(WITNESS_ERROR);
 }
 
-// The slow path, for a finding whose stack is new. Finds its site and counts it there, and prints it if the site is
-// new.
+// The slow path, for a finding whose stack is new. Counts it at its site, and prints it if the site is new too.
 __attribute__((noinline)) static struct site *site_report(const struct finding *finding, enum severity severity)
 {
     struct shield shield = turn_take();

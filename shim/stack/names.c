@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "shim/base/system.h"
+#include "shim/stack/parameters.h"
+
 // name_print shortens a name of more than LONGEST_NAME bytes, by putting "..." in brackets that are longer than this.
 enum { LONGEST_NAME = 120, LONGEST_BRACKETS = sizeof "(anonymous namespace)" - 1 };
 
@@ -144,6 +147,34 @@ void name_print(struct text *text, const char *name)
             text_append(&shorter, at, length);
     }
     text_print(text, "%s%s", shorter.bytes, *at ? "..." : "");
+}
+
+// Empty if the function has no such parameter.
+static struct span parameter_type(const char *function, unsigned index)
+{
+    struct span name = name_qualified(function);
+    const char *end = name.start + name.length;
+    while (*end == '(' || *end == ',') {
+        const char *start = end + 1 + strspn(end + 1, " ");
+        for (end = start; *end && *end != ',' && *end != ')';)
+            end += brackets_length(end);
+        if (index-- == 0)
+            return (struct span){start, (size_t)(end - start)};
+    }
+    return (struct span){"", 0};
+}
+
+enum parameter_kind parameter_kind(const char *symbol, unsigned index)
+{
+    static const char *const numbers[] = {"long", "long long", "unsigned long", "unsigned long long", "double"};
+    LOCAL_TEXT(function, 1024);
+    name_demangle(&function, symbol ? symbol : "");
+    struct span type = parameter_type(function.bytes, index);
+    for (size_t i = 0; i < COUNT(numbers); i++)
+        if (glob_matches(numbers[i], type))
+            return PARAMETER_NUMBER;
+    // A pointer to an array is spelled "float (*) [4]".
+    return type.length && strchr("*]", type.start[type.length - 1]) ? PARAMETER_POINTER : PARAMETER_UNKNOWN;
 }
 
 const char *path_base(const char *path)

@@ -54,7 +54,7 @@ struct position {
 // Ordinary builds for 64-bit Linux. tests/python compares the resulting frames with the interpreter's own.
 // clang-format off
 static const struct layout layouts[] = {
-    //   thread           frame         code                               strings
+    //   thread             frame        code                              strings
     { 8, 176, 24, false, 0, 24, 32, 104, 176, 104, 112, 40, 120,   0,  0, 48, 72},
     { 9, 176, 24, false, 0, 24, 32, 104, 176, 104, 112, 40, 120,   0,  0, 48, 72},
     {10, 176, 24, false, 0, 24, 32,  96, 176, 104, 112, 40, 120,   0,  0, 48, 72},
