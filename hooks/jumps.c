@@ -8,8 +8,6 @@
 #include "shim/signal/key_rights.h"
 #include "shim/signal/masks.h"
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-
 void __longjmp_chk(jmp_buf target, int value);
 
 // masks.h says what the note is. pthread_cleanup_push passes a shorter buffer, with no room for a mask.
@@ -71,5 +69,3 @@ ROUTE void *route_swapcontext(ucontext_t *saved, ucontext_t *next)
     return (void *)NEXT(swapcontext);
 }
 TRAMPOLINE(swapcontext, route_swapcontext);
-
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

@@ -9,8 +9,6 @@
 #include "hooks/parameters.h"
 #include "shim/guard/guard.h"
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name,bugprone-macro-parentheses)
-
 #define EXPORTED(result, name, note, ...)             \
     EXPORT result name(EACH(DECLARED, __VA_ARGS__))   \
     {                                                 \
@@ -58,5 +56,3 @@ static const struct optional_function uring[] = {{FUNCTION(io_uring_queue_init)}
                                                  {FUNCTION(io_uring_queue_init_mem)},
                                                  {FUNCTION(io_uring_setup)}};
 struct optional_library optional_uring = {.mark = "io_uring_queue_exit", .functions = uring, .count = COUNT(uring)};
-
-// NOLINTEND(readability-inconsistent-declaration-parameter-name,bugprone-macro-parentheses)

@@ -12,9 +12,6 @@
 #include "shim/guard/guard.h"
 #include "shim/signal/key_rights.h"
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
-
 ROUTE void *route_clone(int (*run)(void *), void *stack, int flags)
 {
     (void)run, (void)stack;
@@ -54,6 +51,3 @@ int pkey_free(int key)
     key_rights_note_programs(key, false);
     return NEXT(pkey_free)(key);
 }
-
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

@@ -7,8 +7,6 @@
 #include "hooks/parameters.h"
 #include "shim/gate/filter.h"
 
-// NOLINTBEGIN(bugprone-macro-parentheses,bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-
 #define LIBC(result, symbol, types, what) ALIAS(result, symbol, #symbol, types, what)
 #define SYSTEM LIBC
 
@@ -109,7 +107,6 @@ static long call_ioctl(const word *a)
 }
 
 // Like libc's, it reads a third argument whether or not it was given one.
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 EXPORT int ioctl(int file, unsigned long request, ...)
 {
     va_list rest;
@@ -121,5 +118,3 @@ EXPORT int ioctl(int file, unsigned long request, ...)
     return (int)buffers_call((struct caller){"ioctl", CALLER}, memory_of_ioctl, call_ioctl,
                              (word[MOST_WORDS]){(word)file, request, argument});
 }
-
-// NOLINTEND(bugprone-macro-parentheses,bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

@@ -4,9 +4,6 @@
 #include "shim/base/system.h"
 #include "shim/signal/masks.h"
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
-
 // BSD's mask is the first 32 bits of a set.
 static sigset_t set_of(int bits)
 {
@@ -42,6 +39,3 @@ int bsd_sigpause(int bits)
     sigset_t set = set_of(bits);
     return sigsuspend(&set);
 }
-
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

@@ -113,8 +113,6 @@ bool plugins_start(void)
     return preloaded;
 }
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-
 // The profiler's entry. The start-up code of every library calls it if it exists: after relocation, and before the
 // library's constructors. So the first call comes before any of them could probe for a function.
 EXPORT void __gmon_start__(void);
@@ -125,5 +123,3 @@ void __gmon_start__(void)
         dl_iterate_phdr(bind_caller, (void *)CALLER);
     errno = error;
 }
-
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

@@ -9,7 +9,6 @@
 #include "shim/gate/filter.h"
 #include "shim/guard/touch.h"
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-inconsistent-declaration-parameter-name)
 #pragma GCC diagnostic ignored "-Wformat-nonliteral"
 
 // `flag` is _FORTIFY_SOURCE's. Below 1, these check nothing.
@@ -103,5 +102,3 @@ static char *copy_if_guarded(const char *text, const char *call, uintptr_t calle
 PUT(puts, "puts", (const char *text), text)
 PUT(fputs, "fputs", (const char *text, FILE *file), text, file)
 PUT(fputs_unlocked, "fputs", (const char *text, FILE *file), text, file)
-
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-inconsistent-declaration-parameter-name)

@@ -10,8 +10,6 @@
 #include "shim/report/report.h"
 #include "shim/signal/masks.h"
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-
 // AddressSanitizer refuses to start behind another preloaded library unless it is told this.
 EXPORT const char *__asan_default_options(void);
 const char *__asan_default_options(void)
@@ -26,7 +24,7 @@ static void at_exit(int status, void *unused)
     (void)unused;
     int changed = report_finish(status);
     if (changed != status)
-        exit(changed); // NOLINT(concurrency-mt-unsafe)
+        exit(changed);
 }
 
 __attribute__((constructor)) static void at_load(void)
@@ -62,5 +60,3 @@ EXPORT void _Exit(int status)
 {
     _exit(status);
 }
-
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

@@ -9,8 +9,6 @@
 #include "shim/base/system.h"
 #include "shim/report/output.h"
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
-
 static int follow_copy(int source, int result)
 {
     if (result != source)
@@ -45,5 +43,3 @@ EXPORT FILE *freopen64(const char *path, const char *mode, FILE *stream)
 {
     return follow_stream(NEXT(freopen64)(path, mode, stream));
 }
-
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)

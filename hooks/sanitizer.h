@@ -1,6 +1,5 @@
 // Whether the program runs under one of the compiler's sanitizers.
 #pragma once
 
-// Every one of them defines this.
-// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+// Every sanitizer defines this function, so its address is NULL without one.
 extern void __sanitizer_print_stack_trace(void) __attribute__((weak));

@@ -13,8 +13,6 @@
 #include "shim/signal/actions.h"
 #include "shim/signal/masks.h"
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
 static void after_installing(int number)
@@ -168,6 +166,3 @@ int pthread_attr_setsigmask_np(pthread_attr_t *attributes, const sigset_t *mask)
     }
     return NEXT(pthread_attr_setsigmask_np)(attributes, mask ? &real : NULL);
 }
-
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)

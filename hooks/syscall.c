@@ -111,7 +111,6 @@ static long call_syscall(const word *a)
 }
 
 // Like libc's, it reads six arguments however many it was given.
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 EXPORT long syscall(long number, ...)
 {
     word words[MOST_WORDS] = {[NUMBER_AT] = (word)number};

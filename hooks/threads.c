@@ -12,8 +12,6 @@
 #include "shim/signal/masks.h"
 #include "shim/signal/stand_ins.h"
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
-
 static bool by_program(uintptr_t caller)
 {
     return !code_in_driver(caller);
@@ -153,5 +151,3 @@ EXPORT int timer_create(clockid_t clock, struct sigevent *event, timer_t *timer)
     before_making(CALLER);
     return after_making(CALLER, NEXT(timer_create)(clock, &changed, timer));
 }
-
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)
