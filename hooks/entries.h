@@ -1,12 +1,12 @@
-// The driver entry points that umguard stands in front of, for the look-up hooks to search.
+// The table of hooked driver functions, which driver.c builds from calls.def and lookup.c searches. There is no lock.
 #pragma once
 
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 
-// Up to this version the table has every form of its names. Past it, and past a row's own version, the driver is asked
-// whether a name still means the same function.
+// The table has every version of its functions up to this CUDA version. When a program asks for a later one, lookup.c
+// checks that the driver still gives the same function.
 enum { ENTRIES_VERSION = 13000 };
 
 struct entry {
@@ -21,7 +21,12 @@ struct entry {
 extern const struct entry driver_entries[];
 extern const size_t driver_entry_count;
 
-// The driver's function for a hook that the program has linked to directly. NULL where there is none.
+static inline bool is_driver_name(const char *name)
+{
+    return name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z';
+}
+
+// Finds the driver's function for a hook that the program has linked to directly. NULL if there is none.
 void *entry_bind(_Atomic(void *) *real, const char *symbol);
 
 static inline void *entry_real(_Atomic(void *) *real, const char *symbol)

@@ -1,19 +1,13 @@
-// A function that a process lacks without umguard must be absent with it too: programs probe for one with a weak symbol
-// or dlsym, and then call it. Not for signal handlers.
+// Hides each of umguard's exports that has no real function behind it. Programs probe for a function with a weak symbol
+// or dlsym, and would call a hook that has nothing to call. There is no lock. Not for signal handlers.
 #pragma once
 
 #include "hooks/imports.h"
 
-// Takes back each export that has no function behind it, such as arc4random_buf on an older glibc, so that the loader
-// no longer finds it. Where umguard was not preloaded, takes back all but its own interface. Call it once, before the
-// program can have started a thread.
+// Makes the loader skip those exports, such as arc4random_buf on an older glibc. If umguard was not preloaded, hides
+// all but the umguard_ functions. Call it once, before the program can have started a thread.
 void exports_withdraw(void);
 
-// Whether this weak import has found an export that it should not have: one that was withdrawn too late for it, or a
-// driver hook with no driver that has the function. The caller must keep dlclose out.
+// Whether this is a weak import that would be NULL without umguard. Either the loader bound it before
+// exports_withdraw, or it is a driver function that no loaded driver has. Call it inside dl_iterate_phdr.
 bool exports_mislead(const struct import *import);
-
-static inline bool is_driver_name(const char *name)
-{
-    return name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z';
-}

@@ -1,5 +1,6 @@
-// A loaded library's imports: the slots in which the loader stores the address of each function that it takes from
-// another library. The caller must keep the library from being unloaded, and two threads from rebinding it at once.
+// Changes a loaded library's imports: the slots in which the loader stores the address of each function that it takes
+// from another library. Call these inside dl_iterate_phdr, whose lock keeps out dlclose and other threads' changes.
+// Not for signal handlers.
 #pragma once
 
 #include <link.h>
@@ -12,16 +13,16 @@ struct import {
     void *target;     // where it leads; NULL if that is nowhere, or if it is lazy
     bool lazy;        // the loader will look for the function when it is first called
     bool weak;        // the library can do without the function
-    bool in_variable; // the slot is a variable of the library's, which starts as a pointer to the function
+    bool in_variable; // the slot is one of the library's own variables, initialized with the function's address
 };
 
-// Returns what the import should lead to. Its `target` leaves it as it is.
+// Returns what the import should lead to. Returning its `target` leaves it as it is.
 typedef void *import_chooser(const struct import *import);
 
-const struct link_map *imports_map_of(const struct dl_phdr_info *library);
-
-// Changes one word that the loader has filled in, even if it has made that read-only since. Does nothing if it cannot.
-void imports_store(const struct dl_phdr_info *library, uintptr_t slot, void *value);
-
-// False if the slots are read-only and cannot be made writable.
+// Calls `choose` for each import, and stores its answer. False if a slot is read-only and cannot be made writable.
 bool imports_rebind(const struct dl_phdr_info *library, import_chooser *choose);
+
+// Changes one word that the loader has filled in, even if RELRO has made it read-only. False if that fails.
+bool imports_store(const struct dl_phdr_info *library, uintptr_t slot, void *value);
+
+const struct link_map *imports_map_of(const struct dl_phdr_info *library);

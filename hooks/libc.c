@@ -1,4 +1,4 @@
-// Expands libc.def into the exported hooks. Ordinary memory pays for the filter and one jump.
+// Expands libc.def into the exported hooks. A call on ordinary memory costs one test of the filter and one jump.
 #include <stdarg.h>
 #include <sys/ioctl.h>
 
@@ -10,7 +10,7 @@
 #define LIBC(result, symbol, types, what) ALIAS(result, symbol, #symbol, types, what)
 #define SYSTEM LIBC
 
-// First, for each row, a function that lists its memory.
+// The first pass makes memory_of_SYMBOL for each row, which lists the memory that the call uses.
 #define ALIAS(result, symbol, name, types, what)              \
     void memory_of_##symbol(struct buffers *buffers, word *a) \
     {                                                         \
@@ -37,7 +37,8 @@
 #define MASK(i) buffers_hide_mask(buffers, &a[i]);
 #include "hooks/libc.def"
 
-// Then its hook, in which the same words make up a test for whether there may be anything to list.
+// The second pass makes the hooks. Here a row's READS, WRITES and so on expand to `|| test`, so that together they ask
+// whether any of that memory may be guarded.
 #undef ALIAS
 #undef PAYLOAD
 #undef READS
@@ -56,14 +57,13 @@
 #define FROM_WORD(type, index) (type) a[index]
 #define AS_LONG(result, call) (long)__builtin_choose_expr(__builtin_types_compatible_p(result, void), (call, 0), call)
 
-// The slow half is a function of its own, so that the fast half needs no frame and ends in a jump. Sanitizers judge a
-// call by its caller.
+// The slow path is a function of its own, so that the fast path needs no frame and ends in a tail call. That also lets
+// a sanitizer see the program as the caller.
 #define ALIAS(result, symbol, name, types, what)                                                         \
     EXPORT result hook_##symbol(NUMBERED(PARAMETER, UNWRAP types)) __asm__(#symbol);                     \
     static __typeof__(&hook_##symbol) next_##symbol(void)                                                \
     {                                                                                                    \
-        static _Atomic(void *) cache;                                                                    \
-        return symbols_next(&cache, #symbol);                                                            \
+        return CACHED_FUNCTION(symbols_find_next, hook_##symbol, #symbol);                               \
     }                                                                                                    \
     static long call_##symbol(const word *a)                                                             \
     {                                                                                                    \

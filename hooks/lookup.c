@@ -1,17 +1,14 @@
 // The two routes by which a program finds the driver's functions at run time: dlsym and cuGetProcAddress.
 #include <dlfcn.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "hooks/entries.h"
-#include "hooks/exports.h"
+#include "hooks/loading.h"
 #include "hooks/optional.h"
-#include "hooks/plugins.h"
 #include "hooks/trampoline.h"
-#include "hooks/unknown.h"
 #include "shim/base/code.h"
-#include "shim/base/symbols.h"
-#include "shim/base/system.h"
-#include "shim/driver/driver.h"
+#include "shim/cuda/call.h"
 #include "shim/report/report.h"
 
 EXPORT cu_result cuGetProcAddress(const char *name, void **function, int version, uint64_t flags);
@@ -41,6 +38,7 @@ void *entry_bind(_Atomic(void *) *real, const char *symbol)
     return found;
 }
 
+// Remembers the driver's function, and returns the hook to give the program in its place.
 static void *substitute(const struct entry *entry, void *function)
 {
     if (function != entry->hook) {
@@ -51,16 +49,68 @@ static void *substitute(const struct entry *entry, void *function)
     return entry->hook;
 }
 
+// Whether the table lacks this name, although it looks like a launch, a copy or a sync.
+static bool is_unknown_work(const char *name)
+{
+    const struct entry *entry;
+    for (size_t i = 0; (entry = entry_at(i)); i++)
+        if (strcmp(entry->name, name) == 0)
+            return false;
+    return strstr(name, "cuLaunch") || strstr(name, "cuGraphLaunch") || strstr(name, "cuMemcpy") ||
+           strstr(name, "cuMemset") || strstr(name, "Synchronize");
+}
+
+// Such functions get a warning. A runtime looks up far more than it calls, so each is given a trampoline that warns at
+// the first call.
+static struct {
+    void *_Atomic function;
+    char label[96];
+    atomic_flag told;
+} unknowns[32];
+
+// clang-format off
+#define EACH_UNKNOWN(X) \
+    X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15) \
+    X(16) X(17) X(18) X(19) X(20) X(21) X(22) X(23) X(24) X(25) X(26) X(27) X(28) X(29) X(30) X(31)
+// clang-format on
+
+#define DEFINE(index)                                                            \
+    ROUTE void *route_unknown_##index(void)                                      \
+    {                                                                            \
+        call_unknown(unknowns[index].label, &unknowns[index].told);              \
+        return unknowns[index].function;                                         \
+    }                                                                            \
+    __attribute__((visibility("hidden"))) void unknown_trampoline_##index(void); \
+    ASSEMBLY(unknown_trampoline_##index, TRAMPOLINE_CODE("route_unknown_" #index));
+EACH_UNKNOWN(DEFINE)
+
+#define LIST(index) (void *)unknown_trampoline_##index,
+static void *const trampolines[COUNT(unknowns)] = {EACH_UNKNOWN(LIST)};
+
+// `version` is 0 for dlsym. When the trampolines have run out, this warns at once.
+static void *wrap_unknown(const char *name, int version, void *function)
+{
+    char label[sizeof unknowns->label];
+    snprintf(label, sizeof label, version ? "%s at version %d" : "%s", name, version);
+    for (size_t i = 0; i < COUNT(unknowns); i++) {
+        void *unused = NULL;
+        if (atomic_compare_exchange_strong(&unknowns[i].function, &unused, function))
+            memcpy(unknowns[i].label, label, sizeof label);
+        if (unknowns[i].function == function)
+            return trampolines[i];
+    }
+    atomic_flag told = ATOMIC_FLAG_INIT;
+    call_unknown(label, &told);
+    return function;
+}
+
 // The newest form of `name` at that version, per-thread if that is wanted and there is one.
-static const struct entry *entry_for_name(const char *name, int version, bool per_thread, bool *named)
+static const struct entry *entry_for_name(const char *name, int version, bool per_thread)
 {
     const struct entry *best = NULL;
     const struct entry *entry;
     for (size_t i = 0; (entry = entry_at(i)); i++) {
-        if (strcmp(entry->name, name) != 0)
-            continue;
-        *named = true;
-        if (entry->version > version || (entry->per_thread && !per_thread))
+        if (strcmp(entry->name, name) != 0 || entry->version > version || (entry->per_thread && !per_thread))
             continue;
         if (!best || entry->per_thread > best->per_thread ||
             (entry->per_thread == best->per_thread && entry->version > best->version))
@@ -86,12 +136,11 @@ static cu_result looked_up(cu_result result, const char *name, void **function, 
     // An unknown name gives success and no function.
     if (result != DRV_SUCCESS || !name || !function || !*function)
         return result;
-    bool named = false;
-    const struct entry *entry = entry_for_name(name, version, flags & DRV_LOOKUP_PER_THREAD, &named);
+    const struct entry *entry = entry_for_name(name, version, flags & DRV_LOOKUP_PER_THREAD);
     if (entry && unchanged(entry, *function, version, flags))
         *function = substitute(entry, *function);
-    else if (entry || (!named && unknown_matters(name)))
-        *function = unknown_wrap(name, version, *function);
+    else if (entry || is_unknown_work(name))
+        *function = wrap_unknown(name, version, *function);
     return result;
 }
 
@@ -108,14 +157,12 @@ cu_result cuGetProcAddress_v2(const char *name, void **function, int version, ui
                 : DRV_ERROR_NOT_FOUND;
 }
 
-static const struct entry *entry_for_symbol(const char *symbol, bool *named)
+static const struct entry *entry_for_symbol(const char *symbol)
 {
     const struct entry *entry;
-    for (size_t i = 0; (entry = entry_at(i)); i++) {
+    for (size_t i = 0; (entry = entry_at(i)); i++)
         if (strcmp(entry->symbol, symbol) == 0)
             return entry;
-        *named |= strcmp(entry->name, symbol) == 0;
-    }
     return NULL;
 }
 
@@ -132,35 +179,33 @@ static bool in_other_file_of_driver(const void *function)
     return false;
 }
 
-// In these three, the last look-up is the one whose answer is returned, so that dlerror is left as it would have been.
+// The next three functions answer the program's dlsym. Each ends with the look-up whose result it returns, so that
+// dlerror says what it would have said.
 
-// umguard's own export must not make it seem that the driver has a function.
+// Calls dlsym from umguard's place in the search order, which a tail call would not.
+static void *look_from_umguard(void *handle, const char *symbol)
+{
+    void *volatile found = symbols_dlsym()(handle, symbol);
+    return found;
+}
+
+// Skips umguard's own export, which would make it seem that the driver has the function.
 static void *look_past_umguard(void *handle, const char *symbol)
 {
     (void)handle;
-    void *volatile found = symbols_dlsym()(RTLD_NEXT, symbol); // after a tail call, "next" would start from the program
-    return found;
+    return look_from_umguard(RTLD_NEXT, symbol);
 }
 
 static void *look_in_handle(void *handle, const char *symbol)
 {
-    bool named = false;
-    const struct entry *entry = entry_for_symbol(symbol, &named);
+    const struct entry *entry = entry_for_symbol(symbol);
     void *in_driver = driver_symbol(symbol);
     void *found = symbols_dlsym()(handle, symbol);
     if (entry && found == entry->hook)
         return in_driver ? found : look_past_umguard(handle, symbol);
-    if (!found || (!entry && (named || !unknown_matters(symbol))) ||
-        (found != in_driver && !in_other_file_of_driver(found)))
+    if (!found || (!entry && !is_unknown_work(symbol)) || (found != in_driver && !in_other_file_of_driver(found)))
         return found;
-    return entry ? substitute(entry, in_driver ? in_driver : found) : unknown_wrap(symbol, 0, found);
-}
-
-// For a plugin whose own scope starts past the hooks.
-static void *look_from_umguard(void *handle, const char *symbol)
-{
-    void *volatile found = symbols_dlsym()(handle, symbol); // as above, no tail call
-    return found;
+    return entry ? substitute(entry, in_driver ? in_driver : found) : wrap_unknown(symbol, 0, found);
 }
 
 ROUTE dlsym_function *route_dlsym(void *handle, const char *symbol, uintptr_t unused, uintptr_t caller)
@@ -171,15 +216,15 @@ ROUTE dlsym_function *route_dlsym(void *handle, const char *symbol, uintptr_t un
         return optional ? optional : symbols_dlsym();
     }
     if (handle == RTLD_DEFAULT || handle == RTLD_NEXT) {
-        bool named = false;
-        const struct entry *entry = entry_for_symbol(symbol, &named);
-        if (entry && handle == RTLD_DEFAULT && plugins_bind_deeply() && driver_symbol(symbol))
+        const struct entry *entry = entry_for_symbol(symbol);
+        // From a library that was opened with RTLD_DEEPBIND, the search would find the driver before the hook.
+        if (entry && handle == RTLD_DEFAULT && loading_used_deepbind && driver_symbol(symbol))
             return look_from_umguard;
         bool only_ours = entry && !driver_symbol(symbol) && symbols_dlsym()(RTLD_DEFAULT, symbol) == entry->hook;
         return only_ours && (handle == RTLD_DEFAULT || !symbols_dlsym()(RTLD_NEXT, symbol)) ? look_past_umguard
                                                                                             : symbols_dlsym();
     }
-    // Under WSL2 the driver is a loader that looks the rest of itself up.
+    // Under WSL2, libcuda.so.1 uses dlsym to find the real driver's functions, and must not be given the hooks.
     if (!code_in_driver(caller))
         code_find(NULL);
     return code_in_driver(caller) ? symbols_dlsym() : look_in_handle;

@@ -33,15 +33,14 @@ static bool still_loaded(const struct optional_library *optional)
 
 void optional_notice(const struct link_map *library, bool at_start)
 {
-    const struct symbol_index index = symbols_index(library);
     for (size_t i = 0; i < COUNT(libraries); i++) {
         struct optional_library *optional = libraries[i];
-        // The link map of a library that was unloaded may have gone to this one.
-        if (optional->at_start || !symbols_find(&index, optional->mark) ||
+        // An equal link map is read again: the loader may have reused that of an unloaded library.
+        if (optional->at_start || !symbols_find(library, optional->mark) ||
             (optional->map != library && still_loaded(optional)))
             continue;
         for (size_t at = 0; at < optional->count; at++) {
-            const ElfW(Sym) *symbol = symbols_find(&index, optional->functions[at].name);
+            const ElfW(Sym) *symbol = symbols_find(library, optional->functions[at].name);
             bool plain = symbol && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC;
             *optional->functions[at].real = plain ? (void *)(library->l_addr + symbol->st_value) : NULL;
         }
@@ -60,8 +59,8 @@ static bool links_to(const struct link_map *library, const struct link_map *othe
     return false;
 }
 
-// A lazy import is bound here in the loader's place. So there must be only one function to find, in a library that the
-// importer can see, and that cannot be unloaded before it.
+// For a lazy import, umguard must predict the loader's choice. So the function must have only one definition, in a
+// library that the importer can see and that cannot be unloaded before it.
 static bool will_find(const struct import *import, const struct optional_library *optional)
 {
     return (optional->at_start || (still_loaded(optional) && links_to(import->library, optional->map))) &&
@@ -70,13 +69,13 @@ static bool will_find(const struct import *import, const struct optional_library
 
 void *optional_choose(const struct import *import)
 {
-    // A pointer among the program's variables is left alone: by now it may be compared, copied or read-only.
+    // The program's own function pointers are left alone: it may have copied one, or made it read-only.
     struct match match = import->in_variable ? (struct match){0} : match_of(import->name);
     bool leads_there = match.real && (import->lazy ? will_find(import, match.library) : import->target == match.real);
     return leads_there ? match.hook : import->target;
 }
 
-// From here on, nothing may call dl_iterate_phdr: its lock stays taken in a forked child, where dlsym must work.
+// From here on, nothing may call dl_iterate_phdr: a forked child may inherit its lock taken, and still use dlsym.
 
 // Searches a library and those that it needs; with "", the program and all that is global.
 static void *look_in(const char *path, const char *name)
@@ -88,15 +87,16 @@ static void *look_in(const char *path, const char *name)
     return found;
 }
 
-// The caller's own libraries come after the global ones, or with RTLD_DEEPBIND before them.
+// Whether RTLD_DEFAULT would find the real function. It searches the caller's own libraries after the global ones, or
+// with RTLD_DEEPBIND before them, so the two searches must not disagree.
 static bool found_by_default(const struct link_map *caller, const char *name, struct match match)
 {
     void *global = look_in("", name), *own = look_in(caller->l_name, name);
     return own ? own == match.real && (!global || global == own) : global == match.real && match.library->at_start;
 }
 
-// A profiling layer uses RTLD_NEXT to find the function behind its own. This walks only libraries that the program
-// started with, which cannot be unloaded, so it needs no lock.
+// Whether RTLD_NEXT would find the real function, as it does for a profiling layer. This walks only libraries that the
+// program started with, which cannot be unloaded, so it needs no lock.
 static bool found_next(const struct link_map *caller, const char *name, struct match match)
 {
     const struct link_map *library = match.library->at_start ? match.library->map->l_prev : NULL;
@@ -120,7 +120,7 @@ dlsym_function *optional_route(void *handle, const char *name, uintptr_t caller)
     if (handle != RTLD_DEFAULT && handle != RTLD_NEXT)
         return symbols_dlsym()(handle, name) == match.real ? give_hook : NULL;
 
-    // What these two find depends on who asks, so umguard cannot simply ask in the caller's place.
+    // What RTLD_DEFAULT and RTLD_NEXT find depends on the caller, so umguard cannot just call dlsym itself.
     Dl_info unused;
     struct link_map *library = NULL;
     bool found = dladdr1((void *)caller, &unused, (void **)&library, RTLD_DL_LINKMAP) &&

@@ -15,9 +15,9 @@ struct optional_function {
     _Atomic(void *) *real; // set before anything can call the hook
 };
 
-// Of two such libraries in one process, only the first is hooked.
+// If a process loads two MPI libraries, for example, only the first is hooked.
 struct optional_library {
-    const char *mark; // a function that tells it from a stub, a profiling layer, or a library with a namesake
+    const char *mark; // a function that only the real library has, unlike a stub or a profiling layer
     const struct optional_function *functions;
     size_t count;
 
@@ -28,11 +28,11 @@ struct optional_library {
 
 extern struct optional_library optional_mpi, optional_aio, optional_uring;
 
-// For each library that is loaded, before any import can lead to it.
+// Checks whether a newly loaded library is one of the three. Call it before optional_choose sees an import from it.
 void optional_notice(const struct link_map *library, bool at_start);
 
 // The hook for an import, or its own target.
 void *optional_choose(const struct import *import);
 
-// What should answer a program's dlsym. NULL if libc's dlsym should.
+// The function that should answer this call of dlsym, or NULL if libc's dlsym should.
 dlsym_function *optional_route(void *handle, const char *name, uintptr_t caller);

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "hooks/plugins.h"
+#include "hooks/loading.h"
 #include "shim/base/symbols.h"
 #include "shim/guard/guard.h"
 #include "shim/observers/profile.h"
@@ -17,8 +17,8 @@ const char *__asan_default_options(void)
     return "verify_asan_link_order=0";
 }
 
-// Registered before any other, so it runs last, after static destructors. glibc lets it call exit again, which
-// carries on with the flushing.
+// This is the first exit handler to be registered, so it runs last, after static destructors. To change the status it
+// calls exit again, which glibc allows: the second call goes on to flush stdio.
 static void at_exit(int status, void *unused)
 {
     (void)unused;
@@ -30,7 +30,7 @@ static void at_exit(int status, void *unused)
 __attribute__((constructor)) static void at_load(void)
 {
     guard_load();
-    if (!plugins_start())
+    if (!loading_start())
         return;
     profile_load();
     syncs_load();
@@ -38,7 +38,7 @@ __attribute__((constructor)) static void at_load(void)
     on_exit(at_exit, NULL);
 }
 
-// A vfork child shares its parent's findings, and must not sum them up.
+// A vfork child shares its parent's findings, and must not print their summary.
 static int finish_early(int status)
 {
     return guard_running() && guard_status.process == getpid() ? report_finish(status) : status;

@@ -1,21 +1,14 @@
-// Stand-ins for functions that depend on who calls them, as dlsym does, that may return twice, or whose parameters are
-// not known. No frame of umguard's may lie between the program and such a function. So the stand-in asks which function
-// should answer, and jumps to it with the stack and the argument registers as the program left them.
+// A trampoline hooks a function that must be called straight from the program, with no frame of umguard's in between:
+// one that looks at its caller (dlsym), that returns twice (setjmp), or whose parameters are not known. It calls a
+// *route*, and jumps to the function that the route returns, with the stack and the argument registers unchanged.
 #pragma once
 
-// Defines `symbol` and exports it. `route` is given the first three integer arguments and the caller's address, and
-// returns the function to jump to.
-#define TRAMPOLINE(symbol, route)                                                                        \
-    __asm__(".pushsection .text\n.p2align 4\n.globl " #symbol "\n.type " #symbol ", %function\n" #symbol \
-            ":\n.cfi_startproc\n" TRAMPOLINE_CODE(#route) ".cfi_endproc\n.size " #symbol ", .-" #symbol  \
-                                                          "\n.popsection\n")
+#include "shim/base/system.h"
 
-// The same with no export. C knows `symbol` as a function of no parameters.
-#define HIDDEN_TRAMPOLINE(symbol, route)                     \
-    __attribute__((visibility("hidden"))) void symbol(void); \
-    __asm__(".hidden " #symbol);                             \
-    TRAMPOLINE(symbol, route)
+// Defines `symbol` and exports it. `route` is given the first three integer arguments and the caller's address.
+#define TRAMPOLINE(symbol, route) EXPORTED_ASSEMBLY(symbol, TRAMPOLINE_CODE(#route))
 
+// The compiler does not see the assembly code's call, and would drop the route.
 #define ROUTE __attribute__((used)) static
 
 // clang-format off

@@ -10,41 +10,35 @@ struct code {
 
 // WSL2 splits the driver into a loader and the rest, and a few other set-ups put a thin library in front of it.
 static struct code driver_code[8];
-static struct code libc_code[1];
-static struct code own_code[1];
+static struct code libc_code;
 
-static bool holds(const struct code *code, size_t count, uintptr_t address)
+bool code_in_driver(uintptr_t address)
 {
-    for (size_t i = 0; i < count && code[i].start; i++)
-        if (code[i].start <= address && address < code[i].end)
+    for (size_t i = 0; i < COUNT(driver_code) && driver_code[i].start; i++)
+        if (driver_code[i].start <= address && address < driver_code[i].end)
             return true;
     return false;
 }
 
-bool code_in_driver(uintptr_t address)
-{
-    return holds(driver_code, COUNT(driver_code), address);
-}
-
 bool code_in_libc(uintptr_t address)
 {
-    return holds(libc_code, COUNT(libc_code), address);
+    return libc_code.start <= address && address < libc_code.end;
 }
 
+// Linkers put the dynamic section after the code.
 bool code_in_umguard(uintptr_t address)
 {
-    return holds(own_code, COUNT(own_code), address);
+    return (uintptr_t)&__ehdr_start <= address && address < (uintptr_t)_DYNAMIC;
 }
 
-static void add_code(struct code *code, size_t count, uintptr_t start, uintptr_t end)
+// False if the slot holds other code.
+static bool fill(struct code *slot, uintptr_t start, uintptr_t end)
 {
-    for (size_t i = 0; i < count; i++) {
-        uintptr_t taken = 0;
-        if (atomic_compare_exchange_strong(&code[i].start, &taken, start) || taken == start) {
-            code[i].end = end;
-            return;
-        }
-    }
+    uintptr_t taken = 0;
+    if (!atomic_compare_exchange_strong(&slot->start, &taken, start) && taken != start)
+        return false;
+    slot->end = end;
+    return true;
 }
 
 static bool named(const char *path, const char *prefix)
@@ -73,12 +67,12 @@ static int note_object(struct dl_phdr_info *object, size_t size, void *function)
             continue;
         uintptr_t start = object->dlpi_addr + segment->p_vaddr;
         uintptr_t end = start + segment->p_memsz;
-        if (code_is_driver_file(object->dlpi_name) || (start <= (uintptr_t)function && (uintptr_t)function < end))
-            add_code(driver_code, COUNT(driver_code), start, end);
-        else if (named(object->dlpi_name, "libc.so"))
-            add_code(libc_code, COUNT(libc_code), start, end);
-        else if (start <= (uintptr_t)note_object && (uintptr_t)note_object < end)
-            add_code(own_code, COUNT(own_code), start, end);
+        if (code_is_driver_file(object->dlpi_name) || (start <= (uintptr_t)function && (uintptr_t)function < end)) {
+            for (size_t slot = 0; slot < COUNT(driver_code) && !fill(&driver_code[slot], start, end);)
+                slot++;
+        } else if (named(object->dlpi_name, "libc.so")) {
+            fill(&libc_code, start, end);
+        }
     }
     return 0;
 }

@@ -6,8 +6,7 @@
 
 dlsym_function *symbols_dlsym(void)
 {
-    static _Atomic(void *) cache;
-    return (dlsym_function *)symbols_next(&cache, "dlsym");
+    return NEXT(dlsym);
 }
 
 size_t symbols_number(const struct link_map *library, long tag)
@@ -25,7 +24,7 @@ const void *symbols_table(const struct link_map *library, long tag)
     return (const void *)(address && address < library->l_addr ? library->l_addr + address : address);
 }
 
-// Not strcmp, which a sanitizer may be about to set up.
+// A sanitizer intercepts strcmp, and may call a hook while it is still setting that interceptor up.
 static bool same(const char *a, const char *b)
 {
     while (*a && *a == *b)
@@ -33,77 +32,68 @@ static bool same(const char *a, const char *b)
     return *a == *b;
 }
 
-static bool defines(const struct symbol_index *table, uint32_t index, const char *name)
+// Returns the symbol at that index if it is the current version of a definition of `name`.
+static const ElfW(Sym) * definition_at(const struct link_map *library, uint32_t index, const char *name)
 {
     enum { OLD_VERSION = 0x8000 };
-    return table->symbols[index].st_shndx != SHN_UNDEF && table->symbols[index].st_value &&
-           !(table->versions && table->versions[index] & OLD_VERSION) &&
-           same(table->names + table->symbols[index].st_name, name);
+    const ElfW(Sym) *symbol = (const ElfW(Sym) *)symbols_table(library, DT_SYMTAB) + index;
+    const char *names = symbols_table(library, DT_STRTAB);
+    if (symbol->st_shndx == SHN_UNDEF || !symbol->st_value || !same(names + symbol->st_name, name))
+        return NULL;
+    const ElfW(Half) *versions = symbols_table(library, DT_VERSYM);
+    return versions && versions[index] & OLD_VERSION ? NULL : symbol;
 }
 
 struct gnu_hash {
     uint32_t buckets, first_symbol, bloom_words, bloom_shift;
-    uintptr_t bloom[];
+    uintptr_t bloom[]; // followed by each bucket's first symbol, and then each symbol's hash
 };
 
-// Both searches return the symbol's index, or 0.
-static uint32_t search_gnu(const struct gnu_hash *hashes, const struct symbol_index *table, const char *name)
+static const ElfW(Sym) * search_gnu(const struct link_map *library, const struct gnu_hash *table, const char *name)
 {
-    const uint32_t *buckets = (const uint32_t *)(hashes->bloom + hashes->bloom_words);
-    const uint32_t *chain = buckets + hashes->buckets - hashes->first_symbol;
+    const uint32_t *firsts = (const uint32_t *)(table->bloom + table->bloom_words);
+    const uint32_t *hashes = firsts + table->buckets - table->first_symbol;
     uint32_t hash = 5381;
     for (const char *letter = name; *letter; letter++)
         hash = hash * 33 + (unsigned char)*letter;
-    uint32_t index = hashes->buckets ? buckets[hash % hashes->buckets] : 0;
-    while (index && !defines(table, index, name))
-        index = chain[index] & 1 ? 0 : index + 1;
-    return index;
+    const ElfW(Sym) *symbol = NULL;
+    // The lowest bit of a stored hash marks the last symbol of its bucket.
+    for (uint32_t i = table->buckets ? firsts[hash % table->buckets] : 0; i && !symbol; i = hashes[i] & 1 ? 0 : i + 1)
+        if (hashes[i] >> 1 == hash >> 1)
+            symbol = definition_at(library, i, name);
+    return symbol;
 }
 
-struct system_v_hash {
+struct sysv_hash {
     uint32_t buckets, symbols;
-    uint32_t firsts[]; // of each bucket, and then each symbol's successor
+    uint32_t links[]; // each bucket's first symbol, and then each symbol's successor
 };
 
-static uint32_t search_system_v(const struct system_v_hash *hashes, const struct symbol_index *table, const char *name)
+static const ElfW(Sym) * search_sysv(const struct link_map *library, const struct sysv_hash *table, const char *name)
 {
     uint32_t hash = 0;
     for (const char *letter = name; *letter; letter++) {
         hash = (hash << 4) + (unsigned char)*letter;
         hash = (hash ^ (hash >> 24 & 0xf0)) & 0x0fffffff;
     }
-    uint32_t index = hashes->buckets ? hashes->firsts[hash % hashes->buckets] : 0;
-    while (index && !defines(table, index, name))
-        index = hashes->firsts[hashes->buckets + index];
-    return index;
+    const ElfW(Sym) *symbol = NULL;
+    for (uint32_t i = table->links[hash % table->buckets]; i && !symbol; i = table->links[table->buckets + i])
+        symbol = definition_at(library, i, name);
+    return symbol;
 }
 
-struct symbol_index symbols_index(const struct link_map *library)
+const ElfW(Sym) * symbols_find(const struct link_map *library, const char *name)
 {
-    return (struct symbol_index){symbols_table(library, DT_SYMTAB), symbols_table(library, DT_STRTAB),
-                                 symbols_table(library, DT_VERSYM), symbols_table(library, DT_GNU_HASH),
-                                 symbols_table(library, DT_HASH)};
-}
-
-const ElfW(Sym) * symbols_find(const struct symbol_index *index, const char *name)
-{
-    if (!index->symbols || !index->names)
-        return NULL;
-    uint32_t found = index->gnu        ? search_gnu(index->gnu, index, name)
-                     : index->system_v ? search_system_v(index->system_v, index, name)
-                                       : 0;
-    return found ? &index->symbols[found] : NULL;
-}
-
-static const ElfW(Sym) * definition_in(const struct link_map *library, const char *name)
-{
-    const struct symbol_index index = symbols_index(library);
-    return symbols_find(&index, name);
+    const struct gnu_hash *gnu = symbols_table(library, DT_GNU_HASH);
+    if (gnu)
+        return search_gnu(library, gnu, name);
+    const struct sysv_hash *sysv = symbols_table(library, DT_HASH);
+    return sysv && sysv->buckets ? search_sysv(library, sysv, name) : NULL;
 }
 
 void *symbols_defined_in(const struct link_map *library, const char *name)
 {
-    const ElfW(Sym) *symbol = definition_in(library, name);
+    const ElfW(Sym) *symbol = symbols_find(library, name);
     return symbol ? (void *)(library->l_addr + symbol->st_value) : NULL;
 }
 
@@ -118,7 +108,7 @@ const struct link_map *symbols_own_library(void)
 // The first library from this one on, besides umguard, that exports the name.
 static const struct link_map *first_with(const struct link_map *library, const char *name)
 {
-    while (library && (library->l_ld == _DYNAMIC || !definition_in(library, name)))
+    while (library && (library->l_ld == _DYNAMIC || !symbols_find(library, name)))
         library = library->l_next;
     return library;
 }
@@ -137,11 +127,10 @@ const struct link_map *symbols_libc_behind(void)
     return first_with(symbols_own_library(), "gnu_get_libc_version");
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): dlsym itself is an ordinary function
 void *symbols_find_next(_Atomic(void *) *cache, const char *name)
 {
     const struct link_map *library = first_with(symbols_libc_behind() ? symbols_own_library() : _r_debug.r_map, name);
-    const ElfW(Sym) *symbol = library ? definition_in(library, name) : NULL;
+    const ElfW(Sym) *symbol = library ? symbols_find(library, name) : NULL;
     if (!symbol)
         return NULL;
     void *found = ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? symbols_dlsym()(RTLD_NEXT, name)

@@ -1,5 +1,6 @@
-// Reads the loaded libraries' symbol tables, and finds the functions that umguard's exports stand in front of. Usable
-// before any constructor has run.
+// Reads the loaded libraries' symbol tables, mainly to find the real function behind each hook. It takes no lock and
+// allocates nothing, so it may run before any constructor, inside malloc and in a signal handler. The caller must keep
+// dlclose from unloading a library that is being read.
 #pragma once
 
 #include <link.h>
@@ -19,44 +20,27 @@ const struct link_map *symbols_own_library(void);
 // libc's link map, if the loader comes to it after umguard's, as it does when umguard is preloaded. Else NULL.
 const struct link_map *symbols_libc_behind(void);
 
-// What the library's dynamic section has for a tag: a number, or 0; a table, or NULL.
+// The value of a DT_ tag in the library's dynamic section, as a number or as an address. 0 if there is no such tag.
 size_t symbols_number(const struct link_map *library, long tag);
 const void *symbols_table(const struct link_map *library, long tag);
 
-// For several look-ups in one library.
-struct symbol_index {
-    const ElfW(Sym) * symbols;
-    const char *names;
-    const ElfW(Half) * versions;
-    const struct gnu_hash *gnu;
-    const struct system_v_hash *system_v;
-};
-
-struct symbol_index symbols_index(const struct link_map *library);
-
-// Both are NULL if the library does not export `name`. For a function that is picked for the CPU, they give the picker.
-const ElfW(Sym) * symbols_find(const struct symbol_index *index, const char *name);
+// Both are NULL if the library does not export `name`. For an IFUNC, such as memcpy, they give the resolver.
+const ElfW(Sym) * symbols_find(const struct link_map *library, const char *name);
 void *symbols_defined_in(const struct link_map *library, const char *name);
 
-// How many libraries besides umguard export `name`. The caller must keep dlclose out.
+// How many libraries besides umguard export `name`.
 unsigned symbols_count_definitions(const char *name);
 
-// The next definition of `name` after umguard's, remembered in `cache`; or, where umguard was not preloaded, the first.
-// NULL if there is none. The search takes no lock, so once the program runs, `name` must be in a library that it
-// started with: dlclose can remove those that come later. hooks/exports.c sees to that for the hooks. May run in a
-// signal handler and inside malloc, unless the function is one that libc picks for the CPU, as memcpy is.
+// Returns the next definition of `name` after umguard's, or NULL, and stores it in `cache`. If umguard was not
+// preloaded, finds the first. Once the program runs, `name` must be in a library that it started with, so that the
+// search ends before any that can be unloaded. hooks/exports.c ensures that for the hooks. An IFUNC is found with
+// dlsym, so not in a signal handler or inside malloc.
 void *symbols_find_next(_Atomic(void *) *cache, const char *name);
 
-static inline void *symbols_next(_Atomic(void *) *cache, const char *name)
-{
-    void *found = atomic_load_explicit(cache, memory_order_relaxed);
-    return found ? found : symbols_find_next(cache, name);
-}
-
-// The first definition besides umguard's, so the executable's if it has one. Only for an ordinary function of libc's.
+// The same for the first definition besides umguard's, which may be the executable's. Only for a non-IFUNC of libc's.
 void *symbols_find_first(_Atomic(void *) *cache, const char *name);
 
-// The function that `find` gives for the name, with its type. Each use looks it up once.
+// The function that `find` gives for the name, with the type of `function`. Each use of the macro looks it up once.
 #define CACHED_FUNCTION(find, function, name)                              \
     ({                                                                     \
         static _Atomic(void *) cache;                                      \

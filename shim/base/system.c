@@ -50,91 +50,59 @@ void system_wake(_Atomic uint32_t *word)
 
 bool system_readable(const void *start, size_t size)
 {
-    bool (*peek)(uintptr_t address) = (bool (*)(uintptr_t))(uintptr_t)system_peek_load;
     for (uintptr_t at = (uintptr_t)start; at - (uintptr_t)start < size; at = page_floor(at) + page_size())
-        if (!peek(at))
+        if (!system_peek(at))
             return false;
     return true;
 }
 
-__asm__(".pushsection .text\n"
-        ".p2align 4\n"
-        ".globl system_call\n"
-        ".hidden system_call\n"
-        ".type system_call, %function\n"
-        "system_call:\n"
-        ".cfi_startproc\n"
 #if defined(__x86_64__)
-        "mov %rdi, %rax; mov %rsi, %rdi; mov %rdx, %rsi; mov %rcx, %rdx; mov %r8, %r10; mov %r9, %r8\n"
-        "mov 8(%rsp), %r9\n"
-        "syscall\n"
-#elif defined(__aarch64__)
-        "mov w8, w0; mov x0, x1; mov x1, x2; mov x2, x3; mov x3, x4; mov x4, x5; mov x5, x6\n"
-        "svc 0\n"
-#endif
-        "ret\n"
-        ".cfi_endproc\n"
-        ".size system_call, .-system_call\n"
-        ".popsection\n");
 
-__asm__(".pushsection .text\n"
-        ".p2align 4\n"
-        ".globl system_peek_load, system_peek_failed\n"
-        ".hidden system_peek_load, system_peek_failed\n"
-        "system_peek_load:\n"
-        ".cfi_startproc\n"
-#if defined(__x86_64__)
-        "movb (%rdi), %al\n"
-        "mov $1, %eax\n"
-        "ret\n"
-        "system_peek_failed:\n"
-        "xor %eax, %eax\n"
-#elif defined(__aarch64__)
-        "ldrb w0, [x0]\n"
-        "mov w0, #1\n"
-        "ret\n"
-        "system_peek_failed:\n"
-        "mov w0, #0\n"
-#endif
-        "ret\n"
-        ".cfi_endproc\n"
-        ".popsection\n");
+ASSEMBLY(system_call, "mov %rdi, %rax; mov %rsi, %rdi; mov %rdx, %rsi; mov %rcx, %rdx; mov %r8, %r10; mov %r9, %r8\n"
+                      "mov 8(%rsp), %r9\n"
+                      "syscall\n"
+                      "ret\n");
 
-__asm__(".pushsection .text\n"
-        ".p2align 4\n"
-        ".globl system_call_on_stack\n"
-        ".hidden system_call_on_stack\n"
-        ".type system_call_on_stack, %function\n"
-        "system_call_on_stack:\n"
-        ".cfi_startproc\n"
-#if defined(__x86_64__)
-        "push %rbp\n"
-        ".cfi_def_cfa_offset 16\n"
-        ".cfi_offset %rbp, -16\n"
-        "mov %rsp, %rbp\n"
-        ".cfi_def_cfa_register %rbp\n"
-        "mov %rdx, %rsp\n"
-        "call *%rsi\n"
-        "leave\n"
-        ".cfi_def_cfa %rsp, 8\n"
+ASSEMBLY(system_peek, "movb (%rdi), %al\n"
+                      "mov $1, %eax\n"
+                      "ret\n");
+
+ASSEMBLY(system_call_on_stack, "push %rbp\n"
+                               ".cfi_def_cfa_offset 16\n"
+                               ".cfi_offset %rbp, -16\n"
+                               "mov %rsp, %rbp\n"
+                               ".cfi_def_cfa_register %rbp\n"
+                               "mov %rdx, %rsp\n"
+                               "call *%rsi\n"
+                               "leave\n"
+                               ".cfi_def_cfa %rsp, 8\n"
+                               "ret\n");
+
 #elif defined(__aarch64__)
-        "stp x29, x30, [sp, #-16]!\n"
-        ".cfi_def_cfa_offset 16\n"
-        ".cfi_offset x29, -16\n"
-        ".cfi_offset x30, -8\n"
-        "mov x29, sp\n"
-        ".cfi_def_cfa_register x29\n"
-        "mov sp, x2\n"
-        "blr x1\n"
-        "mov sp, x29\n"
-        "ldp x29, x30, [sp], #16\n"
-        ".cfi_def_cfa sp, 0\n"
-        ".cfi_restore x29\n"
-        ".cfi_restore x30\n"
+
+ASSEMBLY(system_call, "mov w8, w0; mov x0, x1; mov x1, x2; mov x2, x3; mov x3, x4; mov x4, x5; mov x5, x6\n"
+                      "svc 0\n"
+                      "ret\n");
+
+ASSEMBLY(system_peek, "ldrb w0, [x0]\n"
+                      "mov w0, #1\n"
+                      "ret\n");
+
+ASSEMBLY(system_call_on_stack, "stp x29, x30, [sp, #-16]!\n"
+                               ".cfi_def_cfa_offset 16\n"
+                               ".cfi_offset x29, -16\n"
+                               ".cfi_offset x30, -8\n"
+                               "mov x29, sp\n"
+                               ".cfi_def_cfa_register x29\n"
+                               "mov sp, x2\n"
+                               "blr x1\n"
+                               "mov sp, x29\n"
+                               "ldp x29, x30, [sp], #16\n"
+                               ".cfi_def_cfa sp, 0\n"
+                               ".cfi_restore x29\n"
+                               ".cfi_restore x30\n"
+                               "ret\n");
+
 #else
 #error "umguard runs on x86-64 and aarch64"
 #endif
-        "ret\n"
-        ".cfi_endproc\n"
-        ".size system_call_on_stack, .-system_call_on_stack\n"
-        ".popsection\n");

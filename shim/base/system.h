@@ -1,4 +1,5 @@
-// The thin layer over the system. All of it may run in a signal handler, and none of it is a cancellation point.
+// System calls, time, page sizes and a few macros that all of umguard uses. There is no state and no lock. All of it
+// may run in a signal handler, and none of it is a cancellation point.
 #pragma once
 
 #include <stdatomic.h>
@@ -9,9 +10,15 @@
 #define EXPORT __attribute__((visibility("default")))
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
-#define COUNT(array) (sizeof(array) / sizeof *(array))
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define COUNT(array) (sizeof(array) / sizeof *(array))
 #define CALLER ((uintptr_t)__builtin_return_address(0))
+
+// Defines a function whose body is assembly code. Only the first kind is exported.
+#define EXPORTED_ASSEMBLY(name, code)                                                              \
+    __asm__(".pushsection .text\n.p2align 4\n.globl " #name "\n.type " #name ", %function\n" #name \
+            ":\n.cfi_startproc\n" code ".cfi_endproc\n.size " #name ", .-" #name "\n.popsection\n")
+#define ASSEMBLY(name, code) EXPORTED_ASSEMBLY(name, ".hidden " #name "\n" code)
 
 #define MICROSECOND UINT64_C(1000)
 #define MILLISECOND (1000 * MICROSECOND)
@@ -39,7 +46,7 @@ static inline uint64_t larger(uint64_t a, uint64_t b)
     return a > b ? a : b;
 }
 
-// The system call itself: libc's syscall() is hooked. A failure gives minus the error, and errno is left alone.
+// Makes a system call without libc's syscall(), which is hooked. Returns -errno on failure, and leaves errno alone.
 long system_call(long number, ...);
 
 // Whether anything is mapped in the address's page.
@@ -48,7 +55,7 @@ bool system_mapped(uintptr_t address);
 // Monotonic nanoseconds.
 uint64_t system_now(void);
 
-// Limits something costly to a burst, and to one in each `interval` after that. A zeroed allowance is full.
+// A rate limit: allowance_take succeeds `burst` times, and then once in each `interval`. A zeroed allowance is full.
 struct allowance {
     _Atomic uint64_t spent_until;
 };
@@ -59,11 +66,11 @@ bool allowance_take(struct allowance *allowance, uint64_t burst, uint64_t interv
 void system_sleep(uint64_t nanoseconds, _Atomic uint32_t *word, uint32_t value);
 void system_wake(_Atomic uint32_t *word);
 
-// Whether the range can be read. It finds out by reading, so the fault handler must be in place: a fault at
-// system_peek_load that is not umguard's resumes at system_peek_failed.
+// Whether the range can be read. It calls system_peek on each page, so umguard's fault handler must be installed.
 bool system_readable(const void *start, size_t size);
-extern const char system_peek_load[] __attribute__((visibility("hidden")));
-extern const char system_peek_failed[] __attribute__((visibility("hidden")));
+
+// Reads a byte in its first instruction, and returns true. If that faults, signal/fault.c makes it return false.
+bool system_peek(uintptr_t address) __attribute__((visibility("hidden")));
 
 // Calls `function` with the stack pointer at `top`, in a frame that unwinders can cross.
 void system_call_on_stack(void *argument, void (*function)(void *), void *top);

@@ -101,6 +101,12 @@ __attribute__((noinline)) static void run_with_escape(void (*function)(void *), 
     escape = NULL;
 }
 
+// A fault in system_peek resumes here. That function has no frame, so this one returns to its caller.
+static bool peek_failed(void)
+{
+    return false;
+}
+
 static enum outcome handle_fault(int signal, const siginfo_t *info, ucontext_t *context)
 {
     struct fault fault = {
@@ -120,9 +126,9 @@ static enum outcome handle_fault(int signal, const siginfo_t *info, ucontext_t *
     read_context(&fault, &context->uc_mcontext);
     fault_resolver *resolver = resolve;
     enum outcome outcome = resolver ? resolver(&fault) : OUTCOME_FORWARD;
-    if (outcome != OUTCOME_FORWARD || fault.pc != (uintptr_t)system_peek_load)
+    if (outcome != OUTCOME_FORWARD || fault.pc != (uintptr_t)system_peek)
         return outcome;
-    PROGRAM_COUNTER(context) = (uintptr_t)system_peek_failed;
+    PROGRAM_COUNTER(context) = (uintptr_t)peek_failed;
     return OUTCOME_RESUME;
 }
 

@@ -26,7 +26,7 @@ static long answer(uintptr_t first, ...)
         static _Atomic(void *) next;                                                                               \
         if (mock_expected && (int)mock_expected->first == (int)first && strcmp(mock_expected->name, #symbol) == 0) \
             return (void *)answer;                                                                                 \
-        return symbols_next(&next, #symbol);                                                                       \
+        return next ? next : symbols_find_next(&next, #symbol);                                                    \
     }                                                                                                              \
     TRAMPOLINE(symbol, route_##symbol);
 
