@@ -1,5 +1,5 @@
-// Jumps and switches of context. They can restore a signal mask, which glibc does by a system call of its own, and they
-// can leave a signal handler, in which the kernel has taken the thread's keys away.
+// longjmp, setcontext and their relatives. They can restore a signal mask, which glibc does without a hooked call. And
+// they can leave a signal handler, which the kernel started with no rights to the protection keys.
 #include <setjmp.h>
 #include <ucontext.h>
 
@@ -10,7 +10,7 @@
 
 void __longjmp_chk(jmp_buf target, int value);
 
-// masks.h says what the note is. pthread_cleanup_push passes a shorter buffer, with no room for a mask.
+// masks.h explains the note. pthread_cleanup_push saves no mask, and passes a buffer that has no room for one.
 ROUTE void *route_sigsetjmp(jmp_buf target, int saves_mask)
 {
     if (saves_mask)
@@ -46,12 +46,13 @@ JUMP(_longjmp);
 JUMP(siglongjmp);
 JUMP(__longjmp_chk);
 
-// A saved context holds a real mask, so one with a fault's signal in it was edited by the program. A copy would not do:
-// it would lie on the stack that is being left. No note goes with a context, since libc follows uc_link past the hooks.
+// A saved context holds a real mask, so SIGSEGV or SIGBUS is in it only if the program has put it there. The context
+// is edited in place, since a copy would lie on the stack that is being left. It carries no note, because libc follows
+// uc_link without a hooked call.
 static void before_switching(ucontext_t *next)
 {
     key_rights_regain();
-    if (next && (sigismember(&next->uc_sigmask, SIGSEGV) || sigismember(&next->uc_sigmask, SIGBUS)))
+    if (next && SIGNAL_BITS(&next->uc_sigmask) & (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS)))
         masks_hide(&next->uc_sigmask);
 }
 

@@ -1,5 +1,5 @@
-// libc's calls that set signal actions and masks. glibc's own calls between them do not come through the hooks, so
-// each needs its own.
+// libc's calls that set signal actions and masks. glibc builds most of them on sigaction and sigprocmask, but its
+// internal calls bypass the hooks, so each needs a hook of its own.
 #include "hooks/signals.h"
 
 #include <errno.h>
@@ -12,6 +12,7 @@
 #include "shim/guard/guard.h"
 #include "shim/signal/actions.h"
 #include "shim/signal/masks.h"
+#include "shim/signal/stand_ins.h"
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
@@ -47,7 +48,7 @@ static struct sigaction in_libcs_form(struct kernel_action action)
 static struct kernel_action in_kernels_form(const struct sigaction *action)
 {
     return (struct kernel_action){action->sa_handler, (unsigned)action->sa_flags, action->sa_restorer,
-                                  action->sa_mask.__val[0]};
+                                  SIGNAL_BITS(&action->sa_mask)};
 }
 
 // Unlike libc's sigaction, this keeps the caller's sa_restorer.
@@ -92,22 +93,18 @@ EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *old)
     return error ? -1 : 0;
 }
 
-static sighandler_t set_handler(int number, sighandler_t handler, unsigned flags)
-{
-    struct sigaction action = {.sa_handler = handler, .sa_flags = (int)flags};
-    struct sigaction old;
-    if (flags & SA_RESTART)
-        sigaddset(&action.sa_mask, number);
-    return actions_change(number, &action, &old, NEXT(sigaction)) == 0 ? old.sa_handler : SIG_ERR;
-}
-
+// The real function is used where it can be, because only libc knows which signals siginterrupt has been called for.
 static sighandler_t install(int number, sighandler_t handler, unsigned flags, __typeof__(&signal) real)
 {
-    if (actions_kept(number) && handler != SIG_ERR)
-        return set_handler(number, handler, flags);
-    sighandler_t old = actions_show(real(number, actions_hide(handler)));
-    after_installing(number);
-    return old;
+    if (!actions_kept(number) || handler == SIG_ERR) {
+        sighandler_t replaced = stand_in_original(real(number, actions_with_keys(handler)));
+        after_installing(number);
+        return replaced;
+    }
+    struct sigaction action = {.sa_handler = handler, .sa_flags = (int)flags}, old;
+    if (flags & SA_RESTART)
+        sigaddset(&action.sa_mask, number);
+    return sigaction(number, &action, &old) == 0 ? old.sa_handler : SIG_ERR;
 }
 
 #define SIGNAL(name, flags)                                     \
@@ -125,8 +122,7 @@ SIGNAL(__sysv_signal, SA_RESETHAND | SA_NODEFER)
 
 static int change_one(int how, int number, sigset_t *old)
 {
-    sigset_t set;
-    sigemptyset(&set);
+    sigset_t set = {{0}};
     return sigaddset(&set, number) == 0 ? sigprocmask(how, &set, old) : -1;
 }
 
@@ -142,7 +138,7 @@ EXPORT int sigrelse(int number)
 
 EXPORT int sigignore(int number)
 {
-    return set_handler(number, SIG_IGN, 0) == SIG_ERR ? -1 : 0;
+    return sigaction(number, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
 }
 
 EXPORT sighandler_t sigset(int number, sighandler_t handler)
@@ -153,6 +149,35 @@ EXPORT sighandler_t sigset(int number, sighandler_t handler)
         change_one(handler == SIG_HOLD ? SIG_BLOCK : SIG_UNBLOCK, number, &mask) != 0)
         return SIG_ERR;
     return sigismember(&mask, number) ? SIG_HOLD : old.sa_handler;
+}
+
+// BSD's mask is an int, for the first 32 signals.
+static int change_bsd_mask(int how, int bits)
+{
+    sigset_t old;
+    return masks_change(how, &(sigset_t){{(unsigned)bits}}, &old) == 0 ? (int)SIGNAL_BITS(&old) : -1;
+}
+
+EXPORT int sigblock(int bits)
+{
+    return change_bsd_mask(SIG_BLOCK, bits);
+}
+
+EXPORT int sigsetmask(int bits)
+{
+    return change_bsd_mask(SIG_SETMASK, bits);
+}
+
+EXPORT int siggetmask(void)
+{
+    return change_bsd_mask(SIG_BLOCK, 0);
+}
+
+// signal.h gives the name sigpause to X/Open's function, which only unblocks a signal and so needs no hook.
+EXPORT int bsd_sigpause(int bits) __asm__("sigpause");
+int bsd_sigpause(int bits)
+{
+    return sigsuspend(&(sigset_t){{(unsigned)bits}});
 }
 
 // A new thread will run with this mask. libc.def has the calls that swap the mask for a while.

@@ -11,23 +11,18 @@
 #include "shim/signal/stand_ins.h"
 
 static atomic_flag lock = ATOMIC_FLAG_INIT;
-static signal_handler *_Atomic front[NSIG];
-static struct sigaction kept[3];
+static signal_handler *_Atomic own_handlers[NSIG];
+static struct sigaction kept[SIGSEGV + 1]; // the highest of the three signals
 static _Atomic bool any_handler;
 static _Atomic bool handlers_need_keys;
 static pid_t process; // a vfork child shares this memory, but not the actions
 
-// What was taken out of each other action's mask.
-static _Atomic hidden_signals hidden[NSIG];
+// For each action that is not kept: what masks_hide took out of its sa_mask.
+static _Atomic signal_bits notes[NSIG];
 
 static bool can_be_kept(int signal)
 {
     return signal == SIGSEGV || signal == SIGBUS || signal == SIGTRAP;
-}
-
-static struct sigaction *kept_for(int signal)
-{
-    return &kept[signal == SIGTRAP ? 2 : signal == SIGBUS];
 }
 
 static bool is_function(sighandler_t handler)
@@ -35,23 +30,23 @@ static bool is_function(sighandler_t handler)
     return handler != SIG_DFL && handler != SIG_IGN && handler != SIG_ERR;
 }
 
-static void spin(void)
+static void take_lock(void)
 {
-    // A yield would never let in a holder of lower real-time priority.
+    // sched_yield would never let a holder with a lower real-time priority run.
     while (atomic_flag_test_and_set_explicit(&lock, memory_order_acquire))
         system_sleep(10 * MICROSECOND, NULL, 0);
 }
 
-static void release(void)
+static void release_lock(void)
 {
     atomic_flag_clear_explicit(&lock, memory_order_release);
 }
 
-// It runs on the alternate stack only if the program's handler would: that handler is called on the same stack.
-static void install_front(int signal)
+// umguard's handler calls the program's on the same stack, so it takes SA_ONSTACK from the program's action.
+static void install_own_handler(int signal)
 {
-    struct sigaction action = {.sa_sigaction = front[signal]};
-    const struct sigaction *program = kept_for(signal);
+    struct sigaction action = {.sa_sigaction = own_handlers[signal]};
+    const struct sigaction *program = &kept[signal];
     action.sa_flags = SA_SIGINFO | SA_NODEFER | (program->sa_flags & (SA_ONSTACK | SA_RESTART));
     if (!is_function(program->sa_handler))
         action.sa_flags |= SA_RESTART;
@@ -61,9 +56,9 @@ static void install_front(int signal)
     NEXT(sigaction)(signal, &action, NULL);
 }
 
-// The kernel passes all three arguments whatever SA_SIGINFO says, and old handlers count on it. A sanitizer, or a
-// handler that chains to this one, may pass something else. `frame` is known to be the kernel's if `info` lies right
-// after it.
+// The kernel passes all three arguments whatever SA_SIGINFO says, and old handlers count on it. But a sanitizer, or a
+// handler that chains to this one, may pass anything. So `frame` is changed only if `info` lies right after it, as it
+// does in the kernel's own frame.
 static void run_handler(uintptr_t signal, uintptr_t info, uintptr_t frame, stand_in *handler)
 {
     const size_t kernels_context_size = offsetof(ucontext_t, uc_sigmask) + sizeof(uint64_t);
@@ -74,39 +69,34 @@ static void run_handler(uintptr_t signal, uintptr_t info, uintptr_t frame, stand
         key_rights_apply_to((ucontext_t *)frame);
 }
 
-sighandler_t actions_hide(sighandler_t handler)
+sighandler_t actions_with_keys(sighandler_t handler)
 {
     return handlers_need_keys && is_function(handler) ? stand_in_for(handler, run_handler) : handler;
-}
-
-sighandler_t actions_show(sighandler_t handler)
-{
-    return stand_in_original(handler);
 }
 
 static int change_real(int signal, const struct sigaction *action, struct sigaction *old, action_setter *set)
 {
     struct sigaction real;
-    hidden_signals named = 0;
+    signal_bits note = 0;
     if (action) {
         real = *action;
-        real.sa_handler = actions_hide(real.sa_handler);
-        named = masks_hide(&real.sa_mask);
+        real.sa_handler = actions_with_keys(real.sa_handler);
+        note = masks_hide(&real.sa_mask);
     }
     if (set(signal, action ? &real : NULL, old) != 0)
         return -1;
-    if (old)
-        old->sa_handler = actions_show(old->sa_handler);
-    hidden_signals was = action ? atomic_exchange(&hidden[signal], named) : hidden[signal];
-    if (old)
-        masks_show_noted(&old->sa_mask, was);
+    signal_bits old_note = action ? atomic_exchange(&notes[signal], note) : notes[signal];
+    if (old) {
+        old->sa_handler = stand_in_original(old->sa_handler);
+        masks_show(&old->sa_mask, old_note);
+    }
     return 0;
 }
 
 static void reset_in_child(void)
 {
     process = getpid();
-    release();
+    release_lock();
 }
 
 __attribute__((constructor)) static void watch_forks(void)
@@ -118,15 +108,15 @@ bool actions_take_over(int signal, signal_handler *handler)
 {
     sigset_t mask;
     masks_hold_off(&mask);
-    spin();
-    bool first = !front[signal];
+    take_lock();
+    bool first = !own_handlers[signal];
     if (first) {
         process = getpid();
-        change_real(signal, NULL, kept_for(signal), NEXT(sigaction));
-        front[signal] = handler;
-        install_front(signal);
+        change_real(signal, NULL, &kept[signal], NEXT(sigaction));
+        own_handlers[signal] = handler;
+        install_own_handler(signal);
     }
-    release();
+    release_lock();
     masks_restore(&mask);
     return first;
 }
@@ -136,9 +126,9 @@ void actions_give_keys_to(int signal)
     struct sigaction installed;
     if (!handlers_need_keys || actions_kept(signal) || NEXT(sigaction)(signal, NULL, &installed) != 0)
         return;
-    // Another thread may set an action between the reading and the setting. That one must then be put back.
-    for (struct sigaction wanted = installed, replaced; actions_hide(wanted.sa_handler) != installed.sa_handler;) {
-        wanted.sa_handler = actions_hide(wanted.sa_handler);
+    // Another thread may set an action between our two calls. Ours has then replaced it, so it is installed again.
+    for (struct sigaction wanted = installed, replaced; actions_with_keys(wanted.sa_handler) != installed.sa_handler;) {
+        wanted.sa_handler = actions_with_keys(wanted.sa_handler);
         if (NEXT(sigaction)(signal, &wanted, &replaced) != 0 || replaced.sa_handler == installed.sa_handler)
             return;
         installed = wanted;
@@ -164,13 +154,13 @@ void actions_give_keys_to_cancellation(void)
     struct kernel_action action = {0};
     if (system_call(SYS_rt_sigaction, (long)SIGNAL_FOR_CANCELLING, NULL, &action, sizeof action.mask) != 0)
         return;
-    action.handler = actions_hide(action.handler);
+    action.handler = actions_with_keys(action.handler);
     system_call(SYS_rt_sigaction, (long)SIGNAL_FOR_CANCELLING, &action, NULL, sizeof action.mask);
 }
 
 bool actions_kept(int signal)
 {
-    return can_be_kept(signal) && front[signal];
+    return can_be_kept(signal) && own_handlers[signal];
 }
 
 bool actions_any_handler(void)
@@ -180,7 +170,7 @@ bool actions_any_handler(void)
 
 int actions_change(int signal, const struct sigaction *action, struct sigaction *old, action_setter *set)
 {
-    if (!can_be_kept(signal) || (front[signal] && process != getpid()))
+    if (!can_be_kept(signal) || (own_handlers[signal] && process != getpid()))
         return change_real(signal, action, old, set);
 
     // The program's structures are read and written outside the lock, where a fault can be handled.
@@ -189,17 +179,17 @@ int actions_change(int signal, const struct sigaction *action, struct sigaction 
     int result = 0;
     sigset_t mask;
     masks_hold_off(&mask);
-    spin();
-    if (!front[signal]) {
+    take_lock();
+    if (!own_handlers[signal]) {
         result = change_real(signal, action ? &wanted : NULL, &previous, set);
     } else {
-        previous = *kept_for(signal);
+        previous = kept[signal];
         if (action) {
-            *kept_for(signal) = wanted;
-            install_front(signal);
+            kept[signal] = wanted;
+            install_own_handler(signal);
         }
     }
-    release();
+    release_lock();
     masks_restore(&mask);
     if (old && result == 0)
         *old = previous;
@@ -213,8 +203,8 @@ static void block_really(void)
     masks_restore(&all);
 }
 
-// The signal is sent again as it came. It arrives when the handler returns, so a core shows the real place. Leaving
-// it to the instruction to fault again would not do: another thread may have opened the page by then.
+// Sends the signal again with the same siginfo. It arrives when the handler returns, so a core shows the real place. We
+// cannot rely on the instruction to fault again: another thread may have opened the page by then.
 static void die(int signal, const siginfo_t *info)
 {
     block_really();
@@ -222,8 +212,7 @@ static void die(int signal, const siginfo_t *info)
     system_call(SYS_rt_tgsigqueueinfo, (long)getpid(), system_call(SYS_gettid), (long)signal, info);
 }
 
-// A signal that was sent, and that the program has blocked, must stay pending: this is the one case where the block
-// is real.
+// A signal from kill that the program has blocked must stay pending, so here the block has to be real.
 static void keep_pending(int signal, ucontext_t *context)
 {
     block_really();
@@ -242,11 +231,11 @@ void actions_forward(int signal, siginfo_t *info, ucontext_t *context)
         return;
     }
 
-    spin();
-    struct sigaction action = *kept_for(signal);
+    take_lock();
+    struct sigaction action = kept[signal];
     if (is_function(action.sa_handler) && (unsigned)action.sa_flags & SA_RESETHAND)
-        kept_for(signal)->sa_handler = SIG_DFL;
-    release();
+        kept[signal].sa_handler = SIG_DFL;
+    release_lock();
     if (!is_function(action.sa_handler)) {
         if (fault || action.sa_handler == SIG_DFL)
             die(signal, info);
@@ -255,7 +244,7 @@ void actions_forward(int signal, siginfo_t *info, ucontext_t *context)
 
     if (!(action.sa_flags & SA_NODEFER))
         sigaddset(&action.sa_mask, signal);
-    hidden_signals before = masks_enter_handler(&context->uc_sigmask, &action.sa_mask);
+    signal_bits before = masks_enter_handler(&context->uc_sigmask, &action.sa_mask);
     run_handler((uintptr_t)signal, (uintptr_t)info, (uintptr_t)context, (void *)action.sa_sigaction);
     masks_leave_handler(before);
 }

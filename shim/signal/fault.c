@@ -28,14 +28,14 @@ static void read_context(struct fault *fault, const mcontext_t *machine)
 
 #elif defined(__aarch64__)
 
-// Loads have bit 22 set, or, where they extend a sign into 64 bits, bit 23 of the single-register forms.
+// A load has bit 22 set, except that a single-register load which sign-extends to 64 bits has bit 23 instead.
 static bool instruction_writes(uint32_t instruction)
 {
     bool single_integer = (instruction & 0x3c000000) == 0x38000000;
     return !(instruction >> 22 & (single_integer ? 3 : 1));
 }
 
-// The kernel leaves the exception's syndrome among the records after the registers. Emulators may not.
+// The kernel leaves the ESR register, which has a bit for a write, in a record after the others. Emulators may not.
 static bool writes(const mcontext_t *machine)
 {
     enum { SYNDROME_RECORD = 0x45535201, SYNDROME_WRITE = 1 << 6 };
@@ -176,7 +176,8 @@ void faults_start(fault_resolver *resolver)
 void faults_try(void (*function)(void *), void *argument)
 {
     install();
-    // Other signals wait, since a fault in one of the program's handlers would be taken for a fault of the function.
+    // Other signals are blocked, since a fault in one of the program's handlers would be taken for a fault of the
+    // function.
     sigset_t mask;
     masks_hold_off(&mask);
     void *buffer[5];

@@ -1,5 +1,5 @@
-// umguard's handler for SIGSEGV and SIGBUS: describes a fault, asks one function whether it is umguard's, and forwards
-// it to the program if not.
+// umguard's handler for SIGSEGV and SIGBUS. It describes a fault, asks the *resolver* whether it is umguard's, and
+// forwards it to the program if not. There is no lock. The resolver and `after` run in the signal handler.
 #pragma once
 
 #include <signal.h>
@@ -7,7 +7,7 @@
 #include "shim/base/terms.h"
 
 enum fault_kind {
-    FAULT_RIGHTS, // as mprotect makes
+    FAULT_RIGHTS, // the page's protection forbids the access
     FAULT_KEY,
     FAULT_UNMAPPED,
     FAULT_OTHER,
@@ -17,7 +17,7 @@ struct fault {
     enum fault_kind kind;
     enum access access;
     uintptr_t address, pc;
-    uint64_t registers; // a hash, with the address: the same again means that the thread got nowhere
+    uint64_t registers; // a hash of them and the address; if it repeats, the thread has made no progress
     ucontext_t *context;
 };
 
@@ -27,7 +27,7 @@ enum outcome {
     OUTCOME_STEP, // resume for this one instruction; see step_possible
 };
 
-// Runs with the program's other signals held off.
+// Runs with the program's other signals blocked.
 typedef enum outcome fault_resolver(const struct fault *fault);
 
 // Installs the handler, if that has not been done.
@@ -36,9 +36,10 @@ void faults_start(fault_resolver *resolver);
 // Runs a function that may read wild addresses, and abandons it if it faults. It must hold no lock when it does.
 void faults_try(void (*function)(void *), void *argument);
 
-// Makes steps possible where they can be. `after` runs, as the resolver does, when one has ended.
+// Turns on single steps, if they work here. `after` is called at the end of each.
 void faults_allow_steps(void (*after)(void));
 
-// For debuggers to break on: the handler is now in place; and a signal is about to go to the program, or to kill it.
+// Breakpoints for debuggers. The first is called once the handler is installed, and the second before a signal is
+// forwarded to the program or kills it.
 void umguard_on_start(void);
 void umguard_on_crash(void);

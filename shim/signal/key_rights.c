@@ -9,7 +9,7 @@ static _Atomic key_set shared_keys, shut_keys, programs_keys;
 static THREAD_LOCAL key_set denied_keys;
 static THREAD_LOCAL bool denials_lifted;
 
-// A key has a second bit, which forbids only writing.
+// Clears both of each key's bits: "access disabled" and "write disabled".
 static uint32_t without_limits(uint32_t rights, key_set keys)
 {
     return rights & ~(keys | keys << 1);
@@ -44,11 +44,11 @@ static bool has_register(void)
            features & ENABLED_BY_SYSTEM;
 }
 
-// The frame holds an XSAVE area, in which the processor says where each part lies. NULL if the register is not there.
+// Finds the saved PKRU register in the frame's XSAVE area, at the offset that CPUID gives. NULL if it is not there.
 static uint32_t *register_in(ucontext_t *frame)
 {
     enum { LAYOUT_LEAF = 0xd, KEY_PART = 9, MAGIC_AT = 464, MAGIC = 0x46505853, SIZE_AT = 480, PARTS_AT = 512 };
-    static _Atomic unsigned offset; // asking takes microseconds in a virtual machine
+    static _Atomic unsigned offset; // CPUID takes microseconds in a virtual machine
     if (!offset) {
         unsigned size, place, unused[2];
         __cpuid_count(LAYOUT_LEAF, KEY_PART, size, place, unused[0], unused[1]);
@@ -99,7 +99,7 @@ void key_rights_note_programs(int key, bool allocated)
 
 void key_rights_regain(void)
 {
-    // A handler starts with every key denied but the first.
+    // A handler starts with every key denied but key 0.
     if (!has_keys || read_register() != (EVERY_KEY & ~key_set_of(0)))
         return;
     if (shared_keys)

@@ -28,11 +28,11 @@ void key_rights_start(void);
 // The program has allocated this key for itself, or is about to free it.
 void key_rights_note_programs(int key, bool allocated);
 
-// Gives the keys back to a thread that is in a handler which umguard did not prepare, such as one from before CUDA
-// started. For calls whose effect outlasts the handler: a jump, a switch of context, and the making of a thread.
+// Gives the keys back to a thread that is in a handler with no stand-in, such as one that began before CUDA started.
+// Call it before anything that outlasts the handler: a jump, a switch of context, or the making of a thread.
 void key_rights_regain(void);
 
-// Says which keys umguard has allocated. The rest leaves all other keys alone, and does nothing before this.
+// Says which keys umguard has allocated. The functions below change only those, so before this they do nothing.
 void key_rights_manage(key_set shared, key_set shut);
 
 key_set key_rights_denied(void);
@@ -44,5 +44,5 @@ void key_rights_apply(void);
 // The same for the register that a signal's frame will restore.
 void key_rights_apply_to(ucontext_t *frame);
 
-// Lifts the thread's denials around a call that makes a thread, which would otherwise keep them for good.
+// Lifts the thread's denials around a call that makes a thread, since the new thread would inherit them for good.
 void key_rights_lift(bool lifted);

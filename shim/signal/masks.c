@@ -6,85 +6,71 @@
 #include "shim/base/symbols.h"
 #include "shim/base/system.h"
 
-enum { STAND_IN = SIGSTKFLT };
-enum { HIDDEN_SEGV = 1, HIDDEN_BUS = 2, HIDDEN_STAND_IN = 4, ALL_HIDDEN = 7 };
+#define SEGV SIGNAL_BIT(SIGSEGV)
+#define BUS SIGNAL_BIT(SIGBUS)
+#define PROXY SIGNAL_BIT(SIGSTKFLT)
+#define FAULTS (SEGV | BUS)
+#define ALL_THREE (FAULTS | PROXY)
 
-static const int hideable[] = {SIGSEGV, SIGBUS, STAND_IN};
-
-// Believed only while it agrees with the real mask about SIGSEGV. Where it does not, the mask was inherited or restored
-// behind the hooks' back, and is taken to hold all three signals or none.
-static THREAD_LOCAL hidden_signals noted;
+static THREAD_LOCAL signal_bits noted;
 
 static int change_real(int how, const sigset_t *set, sigset_t *old)
 {
     return NEXT(pthread_sigmask)(how, set, old);
 }
 
-hidden_signals masks_hide(sigset_t *set)
+signal_bits masks_hide(sigset_t *set)
 {
-    hidden_signals hidden = 0;
-    for (unsigned i = 0; i < COUNT(hideable); i++) {
-        if (sigismember(set, hideable[i]))
-            hidden |= (hidden_signals)(1U << i);
-        sigdelset(set, hideable[i]);
-    }
-    if (hidden & HIDDEN_SEGV)
-        sigaddset(set, STAND_IN);
+    signal_bits hidden = SIGNAL_BITS(set) & ALL_THREE;
+    SIGNAL_BITS(set) &= ~ALL_THREE;
+    if (hidden & SEGV)
+        SIGNAL_BITS(set) |= PROXY;
     return hidden;
 }
 
-void masks_show(sigset_t *set, hidden_signals hidden)
+// Which of the three signals the program believes blocked. If the note disagrees with the real mask about SIGSEGV, it
+// is stale: the mask was inherited, or set without a hook. The best guess is then all three signals or none.
+static signal_bits hidden_in(const sigset_t *real, signal_bits note)
 {
-    sigdelset(set, STAND_IN);
-    for (unsigned i = 0; i < COUNT(hideable); i++)
-        if (hidden >> i & 1)
-            sigaddset(set, hideable[i]);
+    if (SIGNAL_BITS(real) & PROXY)
+        return note & SEGV ? note : ALL_THREE;
+    return note & SEGV ? 0 : note;
 }
 
-static hidden_signals hidden_in(const sigset_t *real, hidden_signals note)
+void masks_show(sigset_t *real, signal_bits note)
 {
-    if (sigismember(real, STAND_IN))
-        return note & HIDDEN_SEGV ? note : ALL_HIDDEN;
-    return note & HIDDEN_SEGV ? 0 : note;
-}
-
-void masks_show_noted(sigset_t *real, hidden_signals note)
-{
-    masks_show(real, hidden_in(real, note));
+    SIGNAL_BITS(real) = (SIGNAL_BITS(real) & ~PROXY) | hidden_in(real, note);
 }
 
 int masks_change(int how, const sigset_t *set, sigset_t *old)
 {
     sigset_t real;
-    sigset_t before;
-    hidden_signals named = 0;
+    signal_bits named = 0;
     if (set) {
         real = *set;
         named = masks_hide(&real);
-        // In case something that bypassed the hooks has blocked them.
+        // A call that bypassed the hooks may have really blocked them.
         if (how == SIG_UNBLOCK)
-            masks_show(&real, (hidden_signals)((named & (HIDDEN_SEGV | HIDDEN_BUS)) |
-                                               (named & HIDDEN_SEGV ? HIDDEN_STAND_IN : 0)));
+            SIGNAL_BITS(&real) |= named & FAULTS;
     }
-    sigemptyset(&before);
+    sigset_t before = {{0}};
     int error = change_real(how, set ? &real : NULL, &before);
     if (error)
         return error;
 
-    hidden_signals was = hidden_in(&before, noted);
+    signal_bits was = hidden_in(&before, noted);
+    masks_show(&before, noted);
     if (set)
-        noted = how == SIG_SETMASK ? named : how == SIG_BLOCK ? was | named : was & (hidden_signals)~named;
-    if (old) {
-        masks_show(&before, was);
+        noted = how == SIG_SETMASK ? named : how == SIG_BLOCK ? was | named : was & ~named;
+    if (old)
         *old = before;
-    }
     return 0;
 }
 
 // The kernel and libc use only the first words of a saved mask. umguard keeps its note in the last word, with a
 // mark that tells it from whatever lay there before.
 enum { LAST_WORD = COUNT((sigset_t){0}.__val) - 1 };
-#define NOTE_MARK 0x756d677561726400UL
+#define NOTE_MARK 0x756d677561720000UL
 
 void masks_save_note(sigset_t *saved)
 {
@@ -94,40 +80,34 @@ void masks_save_note(sigset_t *saved)
 void masks_restore_note(const sigset_t *saved)
 {
     unsigned long word = saved->__val[LAST_WORD];
-    if ((word & ~(unsigned long)ALL_HIDDEN) == NOTE_MARK)
-        noted = word & ALL_HIDDEN;
+    if ((word & ~ALL_THREE) == NOTE_MARK)
+        noted = word & ALL_THREE;
 }
 
 void masks_adopt(void)
 {
-    sigset_t mask;
-    sigemptyset(&mask);
+    sigset_t mask = {{0}};
     change_real(SIG_BLOCK, NULL, &mask);
-    if (sigismember(&mask, SIGSEGV) || sigismember(&mask, SIGBUS))
+    if (SIGNAL_BITS(&mask) & FAULTS)
         masks_change(SIG_SETMASK, &mask, NULL);
 }
 
 bool masks_blocked(const sigset_t *real, int signal)
 {
-    sigset_t view;
-    sigemptyset(&view);
-    masks_show(&view, hidden_in(real, noted));
-    return sigismember(&view, signal);
+    return hidden_in(real, noted) & SIGNAL_BIT(signal);
 }
 
 void masks_all_but_faults(sigset_t *set)
 {
     sigfillset(set);
-    sigdelset(set, SIGSEGV);
-    sigdelset(set, SIGBUS);
-    set->__val[0] |= 1UL << (SIGNAL_FOR_CANCELLING - 1);
+    SIGNAL_BITS(set) = (SIGNAL_BITS(set) & ~FAULTS) | SIGNAL_BIT(SIGNAL_FOR_CANCELLING);
 }
 
 void masks_hold_off(sigset_t *old)
 {
     sigset_t set;
     masks_all_but_faults(&set);
-    system_call(SYS_rt_sigprocmask, (long)SIG_BLOCK, &set, old, sizeof set.__val[0]);
+    system_call(SYS_rt_sigprocmask, (long)SIG_BLOCK, &set, old, sizeof(signal_bits));
 }
 
 void masks_restore(const sigset_t *real)
@@ -135,25 +115,22 @@ void masks_restore(const sigset_t *real)
     change_real(SIG_SETMASK, real, NULL);
 }
 
-hidden_signals masks_enter_handler(const sigset_t *real, const sigset_t *added)
+signal_bits masks_enter_handler(const sigset_t *real, const sigset_t *added)
 {
-    hidden_signals before = noted;
+    signal_bits before = noted;
     sigset_t mask = *added;
-    hidden_signals hidden = hidden_in(real, noted) | masks_hide(&mask);
-    // The kernel's mask is shorter than a sigset_t: what follows it in a signal frame is not to be read.
-    for (int signal = 1; signal < NSIG; signal++)
-        if (sigismember(real, signal) == 1)
-            sigaddset(&mask, signal);
-    // SIGBUS alone is really blocked, which harms no legal touch. A note about it would go stale if the program left
-    // the handler by setcontext.
-    if (!(hidden & HIDDEN_SEGV) && sigismember(added, SIGBUS))
-        sigaddset(&mask, SIGBUS);
-    noted = hidden & HIDDEN_SEGV ? hidden : hidden_in(real, noted);
+    signal_bits hidden = hidden_in(real, noted) | masks_hide(&mask);
+    SIGNAL_BITS(&mask) |= SIGNAL_BITS(real);
+    // If the handler blocks SIGBUS but not SIGSEGV, the block is real, which harms no legal touch. A note about it
+    // would go stale if the program left the handler by setcontext.
+    if (!(hidden & SEGV))
+        SIGNAL_BITS(&mask) |= SIGNAL_BITS(added) & BUS;
+    noted = hidden & SEGV ? hidden : hidden_in(real, noted);
     change_real(SIG_SETMASK, &mask, NULL);
     return before;
 }
 
-void masks_leave_handler(hidden_signals before)
+void masks_leave_handler(signal_bits before)
 {
     noted = before;
 }
@@ -162,8 +139,5 @@ bool masks_signal_waiting(const sigset_t *real)
 {
     sigset_t pending;
     sigpending(&pending);
-    for (int signal = 1; signal < NSIG; signal++)
-        if (sigismember(&pending, signal) == 1 && sigismember(real, signal) == 0)
-            return true;
-    return false;
+    return SIGNAL_BITS(&pending) & ~SIGNAL_BITS(real);
 }

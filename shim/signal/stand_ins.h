@@ -1,6 +1,8 @@
-// Stand-ins for functions of the program's that the kernel or libc calls on a thread which umguard must prepare first:
-// signal handlers, and the functions of timers. A stand-in is bound to its function for good, so it stays right
-// wherever its address is kept. There is no lock, and all of it may run in a signal handler.
+// A *stand-in* is a function of umguard's that is installed in the place of a signal handler or a timer's function. It
+// prepares the thread, and then calls the program's function. The kernel and libc pass no argument that could say which
+// function that is, so there are 64 stand-ins, each bound to one function for good.
+//
+// There is no lock, and all of it may run in a signal handler.
 #pragma once
 
 #include <stdbool.h>
@@ -12,7 +14,7 @@ typedef void stand_in(uintptr_t first, uintptr_t second, uintptr_t third);
 // Prepares the thread, and calls the program's function with the arguments.
 typedef void stand_in_runner(uintptr_t first, uintptr_t second, uintptr_t third, stand_in *function);
 
-// Returns the function itself if the stand-ins have run out, or if it is one.
+// Returns `function` itself if the stand-ins have run out, or if it is a stand-in already.
 void *stand_in_for(void *function, stand_in_runner *runner);
 
 // Whether the last one is taken.

@@ -1,26 +1,21 @@
 #include "shim/signal/step.h"
 
-#include "shim/base/system.h"
-
-#ifdef __x86_64__
-
 #include <fcntl.h>
 #include <string.h>
 #include <sys/syscall.h>
 
-enum { TRAP_FLAG = 0x100 };
+#include "shim/base/system.h"
+#include "shim/signal/machine.h"
+#include "shim/signal/masks.h"
 
-static atomic_bool works;
+#define TRAP_FLAG 0x100UL
+
+static atomic_bool works; // never set on aarch64
 
 static THREAD_LOCAL volatile struct {
     bool under_way;
-    unsigned long mask; // the frame's own
+    signal_bits mask; // to restore when the step ends
 } step;
-
-static unsigned long bit_of(int signal)
-{
-    return 1UL << (signal - 1);
-}
 
 static bool read_traced(void)
 {
@@ -33,7 +28,7 @@ static bool read_traced(void)
     return strstr(status, "TracerPid:") && !strstr(status, "TracerPid:\t0");
 }
 
-// A debugger may come at any time.
+// A debugger may attach at any time, so the answer is kept for only 0.1 s.
 static bool traced(void)
 {
     static struct allowance readings;
@@ -43,24 +38,25 @@ static bool traced(void)
     return answer;
 }
 
-// A step unblocks SIGTRAP, and would let in one that the program is keeping for later.
+// A step unblocks SIGTRAP, so it would deliver one that the program has blocked.
 static bool trap_pending(void)
 {
-    unsigned long pending = 0;
+    signal_bits pending = 0;
     system_call(SYS_rt_sigpending, &pending, sizeof pending);
-    return pending & bit_of(SIGTRAP);
+    return pending & SIGNAL_BIT(SIGTRAP);
 }
 
 void steps_start(signal_handler *handler)
 {
+#ifdef __x86_64__
     if (actions_kept(SIGTRAP) || read_traced() || trap_pending() || !actions_take_over(SIGTRAP, handler))
         return;
-    unsigned long only_trap = ~bit_of(SIGTRAP);
-    unsigned long before;
+    signal_bits only_trap = ~SIGNAL_BIT(SIGTRAP);
+    signal_bits before;
     system_call(SYS_rt_sigprocmask, (long)SIG_SETMASK, &only_trap, &before, sizeof before);
     step.mask = only_trap;
     step.under_way = true;
-    // Below the stack pointer lie 128 bytes that the compiler may be using.
+    // Sets the trap flag. The push must skip the red zone, which the compiler may be using.
     __asm__ volatile("lea -128(%%rsp), %%rsp; pushfq; orq %0, (%%rsp); popfq; lea 128(%%rsp), %%rsp; nop"
                      :
                      : "i"(TRAP_FLAG)
@@ -68,58 +64,35 @@ void steps_start(signal_handler *handler)
     works = !step.under_way;
     step.under_way = false;
     system_call(SYS_rt_sigprocmask, (long)SIG_SETMASK, &before, NULL, sizeof before);
+#else
+    (void)handler;
+#endif
 }
 
 bool step_possible(const ucontext_t *context)
 {
-    if (!works || (context->uc_mcontext.gregs[REG_EFL] & TRAP_FLAG) || traced())
+    if (!works || (STATUS_FLAGS(context) & TRAP_FLAG) || traced())
         return false;
-    return !((context->uc_sigmask.__val[0] & bit_of(SIGTRAP)) && trap_pending());
+    return !((SIGNAL_BITS(&context->uc_sigmask) & SIGNAL_BIT(SIGTRAP)) && trap_pending());
 }
 
-// The kernel's mask is the first word of a sigset_t. A signal that the instruction itself raises kills if it is
-// blocked.
+// Blocks every signal but those that the instruction itself may raise, which would kill the process if blocked.
 void step_begin(ucontext_t *context)
 {
-    unsigned long *mask = context->uc_sigmask.__val;
+    signal_bits *mask = &SIGNAL_BITS(&context->uc_sigmask);
     step.mask = *mask;
     step.under_way = true;
-    *mask = (*mask | ~(bit_of(SIGSEGV) | bit_of(SIGBUS) | bit_of(SIGFPE) | bit_of(SIGILL))) & ~bit_of(SIGTRAP);
-    context->uc_mcontext.gregs[REG_EFL] |= TRAP_FLAG;
+    *mask = (*mask | ~(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGILL))) &
+            ~SIGNAL_BIT(SIGTRAP);
+    STATUS_FLAGS(context) |= TRAP_FLAG;
 }
 
 bool step_end(ucontext_t *context)
 {
-    if (!step.under_way || !(context->uc_mcontext.gregs[REG_EFL] & TRAP_FLAG))
+    if (!step.under_way || !(STATUS_FLAGS(context) & TRAP_FLAG))
         return false;
     step.under_way = false;
-    context->uc_sigmask.__val[0] = step.mask;
-    context->uc_mcontext.gregs[REG_EFL] &= ~(greg_t)TRAP_FLAG;
+    SIGNAL_BITS(&context->uc_sigmask) = step.mask;
+    STATUS_FLAGS(context) &= ~TRAP_FLAG;
     return true;
 }
-
-#else
-
-void steps_start(signal_handler *handler)
-{
-    (void)handler;
-}
-
-bool step_possible(const ucontext_t *context)
-{
-    (void)context;
-    return false;
-}
-
-void step_begin(ucontext_t *context)
-{
-    (void)context;
-}
-
-bool step_end(ucontext_t *context)
-{
-    (void)context;
-    return false;
-}
-
-#endif
