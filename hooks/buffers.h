@@ -1,5 +1,5 @@
 // The memory that one libc call is about to hand to the kernel. Each range is checked as a touch, and stays usable
-// until the call ends. May run in a signal handler.
+// until the call ends. It is on the caller's stack, so there is no lock. May run in a signal handler.
 #pragma once
 
 #include <signal.h>
@@ -15,14 +15,14 @@ typedef uintptr_t word;
 // Calls the real function with these arguments, each as its own type.
 typedef long libc_callee(const word *a);
 
-// Where among the arguments a call has the bytes that it moves.
+// A call's *payload* is the bytes that it moves. `at`, `size_at` and `offset_at` are positions among its arguments.
 struct payload {
     enum { PAYLOAD_NONE, PAYLOAD_DATA, PAYLOAD_ITEMS, PAYLOAD_VECTOR, PAYLOAD_MESSAGE, PAYLOAD_MESSAGES } form;
     enum access access;
     int at, size_at, offset_at;
 };
 
-// An argument that the call fills with what it cannot get a second time.
+// An *answer* is memory for a result that a repeated call would not get again, such as a sender's address.
 struct answer_place {
     int at;
     size_t size;

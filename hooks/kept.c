@@ -31,7 +31,7 @@ STDIO(void, setbuf)
 POSIX_AIO()
 POSIX_AIO(64)
 
-// The calls of libaio and liburing that start a queue.
+// The calls of libaio and liburing that create a queue. optional.h says how these hooks are reached.
 #define OPTIONAL(name, ...)                                                        \
     static _Atomic(void *) real_##name;                                            \
     static int hook_##name(EACH(DECLARED, __VA_ARGS__))                            \

@@ -1,7 +1,7 @@
-// Rare calls that could leave some of the program's code without the protection keys that managed memory carries. The
-// kernel takes every key away as it starts a signal handler, so the handler cannot use a stack in managed memory. And a
-// thread from clone copies the keys of its creator. umguard also notes which keys the program has for itself, so as
-// never to grant those.
+// Rare calls that could leave some of the program's code without the protection keys that managed memory carries:
+// - A thread from clone inherits its creator's denial of a key.
+// - The kernel starts a signal handler with no keys, so the handler cannot run on a stack in managed memory.
+// The hooks on pkey_alloc and pkey_free note the program's own keys, whose rights umguard must not change.
 #include <sched.h>
 #include <signal.h>
 #include <ucontext.h>

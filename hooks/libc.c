@@ -7,49 +7,39 @@
 #include "hooks/parameters.h"
 #include "shim/gate/filter.h"
 
+// Each word of a row has a quick test for whether its memory may be guarded, and a statement that lists that memory.
+// PIECES and PROCESS need no test, since their rows have another word that always says yes.
+#define READS(i, size) WORD(filter_hits(a[i], size), buffers_add(buffers, a[i], size, ACCESS_READ))
+#define WRITES(i, size) WORD(filter_hits(a[i], size), buffers_add(buffers, a[i], size, ACCESS_WRITE))
+#define TAKES(i, size) WORD(filter_hits(a[i], size), buffers_add_answer(buffers, i, size))
+#define PAYLOAD(test, ...) WORD(test, buffers_add_payload(buffers, (struct payload){__VA_ARGS__}))
+#define DATA(access, i, size, offset) PAYLOAD(filter_hits(a[i], a[size]), PAYLOAD_DATA, access, i, size, offset)
+#define ITEMS(access, i, size) PAYLOAD(filter_hits(a[i], a[size] * a[size + 1]), PAYLOAD_ITEMS, access, i, size, -1)
+#define VECTOR(access, i) PAYLOAD(filter_in_use(), PAYLOAD_VECTOR, access, i, -1, -1)
+#define MESSAGE(access, i) PAYLOAD(filter_in_use(), PAYLOAD_MESSAGE, access, i, -1, -1)
+#define MESSAGES(access, i) PAYLOAD(filter_in_use(), PAYLOAD_MESSAGES, access, i, -1, -1)
+#define PIECES(i) WORD(false, buffers_add_vector(buffers, a[i], a[i + 1], ACCESS_READ))
+#define PROCESS(access) \
+    WORD(false, if ((pid_t)a[0] == guard_status.process) buffers_add_vector(buffers, a[3], a[4], access))
+#define ADDRESS(i) WORD(filter_hits(a[i], 1) || filter_hits(a[i + 1], 1), buffers_add_address(buffers, i))
+#define LOCK(i) WORD(filter_hits(a[i], sizeof(pthread_rwlock_t)), buffers_add_lock(buffers, a[i]))
+#define ANYTHING(i) WORD(filter_in_use(), buffers_add_anything(buffers, a[i]))
+#define MASK(i) WORD(a[i], buffers_hide_mask(buffers, &a[i]))
+
 #define LIBC(result, symbol, types, what) ALIAS(result, symbol, #symbol, types, what)
 #define SYSTEM LIBC
 
-// The first pass makes memory_of_SYMBOL for each row, which lists the memory that the call uses.
+// The first pass makes each row's statements into a function.
+#define WORD(test, statement) statement;
 #define ALIAS(result, symbol, name, types, what)              \
     void memory_of_##symbol(struct buffers *buffers, word *a) \
     {                                                         \
         (void)a;                                              \
         what                                                  \
     }
-#define PAYLOAD(form, access, at, size_at, offset_at) \
-    buffers_add_payload(buffers, (struct payload){form, access, at, size_at, offset_at});
-#define READS(i, size) buffers_add(buffers, a[i], size, ACCESS_READ);
-#define WRITES(i, size) buffers_add(buffers, a[i], size, ACCESS_WRITE);
-#define DATA(access, i, size, offset) PAYLOAD(PAYLOAD_DATA, access, i, size, offset)
-#define ITEMS(access, i, size) PAYLOAD(PAYLOAD_ITEMS, access, i, size, -1)
-#define VECTOR(access, i) PAYLOAD(PAYLOAD_VECTOR, access, i, -1, -1)
-#define MESSAGE(access, i) PAYLOAD(PAYLOAD_MESSAGE, access, i, -1, -1)
-#define MESSAGES(access, i) PAYLOAD(PAYLOAD_MESSAGES, access, i, -1, -1)
-#define TAKES(i, size) buffers_add_answer(buffers, i, size);
-#define PIECES(i) buffers_add_vector(buffers, a[i], a[i + 1], ACCESS_READ);
-#define ADDRESS(i) buffers_add_address(buffers, i);
-#define LOCK(i) buffers_add_lock(buffers, a[i]);
-#define PROCESS(access)                      \
-    if ((pid_t)a[0] == guard_status.process) \
-        buffers_add_vector(buffers, a[3], a[4], access);
-#define ANYTHING(i) buffers_add_anything(buffers, a[i]);
-#define MASK(i) buffers_hide_mask(buffers, &a[i]);
 #include "hooks/libc.def"
-
-// The second pass makes the hooks. Here a row's READS, WRITES and so on expand to `|| test`, so that together they ask
-// whether any of that memory may be guarded.
+#undef WORD
 #undef ALIAS
-#undef PAYLOAD
-#undef READS
-#undef WRITES
-#undef TAKES
-#undef PIECES
-#undef ADDRESS
-#undef LOCK
-#undef PROCESS
-#undef ANYTHING
-#undef MASK
 
 #define PARAMETER(type, index) type a##index
 #define ARGUMENT(type, index) a##index
@@ -57,8 +47,9 @@
 #define FROM_WORD(type, index) (type) a[index]
 #define AS_LONG(result, call) (long)__builtin_choose_expr(__builtin_types_compatible_p(result, void), (call, 0), call)
 
-// The slow path is a function of its own, so that the fast path needs no frame and ends in a tail call. That also lets
-// a sanitizer see the program as the caller.
+// The second pass makes the hooks, which run the tests. The slow path is a function of its own, so that the fast path
+// needs no frame and ends in a tail call. That also lets a sanitizer see the program as the caller.
+#define WORD(test, statement) || (test)
 #define ALIAS(result, symbol, name, types, what)                                                         \
     EXPORT result hook_##symbol(NUMBERED(PARAMETER, UNWRAP types)) __asm__(#symbol);                     \
     static __typeof__(&hook_##symbol) next_##symbol(void)                                                \
@@ -82,18 +73,6 @@
             return next_##symbol()(NUMBERED(ARGUMENT, UNWRAP types));                                    \
         return (result)checked_##symbol(NUMBERED(ARGUMENT, UNWRAP types), CALLER);                       \
     }
-#define READS(i, size) || filter_hits(a[i], size)
-#define WRITES READS
-#define PAYLOAD(form, access, at, size_at, offset_at) \
-    || (form > PAYLOAD_ITEMS ? filter_in_use()        \
-                             : filter_hits(a[at], a[size_at & 3] * (form == PAYLOAD_ITEMS ? a[size_at + 1] : 1)))
-#define TAKES READS
-#define PIECES(i)
-#define ADDRESS(i) READS(i, 1) READS(i + 1, 1)
-#define LOCK(i) READS(i, sizeof(pthread_rwlock_t))
-#define PROCESS(access)
-#define ANYTHING(i) || filter_in_use()
-#define MASK(i) || a[i]
 #include "hooks/libc.def"
 
 void memory_of_ioctl(struct buffers *buffers, word *a)

@@ -1,5 +1,6 @@
-// MPI's calls. On one machine the receiving rank reads the sender's memory through the kernel, and the sender makes no
-// touch at all. So a send counts as one. The types of handles differ between MPI libraries, but each is one word.
+// The hooks on MPI. Between ranks on one machine, the receiver reads the sender's memory through the kernel, so nothing
+// traps in the sender. umguard therefore checks a send as a read of its buffer. The types of handles differ between MPI
+// libraries, but each fits in one word.
 #include <errno.h>
 
 #include "hooks/optional.h"
@@ -15,11 +16,11 @@ static _Atomic(void *) real_type_size, real_type_extent;
 struct form {
     const char *name;
     size_t parameters;
-    int at, peer;
+    int at, peer; // the positions of the count and of the other rank, or 0
     bool collective, large_counts;
 };
 
-// Of a message with gaps, only the first byte is known to be part.
+// The bytes that a send reads. If its datatype has gaps, only the first byte is checked.
 static size_t size_of(long count, uintptr_t type)
 {
     int (*get_size)(uintptr_t, int *) = real_type_size;
@@ -77,7 +78,7 @@ static void before_call(const struct form *form, uintptr_t from, const uintptr_t
         before_call(&(form), CALLER, (uintptr_t[]){words()});        \
         return ((__typeof__(&hook_##symbol))real_##symbol)(words()); \
     }
-// Fortran's bindings call the second name.
+// Fortran's bindings call PMPI_Send rather than MPI_Send.
 #define BOTH_NAMES(name, count) HOOK(name, form_of_##name, WORDS_##count) HOOK(P##name, form_of_##name, WORDS_##count)
 #define FUNCTION(name, count, at, peer, collective, count_type)                                                       \
     static const struct form form_of_##name = {#name, count, at, peer, collective, sizeof(count_type) > sizeof(int)}; \

@@ -1,6 +1,6 @@
-// stdio hands a long string straight to the kernel, where a closed page would lose the rest of it. And it reads strings
-// with the stream locked: a wait for the GPU would keep that lock from a callback that prints, and which the GPU is
-// waiting for. So once there is guarded memory, text is put together first and written afterwards.
+// The hooks on printf and puts. Once there is guarded memory, they copy the text first and write it afterwards, since:
+// - stdio passes a long string straight to the kernel, which would stop at a closed page.
+// - stdio reads strings with the stream locked. A wait for the GPU there would deadlock with a callback that prints.
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,7 +11,7 @@
 
 #pragma GCC diagnostic ignored "-Wformat-nonliteral"
 
-// `flag` is _FORTIFY_SOURCE's. Below 1, these check nothing.
+// `flag` is _FORTIFY_SOURCE's: below 1, these check nothing. The hooks pass -1 for a call that was not fortified.
 int __vsnprintf_chk(char *text, size_t size, int flag, size_t room, const char *format, va_list arguments);
 EXPORT int __vfprintf_chk(FILE *file, int flag, const char *format, va_list arguments);
 
@@ -24,7 +24,7 @@ static int format_into(char *text, size_t size, int flag, const char *format, va
     return length;
 }
 
-// Not inlined, so that other programs do not pay for its buffer.
+// False if it could not format the text. Not inlined, so that a program with no guarded memory needs no stack for it.
 __attribute__((noinline)) static bool print_formatted(FILE *file, int flag, const char *format, va_list arguments,
                                                       int *result)
 {
@@ -33,7 +33,7 @@ __attribute__((noinline)) static bool print_formatted(FILE *file, int flag, cons
     size_t size = (size_t)length;
     char *text = length < 0 ? NULL : size < sizeof small ? small : malloc(size + 1);
     bool formatted = text == small || (text && format_into(text, size + 1, flag, format, arguments) == length);
-    // Unlike printf and fputs, fwrite does not fail when the flush of a line does.
+    // fputs fails when printf would. fwrite, which a text with a zero byte needs, ignores a failed flush of a line.
     if (formatted)
         *result =
             (strlen(text) == size ? NEXT(fputs)(text, file) >= 0 : fwrite(text, 1, size, file) == size) ? length : -1;

@@ -1,5 +1,5 @@
-// The calls by which a program gives stdout or stderr a new destination on purpose. Reports follow those, and no other
-// file that comes to have the number: see output.h.
+// The calls by which a program redirects stdout or stderr on purpose. Reports follow such a redirection, but do not go
+// to any other file that happens to get descriptor 1 or 2: see report/output.h.
 #undef _FILE_OFFSET_BITS // or stdio.h would rename freopen
 
 #include <stdio.h>
@@ -28,7 +28,7 @@ EXPORT int dup3(int source, int target, int flags)
 
 static FILE *follow_stream(FILE *result)
 {
-    // A file of the program's own may have the number too.
+    // Another stream may have descriptor 1 or 2, if the program has closed stdout or stderr.
     if (result && (result == stdout || result == stderr))
         output_follow(fileno_unlocked(result));
     return result;

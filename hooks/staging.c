@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-// A larger transfer goes in parts, which no datagram needs.
+// A larger transfer is split into parts. No datagram is this large.
 enum { LARGEST_PART = 16 << 20 };
 
 static void release(struct stage *stage)
@@ -34,7 +34,8 @@ static char *reserve(struct stage *stage, size_t size)
     return stage->bytes;
 }
 
-static void carry(struct buffers *buffers, void *own, void *staged, size_t size, enum access access)
+// Copies the program's memory to the stage for ACCESS_READ, or back for ACCESS_WRITE. mempcpy is not hooked.
+static void copy_checked(struct buffers *buffers, void *own, void *staged, size_t size, enum access access)
 {
     int error = errno;
     buffers_add(buffers, (word)own, size, access);
@@ -61,20 +62,20 @@ static long move_parts(struct buffers *buffers, libc_callee *callee, word *a, si
         if (payload->offset_at >= 0)
             a[payload->offset_at] = offset + done;
         if (payload->access == ACCESS_READ)
-            carry(buffers, data + done, stage, part, ACCESS_READ);
+            copy_checked(buffers, data + done, stage, part, ACCESS_READ);
         long moved = callee(a);
         if (moved < 0)
             return done ? (long)done : moved;
         if (payload->access == ACCESS_WRITE)
-            carry(buffers, data + done, stage, smaller((size_t)moved, part), ACCESS_WRITE);
+            copy_checked(buffers, data + done, stage, smaller((size_t)moved, part), ACCESS_WRITE);
         done += (size_t)moved;
         if ((size_t)moved != part || done == size)
             return (long)done;
     }
 }
 
-// No other writer may come between the parts of a large transfer. So a stream stays locked, and a regular file first
-// gets the call as it is, which stops short only if the program lacks a sync.
+// A large transfer must not be interleaved with another thread's. So a stream stays locked between the parts. A regular
+// file first gets the whole call unstaged, which stops short only if the program lacks a sync.
 static long move_data(struct buffers *buffers, libc_callee *callee, word *a)
 {
     const struct payload *payload = &buffers->payload;
@@ -95,15 +96,15 @@ static long move_data(struct buffers *buffers, libc_callee *callee, word *a)
     return move_parts(buffers, callee, a, done < 0 ? 0 : (size_t)done, size) / (long)item;
 }
 
-// Copies up to `size` bytes between a vector's pieces and one run of the stage. With no run, only counts them.
-static size_t carry_vector(struct buffers *buffers, const struct msghdr *message, char *run, size_t size,
-                           enum access access)
+// Copies up to `size` bytes between a vector's pieces and `run`, in the stage. If `run` is NULL, only counts them.
+static size_t copy_vector(struct buffers *buffers, const struct msghdr *message, char *run, size_t size,
+                          enum access access)
 {
     size_t done = 0;
     for (size_t i = 0; i < message->msg_iovlen && done < size; i++) {
         size_t piece = smaller(message->msg_iov[i].iov_len, size - done);
         if (run)
-            carry(buffers, message->msg_iov[i].iov_base, run + done, piece, access);
+            copy_checked(buffers, message->msg_iov[i].iov_base, run + done, piece, access);
         done += piece;
     }
     return done;
@@ -115,19 +116,20 @@ struct envelope {
     char control[4096];
 };
 
-static void lend_envelope(struct msghdr *staged, struct envelope *envelope)
+static void stage_envelope(struct msghdr *staged, struct envelope *envelope)
 {
     staged->msg_name = staged->msg_name ? &envelope->name : NULL;
     if (staged->msg_control && staged->msg_controllen <= sizeof envelope->control)
         staged->msg_control = envelope->control;
 }
 
-static void take_envelope(struct buffers *buffers, struct msghdr *own, const struct msghdr *staged)
+static void return_envelope(struct buffers *buffers, struct msghdr *own, const struct msghdr *staged)
 {
     if (staged->msg_name)
-        carry(buffers, own->msg_name, staged->msg_name, smaller(own->msg_namelen, staged->msg_namelen), ACCESS_WRITE);
+        copy_checked(buffers, own->msg_name, staged->msg_name, smaller(own->msg_namelen, staged->msg_namelen),
+                     ACCESS_WRITE);
     if (staged->msg_control != own->msg_control)
-        carry(buffers, own->msg_control, staged->msg_control, staged->msg_controllen, ACCESS_WRITE);
+        copy_checked(buffers, own->msg_control, staged->msg_control, staged->msg_controllen, ACCESS_WRITE);
     own->msg_namelen = staged->msg_namelen;
     own->msg_controllen = staged->msg_controllen;
     own->msg_flags = staged->msg_flags;
@@ -146,7 +148,7 @@ static long move_messages(struct buffers *buffers, libc_callee *callee, word *a)
     size_t lead = page_ceiling(count * (sizeof(struct mmsghdr) + sizeof(struct iovec) + sizeof(struct envelope)));
     size_t size = lead;
     for (size_t i = 0; i < count; i++)
-        size += carry_vector(buffers, &own[i].msg_hdr, NULL, INT_MAX, payload->access);
+        size += copy_vector(buffers, &own[i].msg_hdr, NULL, INT_MAX, payload->access);
     struct mmsghdr *staged = (void *)reserve(&buffers->payload_stage, size);
     if (!staged)
         return callee(a);
@@ -156,13 +158,13 @@ static long move_messages(struct buffers *buffers, libc_callee *callee, word *a)
     for (size_t i = 0, used = lead; i < count; used += pieces[i++].iov_len) {
         char *run = (char *)staged + used;
         pieces[i] =
-            (struct iovec){run, carry_vector(buffers, &own[i].msg_hdr, payload->access == ACCESS_READ ? run : NULL,
-                                             smaller(size - used, INT_MAX), ACCESS_READ)};
+            (struct iovec){run, copy_vector(buffers, &own[i].msg_hdr, payload->access == ACCESS_READ ? run : NULL,
+                                            smaller(size - used, INT_MAX), ACCESS_READ)};
         staged[i].msg_hdr = own[i].msg_hdr;
         staged[i].msg_hdr.msg_iov = &pieces[i];
         staged[i].msg_hdr.msg_iovlen = 1;
         if (payload->access == ACCESS_WRITE)
-            lend_envelope(&staged[i].msg_hdr, &envelopes[i]);
+            stage_envelope(&staged[i].msg_hdr, &envelopes[i]);
     }
     a[payload->at] = payload->form == PAYLOAD_VECTOR ? (word)pieces : (word)staged;
     a[payload->at + 1] = payload->form == PAYLOAD_VECTOR ? 1 : a[payload->at + 1];
@@ -173,15 +175,15 @@ static long move_messages(struct buffers *buffers, libc_callee *callee, word *a)
             own[i].msg_len = staged[i].msg_len;
         if (payload->access == ACCESS_READ)
             continue;
-        carry_vector(buffers, &own[i].msg_hdr, pieces[i].iov_base, many ? staged[i].msg_len : (size_t)result,
-                     ACCESS_WRITE);
-        take_envelope(buffers, &own[i].msg_hdr, &staged[i].msg_hdr);
+        copy_vector(buffers, &own[i].msg_hdr, pieces[i].iov_base, many ? staged[i].msg_len : (size_t)result,
+                    ACCESS_WRITE);
+        return_envelope(buffers, &own[i].msg_hdr, &staged[i].msg_hdr);
     }
     return result;
 }
 
-// Each answer has two copies of the program's bytes: one for the call, and behind it one to see what the call changed.
-static void lend_answers(struct buffers *buffers, word *a)
+// Each answer is staged twice. The call gets the first copy, and the second shows afterwards what the call has changed.
+static void stage_answers(struct buffers *buffers, word *a)
 {
     size_t size = 0;
     for (unsigned i = 0; i < buffers->answer_count; i++)
@@ -189,14 +191,14 @@ static void lend_answers(struct buffers *buffers, word *a)
     char *staged = size ? reserve(&buffers->answer_stage, size) : NULL;
     for (const struct answer_place *answer = buffers->answers;
          staged && answer < buffers->answers + buffers->answer_count; answer++) {
-        carry(buffers, (void *)a[answer->at], staged, answer->size, ACCESS_READ);
+        copy_checked(buffers, (void *)a[answer->at], staged, answer->size, ACCESS_READ);
         memcpy(staged + answer->size, staged, answer->size);
         a[answer->at] = (word)staged;
         staged += page_ceiling(2 * answer->size);
     }
 }
 
-static void take_answers(struct buffers *buffers, const word *a)
+static void return_answers(struct buffers *buffers, const word *a)
 {
     for (unsigned i = 0; buffers->answer_stage.bytes && i < buffers->answer_count; i++) {
         const struct answer_place *answer = &buffers->answers[i];
@@ -204,7 +206,7 @@ static void take_answers(struct buffers *buffers, const word *a)
         size_t changed = answer->size;
         while (changed && staged[changed - 1] == staged[answer->size + changed - 1])
             changed--;
-        carry(buffers, (void *)buffers->words[answer->at], staged, changed, ACCESS_WRITE);
+        copy_checked(buffers, (void *)buffers->words[answer->at], staged, changed, ACCESS_WRITE);
     }
 }
 
@@ -212,11 +214,11 @@ long staging_call(struct buffers *buffers, libc_callee *callee)
 {
     word a[MOST_WORDS];
     memcpy(a, buffers->words, sizeof a);
-    lend_answers(buffers, a);
+    stage_answers(buffers, a);
     long result = buffers->payload.form == PAYLOAD_NONE    ? callee(a)
                   : buffers->payload.form <= PAYLOAD_ITEMS ? move_data(buffers, callee, a)
                                                            : move_messages(buffers, callee, a);
-    take_answers(buffers, a);
+    return_answers(buffers, a);
     staging_end(buffers);
     return result;
 }

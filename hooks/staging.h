@@ -1,11 +1,12 @@
 // Transfers to and from memory that a limited device's driver may close at any moment. A system call that met a closed
-// page would stop half way, or drop its datagram. So the bytes go through ordinary memory, and it is umguard's own copy
-// that meets the closed page, where it can wait. May run in a signal handler.
+// page would stop half way, or drop its datagram. So the call is given a *stage* of ordinary memory, and umguard copies
+// to and from that: a copy that meets a closed page can wait. There is no lock, and it may run in a signal handler.
 #pragma once
 
 #include "hooks/buffers.h"
 
-// Makes the call, whose memory has been listed. With no memory to be had, makes it as it is.
+// Makes the call, whose memory has been listed. If no stage can be mapped, passes the program's own memory.
 long staging_call(struct buffers *buffers, libc_callee *callee);
 
+// Frees the stages and unlocks the stream, after a call that was cancelled or left by a jump.
 void staging_end(struct buffers *buffers);

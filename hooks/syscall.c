@@ -1,5 +1,5 @@
-// syscall(). A number that libc.def describes is checked like that call. Any other call is not reported: if it
-// fails on locked memory, it is made again after a wait. The two calls that set signals up go to their own hooks.
+// The hook on syscall(). A call that libc.def describes is checked like libc's function. Any other is not reported: if
+// it fails on locked memory, it is made again after a wait. rt_sigaction and sigaltstack go to their own hooks.
 #include <linux/futex.h>
 #include <stdarg.h>
 #include <string.h>
@@ -23,7 +23,7 @@ static void memory_of_other(struct buffers *buffers, word *a)
     buffers_add_anything(buffers, 0);
     for (size_t i = 0; i < NUMBER_AT; i++)
         buffers_add_maybe(buffers, a[i]);
-    // Programs ask whether an address can be read by making a call fail on it.
+    // Programs test an address by making a call fail on it. So EFAULT leads to a wait only if an argument is guarded.
     buffers->use.opaque &= buffers->use.guarded;
 }
 
@@ -42,7 +42,7 @@ TAKES_AT(accept, 1, 2)
 TAKES_AT(accept4, 1, 2)
 TAKES_AT(rt_sigtimedwait, 1, 1)
 
-// As in kept.c.
+// The kernel will use the program's memory with no further call: see kept.c.
 static void memory_of_io_setup(struct buffers *buffers, word *a)
 {
     (void)buffers, (void)a;
@@ -50,7 +50,7 @@ static void memory_of_io_setup(struct buffers *buffers, word *a)
 }
 #define memory_of_io_uring_setup memory_of_io_setup
 
-// These two have their mask behind a second pointer.
+// The last argument of pselect6 and io_pgetevents points to a pair: the address of the mask, and its size.
 static void memory_of_pselect6(struct buffers *buffers, word *a)
 {
     for (size_t i = 1; i < 6; i++)
@@ -125,7 +125,7 @@ EXPORT long syscall(long number, ...)
     if (number == SYS_sigaltstack)
         return sigaltstack((const stack_t *)words[0], (stack_t *)words[1]);
     bool listed = (size_t)number < COUNT(numbered) && numbered[number].list;
-    // A child would return here too, with a copy of a lock that another thread may hold.
+    // The child of a clone returns here too, and must not take the guard's lock: its copy of that may be taken.
     if ((!listed && !filter_in_use()) || number == SYS_clone || number == CALL_CLONE3)
         return call_syscall(words);
     return buffers_call((struct caller){listed ? numbered[number].name : "syscall", CALLER},

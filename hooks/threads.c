@@ -1,6 +1,6 @@
-// The calls that make threads, or have libc make them, and that end them. umguard counts the program's threads, since
-// with only one there is nobody else to keep out of locked memory. And a new thread must not inherit its creator's
-// denial of a key.
+// The calls that create, join and cancel threads, or that have libc create them. umguard counts the program's threads,
+// since with only one there is nobody else to keep out of locked memory. And a new thread must not inherit its
+// creator's denial of a key.
 #include <netdb.h>
 #include <time.h>
 #include <unistd.h>
@@ -12,15 +12,10 @@
 #include "shim/signal/masks.h"
 #include "shim/signal/stand_ins.h"
 
-static bool by_program(uintptr_t caller)
-{
-    return !code_in_driver(caller);
-}
-
 static void before_making(uintptr_t caller)
 {
     TELL(EVENT_THREAD_START, &(struct caller){NULL, caller});
-    if (by_program(caller))
+    if (!code_in_driver(caller))
         guard_note_thread();
     key_rights_lift(true);
 }
@@ -28,7 +23,7 @@ static void before_making(uintptr_t caller)
 static int after_making(uintptr_t caller, int result)
 {
     key_rights_lift(false);
-    if (result != 0 && by_program(caller))
+    if (result != 0 && !code_in_driver(caller))
         guard_note_thread_end();
     return result;
 }
@@ -37,13 +32,13 @@ static int after_joining(uintptr_t caller, int result)
 {
     if (result != 0)
         return result;
-    if (by_program(caller))
+    if (!code_in_driver(caller))
         guard_note_thread_end();
     TELL(EVENT_THREAD_JOIN, &(struct caller){NULL, caller});
     return result;
 }
 
-// While its denials are lifted, the caller's store of the handle would not trap.
+// libc stores the new thread's handle while the caller's denials are lifted, so that store would not trap.
 static void check_handle(const pthread_t *handle, const char *call, uintptr_t caller)
 {
     touch_range(&(struct touch){(uintptr_t)handle, sizeof *handle, ACCESS_WRITE, .call = call, .pc = caller}, NULL);
@@ -80,7 +75,8 @@ static void *await_cancellation(void *unused)
     return unused;
 }
 
-// libc installs its handler in the first pthread_cancel, which sends the signal too. So that call must be umguard's.
+// The first pthread_cancel installs glibc's handler and sends its signal at once, which leaves no moment to give that
+// handler a stand-in. So umguard first cancels a thread of its own.
 static bool prepare_cancellation(void)
 {
     pthread_t thread;
@@ -125,7 +121,7 @@ EXPORT int mq_notify(mqd_t queue, const struct sigevent *event)
 
 EXPORT int getaddrinfo_a(int mode, struct gaicb *requests[], int count, struct sigevent *event)
 {
-    // libc's own threads run none of the program's code, but make those that do.
+    // libc's own threads run none of the program's code, but they create the thread that runs the callback.
     if (mode == GAI_NOWAIT && needs_thread(event))
         guard_note_thread();
     key_rights_lift(true);
@@ -134,7 +130,7 @@ EXPORT int getaddrinfo_a(int mode, struct gaicb *requests[], int count, struct s
     return result;
 }
 
-// glibc runs a timer's function with every signal blocked, and blocks them past the hooks.
+// glibc runs a timer's function with every signal blocked, and does not block them through a hooked call.
 static void run_timer_function(uintptr_t value, uintptr_t second, uintptr_t third, stand_in *function)
 {
     masks_adopt();

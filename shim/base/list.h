@@ -1,4 +1,4 @@
-// An intrusive, circular list. A link that is in no list points to itself.
+// An intrusive, circular list. A link that is in no list points to itself. The caller provides the locking.
 #pragma once
 
 #include <stdbool.h>
@@ -20,7 +20,7 @@ static inline void list_init(struct list *link)
     link->previous = link->next = link;
 }
 
-// Of a head: it has no members. Of a member's link: it is in no list.
+// For a head, whether the list is empty. For a member's link, whether it is in no list.
 static inline bool list_empty(const struct list *link)
 {
     return link->next == link;

@@ -64,7 +64,7 @@ void *map_remove(struct map *map, uintptr_t key)
         return NULL;
     void *value = slot->value;
 
-    // Later keys move back into the hole, so that a table with much churn never fills with gravestones.
+    // Later keys move back into the hole, so that a table with much churn needs no tombstones.
     size_t mask = map->capacity - 1;
     size_t hole = (size_t)(slot - map->slots);
     for (size_t i = (hole + 1) & mask; map->slots[i].key; i = (i + 1) & mask) {

@@ -1,4 +1,5 @@
-// A hash table from non-zero words to pointers. A zeroed map is empty. The caller provides the locking.
+// A hash table from non-zero words to pointers. A zeroed map is empty. The caller provides the locking, and
+// all of it may run in a signal handler.
 #pragma once
 
 #include <stdbool.h>

@@ -50,8 +50,8 @@ struct errand {
     void *argument;
 };
 
-// Away from the alternate stack, the kernel takes it for unused, and would put a signal that cannot be blocked, such
-// as the one behind setuid, on top of the handler's frame.
+// Once the stack pointer has left the alternate stack, the kernel takes that for unused. A signal that cannot be
+// blocked, such as glibc's for setuid, would then overwrite the handler's frame. So the alternate stack is disabled.
 static void run_without_alternate_stack(void *argument)
 {
     const struct errand *errand = argument;
@@ -62,12 +62,12 @@ static void run_without_alternate_stack(void *argument)
         NEXT(sigaltstack)(&alternate, NULL);
 }
 
-// ThreadSanitizer's, if the program has it. They cover writes too.
+// ThreadSanitizer's, if the program has it. Despite their names, they cover writes too.
 extern void AnnotateIgnoreReadsBegin(const char *file, int line) __attribute__((weak));
 extern void AnnotateIgnoreReadsEnd(const char *file, int line) __attribute__((weak));
 
-// It sees umguard's calls to libc, but not the atomics that hand stacks and symbols from thread to thread, and would
-// report races. A build that it has instrumented shows it both.
+// ThreadSanitizer sees umguard's calls to libc, but not the atomics that hand stacks and symbols from thread to thread,
+// so it would report false races. That does not apply if umguard itself is built with it.
 static void tell_race_detector(void (*annotation)(const char *file, int line))
 {
 #ifdef __SANITIZE_THREAD__

@@ -1,8 +1,8 @@
-// Unwinding, reading symbols and calling the driver need more stack than a touching thread may have left: an
-// alternate signal stack can be 8 KiB. Lock-free; may run in a signal handler.
+// Stacks of umguard's own. Unwinding, reading symbols and calling the driver need more stack than a touching thread may
+// have left: an alternate signal stack can be 8 KiB. There is no lock, and all of it may run in a signal handler.
 #pragma once
 
-// Sets one stack aside while there are mappings to be had.
+// Maps one stack now, in case the process later runs out of mappings.
 void own_stack_reserve(void);
 
 // Runs the function on a stack of umguard's, with cancellation off.

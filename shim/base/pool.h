@@ -1,4 +1,4 @@
-// Memory for umguard's own records. It comes from mmap, because a signal handler takes and gives it, and because the
+// Memory for umguard's own records. It comes from mmap, because it is used in signal handlers, and because the
 // program's malloc may itself hand out managed memory. The caller provides the locking.
 #pragma once
 

@@ -27,7 +27,7 @@ static void update_reach_upwards(struct range *range)
         range = range->parent;
 }
 
-// Hangs `replacement`, which may be NULL, where `range` hangs.
+// Puts `replacement`, which may be NULL, in the place of `range` under its parent.
 static void replace(struct ranges *set, const struct range *range, struct range *replacement)
 {
     struct range *parent = range->parent;

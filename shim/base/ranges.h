@@ -1,5 +1,5 @@
 // A set of address ranges, ordered by their starts. They may overlap. It is an intrusive treap, with no recursion and
-// no allocation. A zeroed set is empty. The caller provides the locking.
+// no allocation. A zeroed set is empty. The caller provides the locking, and all of it may run in a signal handler.
 #pragma once
 
 #include <stdint.h>
