@@ -6,9 +6,6 @@
 #include <string.h>
 #include <strings.h>
 
-#define BLANKS " \t\r\n"
-#define SEPARATORS ":," BLANKS
-
 // clang-format off
 #define ROW(name, type, value, initial, maximum, help) \
     {#name, value, initial, OPTION_##type, maximum, offsetof(struct options, name), help}
@@ -169,7 +166,7 @@ static bool fail_with_choices(struct parser *parser, const struct option_row *ro
 static const struct option_row *name_read(struct parser *parser)
 {
     const char *name = parser->next;
-    size_t length = strcspn(name, "=" SEPARATORS);
+    size_t length = strcspn(name, "=" OPTIONS_SEPARATORS);
     parser->next += length;
 
     // The spelling of the command's flags, --log-path, is good here too.
@@ -198,13 +195,13 @@ static bool value_read(struct parser *parser, const struct option_row *row, char
     for (;; next++) {
         if (quote && !*next)
             return fail(parser, "the value of %s has no closing %c", row->name, quote);
-        if (quote ? *next == quote && *++next != quote : strchr(SEPARATORS, *next) != NULL)
+        if (quote ? *next == quote && *++next != quote : strchr(OPTIONS_SEPARATORS, *next) != NULL)
             break;
         if (length == PATH_MAX - 1)
             return fail(parser, "the value of %s is longer than %d bytes", row->name, PATH_MAX - 1);
         value[length++] = *next;
     }
-    if (!strchr(SEPARATORS, *next))
+    if (!strchr(OPTIONS_SEPARATORS, *next))
         return fail(parser, "the value of %s goes on after its closing %c", row->name, quote);
     value[length] = '\0';
     parser->next = next;
@@ -218,7 +215,7 @@ static bool setting_read(struct parser *parser, struct options *options)
         return false;
     parser->last = row;
 
-    size_t blanks = strspn(parser->next, BLANKS);
+    size_t blanks = strspn(parser->next, OPTIONS_BLANKS);
     if (parser->next[blanks] != '=') {
         if (row->type == OPTION_SWITCH)
             return value_store(options, row, "1");
@@ -226,9 +223,9 @@ static bool setting_read(struct parser *parser, struct options *options)
         return fail_with_choices(parser, row);
     }
     parser->next += blanks + 1;
-    // "log_path= mode=sync" clears the path, while "log_path = x" and "mode= sync" can only mean one thing.
+    // Blanks after '=' are skipped, as in "log_path = x" or "mode= sync". But "log_path= mode=sync" clears the path.
     if (blanks || row->type != OPTION_TEXT)
-        parser->next += strspn(parser->next, BLANKS);
+        parser->next += strspn(parser->next, OPTIONS_BLANKS);
 
     char value[PATH_MAX] = "";
     if (!value_read(parser, row, value))
@@ -255,7 +252,7 @@ bool options_parse(struct options *options, const char *text, char *error, size_
     if (strnlen(parser.next, OPTIONS_MAX_TEXT + 1) > OPTIONS_MAX_TEXT)
         return fail(&parser, "the options are longer than %d bytes", OPTIONS_MAX_TEXT);
     for (;;) {
-        parser.next += strspn(parser.next, SEPARATORS);
+        parser.next += strspn(parser.next, OPTIONS_SEPARATORS);
         if (!*parser.next)
             return true;
         // Docker's --env-file passes quotes on as they are written.
@@ -265,28 +262,6 @@ bool options_parse(struct options *options, const char *text, char *error, size_
         if (!setting_read(&parser, options))
             return false;
     }
-}
-
-bool options_quote(const char *value, char *quoted, size_t quoted_size)
-{
-    bool plain = *value && !strpbrk(value, "\"';" SEPARATORS);
-    size_t needed = plain ? 1 : 3;
-    for (const char *letter = value; *letter; letter++)
-        needed += *letter == '\'' ? 2 : 1;
-    if (needed > quoted_size)
-        return false;
-
-    if (!plain)
-        *quoted++ = '\'';
-    for (; *value; value++) {
-        if (*value == '\'')
-            *quoted++ = '\'';
-        *quoted++ = *value;
-    }
-    if (!plain)
-        *quoted++ = '\'';
-    *quoted = '\0';
-    return true;
 }
 
 void options_print_help(int file)

@@ -36,6 +36,9 @@ struct options {
     char pin[PATH_MAX];
 };
 
+#define OPTIONS_BLANKS " \t\r\n"
+#define OPTIONS_SEPARATORS ":," OPTIONS_BLANKS
+
 // The longest UMGUARD_OPTIONS, in bytes.
 enum { OPTIONS_MAX_TEXT = 32768 };
 
@@ -65,10 +68,6 @@ extern const struct option_row option_rows[];
 // Fills `options` with the defaults, then applies `text`, which may be NULL. On failure `error` names the option and
 // its valid choices.
 bool options_parse(struct options *options, const char *text, char *error, size_t error_size);
-
-// Writes `value` in a form that the parser reads back unchanged after "NAME=". False when it does not fit: twice the
-// value's length plus three bytes always does.
-bool options_quote(const char *value, char *quoted, size_t quoted_size);
 
 // Writes the table of options, with their defaults, to a file descriptor.
 void options_print_help(int file);

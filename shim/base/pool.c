@@ -1,25 +1,7 @@
 #include "shim/base/pool.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-
-#ifdef __SANITIZE_ADDRESS__
-
-// AddressSanitizer sees mistakes only in memory from malloc.
-void *pool_take(struct pool *pool, size_t size)
-{
-    (void)pool;
-    return calloc(1, size);
-}
-
-void pool_give(struct pool *pool, void *memory, size_t size)
-{
-    (void)pool, (void)size;
-    free(memory);
-}
-
-#else
 
 enum { CHUNK = 256 << 10 };
 
@@ -73,5 +55,3 @@ void pool_give(struct pool *pool, void *memory, size_t size)
     *(void **)memory = pool->spare[class];
     pool->spare[class] = memory;
 }
-
-#endif

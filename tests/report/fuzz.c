@@ -2,7 +2,8 @@
 //
 //     clang -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -I. -D_GNU_SOURCE
 //         -DUMGUARD_VERSION='""' -DFUZZ_TARGET=fuzz_options tests/report/fuzz.c shim/base/options.c
-//         shim/base/{lasting,system,text}.c shim/stack/names.c shim/report/{path_pattern,suppressions}.c -o build/fuzz
+//         shim/base/{lasting,system,text}.c shim/stack/names.c shim/report/{path_pattern,suppressions}.c
+//         tools/umguard/common/quote.c -o build/fuzz
 //     build/fuzz -max_total_time=60 -dict=tests/report/fuzz.dict
 #include "tests/report/fuzz.h"
 
@@ -14,6 +15,7 @@
 #include "shim/report/path_pattern.h"
 #include "shim/report/suppressions.h"
 #include "shim/stack/names.h"
+#include "tools/umguard/common/quote.h"
 
 #define REQUIRE(condition) require(condition, #condition)
 

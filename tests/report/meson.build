@@ -6,7 +6,8 @@ if get_option('b_sanitize') != 'none' or meson.is_cross_build() or not cc.has_mu
   sanitizers = []
 endif
 parser_sources = options_source + files('fuzz.c', '../../shim/base/lasting.c', '../../shim/stack/names.c',
-  '../../shim/report/path_pattern.c', '../../shim/report/suppressions.c', '../../shim/base/text.c')
+  '../../shim/report/path_pattern.c', '../../shim/report/suppressions.c', '../../shim/base/text.c',
+  '../../tools/umguard/common/quote.c')
 test('report-parsers',
   executable('report_parsers_test', 'options_test.c', 'suppressions_test.c', 'text_test.c', 'fuzz_test.c', parser_sources,
     c_args: sanitizers, link_args: sanitizers, dependencies: [test_support, report_deps]),

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "tests/support/process.h"
+#include "tools/umguard/common/quote.h"
 
 static struct options options;
 static char error[512];

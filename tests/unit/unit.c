@@ -1,6 +1,7 @@
 #include "tests/unit/unit.h"
 
 #include <sanitizer/lsan_interface.h>
+#include <stdlib.h>
 
 #include "shim/base/map.h"
 
@@ -10,24 +11,24 @@ static size_t bytes_out;
 static size_t requests_left = SIZE_MAX;
 static uint64_t random_state;
 
-// The linker's --wrap sends the library's calls through these.
-void *__real_pool_take(struct pool *from, size_t size);
-void __real_pool_give(struct pool *to, void *memory, size_t size);
-
+// The linker's --wrap sends the library's calls to these two. They use malloc, since AddressSanitizer sees mistakes
+// only in memory from that. pool_test.c tests the real pool.
 void *__wrap_pool_take(struct pool *from, size_t size)
 {
     if (requests_left == 0)
         return NULL;
     requests_left--;
     bytes_out += size;
-    return __real_pool_take(from, size);
+    (void)from;
+    return calloc(1, size);
 }
 
 void __wrap_pool_give(struct pool *to, void *memory, size_t size)
 {
     if (memory)
         bytes_out -= size;
-    __real_pool_give(to, memory, size);
+    (void)to;
+    free(memory);
 }
 
 size_t pool_bytes_out(void)

@@ -20,7 +20,7 @@ command_dependencies = [jansson, libdl]
 command_sources = files(
   'main.c',
   'common/command.c', 'common/environment.c', 'common/flags.c', 'common/guarded.c', 'common/journals.c',
-  'common/parts.c', 'common/preloadable.c', 'common/printable.c', 'common/program.c',
+  'common/parts.c', 'common/preloadable.c', 'common/printable.c', 'common/program.c', 'common/quote.c',
   'info/info.c', 'info/libcuda.c', 'info/platform.c', 'info/recommendation.c', 'info/self_test.c', 'info/specimen.c',
   'info/survey.c',
   'profile/profile.c', 'profile/table.c', 'profile/tally.c', 'profile/timeline.c', 'profile/waste.c',

@@ -9,6 +9,7 @@
 #include "shim/base/options.h"
 #include "tools/umguard/common/command.h"
 #include "tools/umguard/common/environment.h"
+#include "tools/umguard/common/quote.h"
 
 enum { ERROR_SIZE = 1024 };
 
