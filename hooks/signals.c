@@ -9,6 +9,7 @@
 
 #include "shim/base/symbols.h"
 #include "shim/base/system.h"
+#include "shim/gate/filter.h"
 #include "shim/guard/guard.h"
 #include "shim/signal/actions.h"
 #include "shim/signal/masks.h"
@@ -61,13 +62,13 @@ static int set_by_number(int number, const struct sigaction *action, struct siga
     return (int)result;
 }
 
-// The kernel gets the call as it is if sigaction would refuse it, if a pointer is bad, or if umguard has no SIGSEGV
-// handler yet and so cannot test the pointers.
+// The call goes to the kernel unchanged if sigaction would refuse it or `wanted` is a bad pointer. It also does before
+// umguard has a SIGSEGV handler, without which that pointer cannot be tested.
 long signals_rt_sigaction(int number, const struct kernel_action *wanted, struct kernel_action *old, size_t mask_size)
 {
     bool libcs_own = number >= SIGNAL_FOR_CANCELLING && number < SIGRTMIN;
     if (!actions_kept(SIGSEGV) || libcs_own || mask_size != sizeof wanted->mask ||
-        (wanted && !system_readable(wanted, sizeof *wanted)) || (old && !system_readable(old, sizeof *old))) {
+        (wanted && !system_readable(wanted, sizeof *wanted))) {
         long result = NEXT(syscall)(SYS_rt_sigaction, (long)number, wanted, old, mask_size);
         if (wanted && result == 0 && !libcs_own)
             after_installing(number);
@@ -75,9 +76,14 @@ long signals_rt_sigaction(int number, const struct kernel_action *wanted, struct
     }
     struct sigaction action = wanted ? in_libcs_form(*wanted) : (struct sigaction){0}, before;
     int result = change_action(number, wanted ? &action : NULL, &before, set_by_number);
-    if (old && result == 0)
-        *old = in_kernels_form(&before);
-    return result;
+    if (!old || result != 0)
+        return result;
+    // The kernel tests `old` by storing the real action there. Guarded memory may be closed, and is left to fault.
+    if (!filter_hits((uintptr_t)old, sizeof *old) &&
+        NEXT(syscall)(SYS_rt_sigaction, (long)number, NULL, old, mask_size) != 0)
+        return -1;
+    *old = in_kernels_form(&before);
+    return 0;
 }
 
 EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)

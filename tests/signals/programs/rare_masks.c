@@ -1,7 +1,9 @@
 // The rarer ways to block every signal, each around a touch. A fault with SIGSEGV really blocked kills.
+#include <errno.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -168,6 +170,19 @@ static void actions_reset_by_number(void)
     touch();
 }
 
+// The kernel sets the action before it finds that it cannot store the old one.
+static void old_action_is_not_writable(void)
+{
+    counter = gpu_start_and_touch();
+    static const unsigned long ignore[4] = {(unsigned long)SIG_IGN}, default_action[4] = {0};
+    void *read_only = mmap(NULL, sizeof ignore, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(syscall(SYS_rt_sigaction, SIGUSR1, ignore, read_only, sizeof(unsigned long)) == -1 && errno == EFAULT);
+    raise(SIGUSR1);
+    REQUIRE(syscall(SYS_rt_sigaction, SIGSEGV, NULL, read_only, sizeof(unsigned long)) == -1 && errno == EFAULT);
+    REQUIRE(syscall(SYS_rt_sigaction, SIGSEGV, default_action, 8L, sizeof(unsigned long)) == -1 && errno == EFAULT);
+    touch();
+}
+
 int main(int argc, char **argv)
 {
     static const struct program_case cases[] = {CASE(bsd_calls),
@@ -176,6 +191,7 @@ int main(int argc, char **argv)
                                                 CASE(contexts),
                                                 CASE(jumps_restore_the_mask),
                                                 CASE(jump_in_a_handler_before_cuda),
-                                                CASE(actions_reset_by_number)};
+                                                CASE(actions_reset_by_number),
+                                                CASE(old_action_is_not_writable)};
     return program_run(cases, COUNT(cases), argc, argv);
 }
