@@ -7,30 +7,30 @@
 #include "hooks/parameters.h"
 #include "shim/gate/filter.h"
 
-// Each word of a row has a quick test for whether its memory may be guarded, and a statement that lists that memory.
-// PIECES and PROCESS need no test, since their rows have another word that always says yes.
-#define READS(i, size) WORD(filter_hits(a[i], size), buffers_add(buffers, a[i], size, ACCESS_READ))
-#define WRITES(i, size) WORD(filter_hits(a[i], size), buffers_add(buffers, a[i], size, ACCESS_WRITE))
-#define TAKES(i, size) WORD(filter_hits(a[i], size), buffers_add_answer(buffers, i, size))
-#define PAYLOAD(test, ...) WORD(test, buffers_add_payload(buffers, (struct payload){__VA_ARGS__}))
+// Each clause of a row has a quick test for whether its memory may be guarded, and a statement that lists that memory.
+// PIECES and PROCESS need no test, since their rows have another clause that always says yes.
+#define READS(i, size) CLAUSE(filter_hits(a[i], size), buffers_add(buffers, a[i], size, ACCESS_READ))
+#define WRITES(i, size) CLAUSE(filter_hits(a[i], size), buffers_add(buffers, a[i], size, ACCESS_WRITE))
+#define TAKES(i, size) CLAUSE(filter_hits(a[i], size), buffers_add_answer(buffers, i, size))
+#define PAYLOAD(test, ...) CLAUSE(test, buffers_add_payload(buffers, (struct payload){__VA_ARGS__}))
 #define DATA(access, i, size, offset) PAYLOAD(filter_hits(a[i], a[size]), PAYLOAD_DATA, access, i, size, offset)
 #define ITEMS(access, i, size) PAYLOAD(filter_hits(a[i], a[size] * a[size + 1]), PAYLOAD_ITEMS, access, i, size, -1)
 #define VECTOR(access, i) PAYLOAD(filter_in_use(), PAYLOAD_VECTOR, access, i, -1, -1)
 #define MESSAGE(access, i) PAYLOAD(filter_in_use(), PAYLOAD_MESSAGE, access, i, -1, -1)
 #define MESSAGES(access, i) PAYLOAD(filter_in_use(), PAYLOAD_MESSAGES, access, i, -1, -1)
-#define PIECES(i) WORD(false, buffers_add_vector(buffers, a[i], a[i + 1], ACCESS_READ))
+#define PIECES(i) CLAUSE(false, buffers_add_vector(buffers, a[i], a[i + 1], ACCESS_READ))
 #define PROCESS(access) \
-    WORD(false, if ((pid_t)a[0] == guard_status.process) buffers_add_vector(buffers, a[3], a[4], access))
-#define ADDRESS(i) WORD(filter_hits(a[i], 1) || filter_hits(a[i + 1], 1), buffers_add_address(buffers, i))
-#define LOCK(i) WORD(filter_hits(a[i], sizeof(pthread_rwlock_t)), buffers_add_lock(buffers, a[i]))
-#define ANYTHING(i) WORD(filter_in_use(), buffers_add_anything(buffers, a[i]))
-#define MASK(i) WORD(a[i], buffers_hide_mask(buffers, &a[i]))
+    CLAUSE(false, if ((pid_t)a[0] == guard_status.process) buffers_add_vector(buffers, a[3], a[4], access))
+#define ADDRESS(i) CLAUSE(filter_hits(a[i], 1) || filter_hits(a[i + 1], 1), buffers_add_address(buffers, i))
+#define LOCK(i) CLAUSE(filter_hits(a[i], sizeof(pthread_rwlock_t)), buffers_add_lock(buffers, a[i]))
+#define ANYTHING(i) CLAUSE(filter_in_use(), buffers_add_anything(buffers, a[i]))
+#define MASK(i) CLAUSE(a[i], buffers_hide_mask(buffers, &a[i]))
 
 #define LIBC(result, symbol, types, what) ALIAS(result, symbol, #symbol, types, what)
 #define SYSTEM LIBC
 
 // The first pass makes each row's statements into a function.
-#define WORD(test, statement) statement;
+#define CLAUSE(test, statement) statement;
 #define ALIAS(result, symbol, name, types, what)              \
     void memory_of_##symbol(struct buffers *buffers, word *a) \
     {                                                         \
@@ -38,7 +38,7 @@
         what                                                  \
     }
 #include "hooks/libc.def"
-#undef WORD
+#undef CLAUSE
 #undef ALIAS
 
 #define PARAMETER(type, index) type a##index
@@ -49,7 +49,7 @@
 
 // The second pass makes the hooks, which run the tests. The slow path is a function of its own, so that the fast path
 // needs no frame and ends in a tail call. That also lets a sanitizer see the program as the caller.
-#define WORD(test, statement) || (test)
+#define CLAUSE(test, statement) || (test)
 #define ALIAS(result, symbol, name, types, what)                                                         \
     EXPORT result hook_##symbol(NUMBERED(PARAMETER, UNWRAP types)) __asm__(#symbol);                     \
     static __typeof__(&hook_##symbol) next_##symbol(void)                                                \

@@ -12,7 +12,7 @@
 
 static atomic_flag lock = ATOMIC_FLAG_INIT;
 static signal_handler *_Atomic own_handlers[NSIG];
-static struct sigaction kept[SIGSEGV + 1]; // the highest of the three signals
+static struct sigaction kept[SIGSEGV + 1]; // by signal, of which SIGSEGV is the highest that can be kept
 static _Atomic bool any_handler;
 static _Atomic bool handlers_need_keys;
 static pid_t process; // a vfork child shares this memory, but not the actions

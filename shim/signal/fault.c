@@ -176,8 +176,7 @@ void faults_start(fault_resolver *resolver)
 void faults_try(void (*function)(void *), void *argument)
 {
     install();
-    // Other signals are blocked, since a fault in one of the program's handlers would be taken for a fault of the
-    // function.
+    // Other signals are blocked, or a fault in one of the program's handlers would be blamed on the function.
     sigset_t mask;
     masks_hold_off(&mask);
     void *buffer[5];
