@@ -1,7 +1,7 @@
-// Rare calls that could leave some of the program's code without the protection keys that managed memory carries. The
-// kernel takes every key away as it starts a signal handler, so the handler cannot use a stack in managed memory. And a
-// thread from clone copies the keys of its creator. umguard also notes which keys the program has for itself, so as
-// never to grant those.
+// Rare calls that could leave some of the program's code without the protection keys that managed memory carries:
+// - A thread from clone inherits its creator's denial of a key.
+// - The kernel starts a signal handler with no keys, so the handler cannot run on a stack in managed memory.
+// The hooks on pkey_alloc and pkey_free note the program's own keys, whose rights umguard must not change.
 #include <sched.h>
 #include <signal.h>
 #include <ucontext.h>
@@ -11,9 +11,6 @@
 #include "shim/gate/filter.h"
 #include "shim/guard/guard.h"
 #include "shim/signal/key_rights.h"
-
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 
 ROUTE void *route_clone(int (*run)(void *), void *stack, int flags)
 {
@@ -54,6 +51,3 @@ int pkey_free(int key)
     key_rights_note_programs(key, false);
     return NEXT(pkey_free)(key);
 }
-
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
