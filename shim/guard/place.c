@@ -25,15 +25,11 @@ void place_start(void)
 
 enum in_allocator place_in_allocator(const struct stack *stack)
 {
-    struct trace trace;
-    trace.depth = 0;
-    if (stack)
-        stack_trace(stack, &trace);
     bool left_library = false;
-    for (uint32_t depth = 0; depth < trace.depth; depth++) {
-        left_library |= stack_module(stack, depth) != stack_module(stack, 0);
+    for (uint32_t depth = 0; stack && depth < stack->depth; depth++) {
+        left_library |= stack->modules[depth] != stack->modules[0];
         for (size_t i = 0; i < COUNT(allocator); i++)
-            if (allocator[i].start <= trace.pc[depth] && trace.pc[depth] < allocator[i].end)
+            if (allocator[i].start <= stack->pc[depth] && stack->pc[depth] < allocator[i].end)
                 return left_library ? INTERRUPTED_ALLOCATOR : IN_ALLOCATOR;
     }
     return NOT_IN_ALLOCATOR;

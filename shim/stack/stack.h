@@ -17,7 +17,7 @@ struct trace {
     uintptr_t pc[TRACE_DEPTH + TRACE_PYTHON_DEPTH];
 };
 
-// The kept copy of a trace. Its fields are for this folder and shim/report: others only pass the pointer on.
+// The kept copy of a trace. Only this folder changes it.
 struct stack {
     uint32_t depth, python_depth;
     bool faulted;

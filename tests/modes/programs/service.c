@@ -352,7 +352,7 @@ static void polls_the_host_behind_much_work(void)
     gpu_start();
     word *flag = make_flag(), *answer = make_answer(), *words = gpu_managed(4096);
     *flag = *answer = 0;
-    for (int i = 0; i < 50; i++) {
+    for (int i = 0; i < 300; i++) {
         gpu_add(NULL, words, i ? 0 : SLOW_US);
         MUST(cuMemsetD8Async((CUdeviceptr)words, 0, 4, NULL));
     }
