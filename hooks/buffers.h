@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <sys/socket.h>
 
-#include "shim/guard/touch.h"
+#include "shim/touch/touch.h"
 
 // A call's arguments, which are all integers and pointers. syscall() has its number in the last.
 enum { MOST_WORDS = 7, NUMBER_AT = MOST_WORDS - 1 };

@@ -7,7 +7,7 @@
 
 #include "hooks/optional.h"
 #include "hooks/parameters.h"
-#include "shim/guard/guard.h"
+#include "shim/touch/kept.h"
 
 #define EXPORTED(result, name, note, ...)             \
     EXPORT result name(EACH(DECLARED, __VA_ARGS__))   \

@@ -9,8 +9,8 @@
 #include "hooks/trampoline.h"
 #include "shim/base/symbols.h"
 #include "shim/gate/filter.h"
-#include "shim/guard/guard.h"
 #include "shim/signal/key_rights.h"
+#include "shim/touch/kept.h"
 
 ROUTE void *route_clone(int (*run)(void *), void *stack, int flags)
 {

@@ -5,7 +5,7 @@
 #include "hooks/sanitizer.h"
 #include "shim/base/symbols.h"
 #include "shim/gate/filter.h"
-#include "shim/guard/touch.h"
+#include "shim/touch/touch.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)
 _Noreturn void __chk_fail(void);

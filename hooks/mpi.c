@@ -6,6 +6,8 @@
 #include "hooks/optional.h"
 #include "shim/cuda/call.h"
 #include "shim/gate/filter.h"
+#include "shim/touch/kept.h"
+#include "shim/touch/touch.h"
 
 // No call has a buffer after this argument.
 enum { LAST_BUFFER = 5 };

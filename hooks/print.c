@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "shim/gate/filter.h"
-#include "shim/guard/touch.h"
+#include "shim/touch/touch.h"
 
 #pragma GCC diagnostic ignored "-Wformat-nonliteral"
 

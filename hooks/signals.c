@@ -10,10 +10,10 @@
 #include "shim/base/symbols.h"
 #include "shim/base/system.h"
 #include "shim/gate/filter.h"
-#include "shim/guard/guard.h"
 #include "shim/signal/actions.h"
 #include "shim/signal/masks.h"
 #include "shim/signal/stand_ins.h"
+#include "shim/touch/kept.h"
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 

@@ -9,6 +9,7 @@
 #include "hooks/buffers.h"
 #include "hooks/signals.h"
 #include "shim/gate/filter.h"
+#include "shim/touch/kept.h"
 
 static void memory_of_futex(struct buffers *buffers, word *a)
 {

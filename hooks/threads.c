@@ -11,6 +11,8 @@
 #include "shim/signal/actions.h"
 #include "shim/signal/masks.h"
 #include "shim/signal/stand_ins.h"
+#include "shim/touch/kept.h"
+#include "shim/touch/touch.h"
 
 static void before_making(uintptr_t caller)
 {

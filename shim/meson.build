@@ -8,21 +8,22 @@ subdir('stack')
 subdir('report')
 
 # These need neither a driver nor signals, so the unit tests build them alone.
-base_sources = system_source + files('base/budget.c', 'base/map.c', 'base/mappings.c', 'base/pool.c', 'base/ranges.c',
+base_sources = system_source + files('base/map.c', 'base/mappings.c', 'base/pool.c', 'base/ranges.c',
   'base/thread.c')
 model_sources = files('model/blocker.c', 'model/claims.c', 'model/judge.c', 'model/model.c', 'model/needs.c',
   'model/steps.c')
-gate_sources = files('gate/choice.c', 'gate/cuts.c', 'gate/filter.c', 'gate/keys.c', 'gate/pages.c',
+gate_sources = files('gate/budget.c', 'gate/choice.c', 'gate/cuts.c', 'gate/filter.c', 'gate/keys.c', 'gate/pages.c',
   'gate/retags.c', 'signal/key_rights.c')
 arena_source = files('cuda/arena.c')
 traffic_source = files('observers/traffic.c')
 
 guard_sources = files(
   'guard/advice.c', 'guard/buffers.c', 'guard/claims.c', 'guard/contested.c', 'guard/describe.c', 'guard/edges.c',
-  'guard/faults.c', 'guard/freed.c', 'guard/guard.c', 'guard/hold.c', 'guard/kept.c', 'guard/kinds.c',
-  'guard/lanes.c', 'guard/lock.c', 'guard/observe.c', 'guard/obstacle.c', 'guard/openings.c', 'guard/overreads.c',
-  'guard/place.c', 'guard/pointers.c', 'guard/samples.c', 'guard/streams.c', 'guard/touch.c', 'guard/wait.c',
-  'guard/work.c')
+  'guard/freed.c', 'guard/guard.c', 'guard/hold.c', 'guard/kinds.c', 'guard/lanes.c', 'guard/lock.c',
+  'guard/observe.c', 'guard/openings.c', 'guard/pointers.c', 'guard/samples.c', 'guard/streams.c', 'guard/work.c')
+touch_sources = files(
+  'touch/calls.c', 'touch/edge_touch.c', 'touch/faults.c', 'touch/kept.c', 'touch/obstacle.c', 'touch/overreads.c',
+  'touch/place.c', 'touch/wait.c')
 cuda_sources = arena_source + files(
   'cuda/blocks.c', 'cuda/call.c', 'cuda/callbacks.c', 'cuda/capture.c', 'cuda/copies.c', 'cuda/detour.c',
   'cuda/events.c', 'cuda/graphs.c', 'cuda/hints.c', 'cuda/kernels.c', 'cuda/launch.c', 'cuda/lifetime.c',
@@ -32,8 +33,8 @@ observer_sources = traffic_source + files(
   'observers/journal.c', 'observers/ledger.c', 'observers/profile.c', 'observers/residence.c', 'observers/syncs.c',
   'observers/texts.c', 'observers/where.c')
 
-shim_sources = base_sources + model_sources + gate_sources + report_sources + guard_sources + cuda_sources + \
-  observer_sources + files('base/code.c', 'driver/driver.c')
+shim_sources = base_sources + model_sources + gate_sources + report_sources + guard_sources + touch_sources + \
+  cuda_sources + observer_sources + files('base/code.c', 'driver/driver.c')
 
 # Asserts the guard's invariant whenever its lock is released.
 check_source = files('guard/check.c')

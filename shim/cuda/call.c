@@ -4,8 +4,10 @@
 #include <string.h>
 
 #include "shim/cuda/poll.h"
-#include "shim/guard/place.h"
 #include "shim/report/report.h"
+#include "shim/signal/actions.h"
+#include "shim/touch/kept.h"
+#include "shim/touch/place.h"
 
 bool launches_block;
 
@@ -15,6 +17,9 @@ static void prepare(void *calls)
     driver = *(const struct driver *)calls;
     launches_block = blocking && strcmp(blocking, "1") == 0;
     streams_start();
+    if (guard.gate.keys.shut)
+        actions_give_keys();
+    guard_note_stand_in();
 }
 
 // Threads may race through here: it takes the loader's lock, so nobody may be made to wait for it.

@@ -7,6 +7,7 @@
 #include "shim/cuda/unwatched.h"
 #include "shim/gate/filter.h"
 #include "shim/guard/pointers.h"
+#include "shim/touch/touch.h"
 
 enum memory {
     MEMORY_PAGEABLE, // or managed memory that the copy reaches from the host

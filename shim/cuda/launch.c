@@ -9,6 +9,7 @@
 #include "shim/cuda/unwatched.h"
 #include "shim/gate/filter.h"
 #include "shim/report/report.h"
+#include "shim/touch/touch.h"
 
 // A read of guarded memory would be a touch.
 static bool may_read(struct arguments *found, const void *bytes, size_t size)

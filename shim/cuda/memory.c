@@ -12,6 +12,7 @@
 #include "shim/gate/filter.h"
 #include "shim/report/report.h"
 #include "shim/report/turn.h"
+#include "shim/touch/touch.h"
 
 // Makes a call that frees memory, and tells the guard what that means for the streams.
 typedef cu_result freeing(const struct driver_call *call, cu_pointer pointer, cu_stream handle);

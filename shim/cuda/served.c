@@ -4,6 +4,7 @@
 #include "shim/cuda/blocks.h"
 #include "shim/cuda/memory.h"
 #include "shim/cuda/poll.h"
+#include "shim/touch/touch.h"
 
 // A slab takes allocations of up to an eighth of its size.
 enum { SMALL_SLAB = HUGE_PAGE, LARGE_SLAB = 32 << 20, SLAB_SHARE = 8 };

@@ -4,7 +4,7 @@
 // The caller provides the locking, except for `other_threads`. All of it may run in a signal handler.
 #pragma once
 
-#include "shim/base/budget.h"
+#include "shim/gate/budget.h"
 #include "shim/gate/keys.h"
 
 // The program's threads beside its first, less those that it has joined. The driver's own count as one, and only

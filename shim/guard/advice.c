@@ -1,7 +1,5 @@
 #include "shim/guard/advice.h"
 
-#include "shim/guard/touch.h"
-
 // Past this many, a list of streams is of no use to the reader.
 enum { MOST_NAMED = 4 };
 

@@ -1,6 +1,8 @@
 // The buffers that exist. As in records.h, a function needs the guard's lock unless its name begins with guard_.
 #pragma once
 
+#include <signal.h>
+
 #include "shim/guard/records.h"
 
 // A buffer as plain values, which are good without the lock.
@@ -82,7 +84,23 @@ void buffer_place(struct buffer_record *buffer);
 // From now on nothing locks it.
 void buffer_unguard(struct buffer_record *buffer);
 
-struct touch;
+// The host's use of some memory.
+struct touch {
+    uintptr_t address;
+    size_t size;
+    enum access access;
+    const char *call;     // NULL for a fault
+    uintptr_t pc;         // the instruction that faulted, or where the hook returns to
+    bool for_copy;        // the driver is about to make it
+    bool unsure;          // it may not be made at all, so it is let in without a verdict
+    bool frees;           // the call frees or unregisters the memory
+    const sigset_t *mask; // the program's, while its signals are held off
+};
+
+static inline uintptr_t touch_end(const struct touch *touch)
+{
+    return touch->address + smaller(touch->size, UINTPTR_MAX - touch->address);
+}
 
 struct judgement buffer_judge(struct buffer_record *buffer, const struct touch *touch);
 

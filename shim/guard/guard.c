@@ -9,8 +9,6 @@
 #include "shim/guard/lanes.h"
 #include "shim/guard/observe.h"
 #include "shim/report/report.h"
-#include "shim/signal/actions.h"
-#include "shim/stack/recent.h"
 
 enum { EXIT_BAD_OPTIONS = 2 };
 
@@ -137,9 +135,8 @@ static void explain_gate(void)
 
 void guard_start(const struct machine *machine, void (*prepare)(void *), void *argument)
 {
-    // These take the loader's lock, so no thread may be made to wait for them.
+    // This takes the loader's lock, so no thread may be made to wait for it.
     unwind_load();
-    recent_load();
 
     guard_lock();
     bool first = guard_status.phase == PHASE_IDLE;
@@ -150,9 +147,6 @@ void guard_start(const struct machine *machine, void (*prepare)(void *), void *a
     guard_unlock();
     if (first) {
         prepare(argument);
-        if (guard.gate.keys.shut)
-            actions_give_keys();
-        guard_note_stand_in();
         if (when_starting)
             when_starting();
         event_tell(&(struct event){.kind = EVENT_START});

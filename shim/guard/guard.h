@@ -85,26 +85,3 @@ void guard_note_launcher(void);
 // The program has queued a callback, or made a graph with a host node. So its code will run on a thread of the
 // driver's.
 void guard_note_callback(void);
-
-// ---- Users of memory that umguard cannot prepare: kept.c ----
-
-// The kernel, or a thread of libc's, may use any of the program's memory from now on. This may come before CUDA.
-void guard_note_async_io(void);
-
-// Some of the program's code may run without the keys, so free memory must carry none from now on.
-void guard_note_keyless_code(void);
-
-// After a function of the program's has been given a stand-in. Once the last is taken, the next signal handler would
-// run without the keys.
-void guard_note_stand_in(void);
-
-// The program will use the memory at this address as a stack. It must stay open while it is free, also to a thread
-// with no keys: a signal handler needs its stack before umguard can give it any.
-void guard_note_stack(uintptr_t address);
-
-// stdio will hand the buffer at this address, if it is a guarded one, to the kernel.
-void guard_note_stdio_buffer(uintptr_t address);
-
-// Another process may use the buffer at this address through the kernel; with 0, any buffer. `collective` is NULL, or
-// the call in which it may read any part of it.
-void guard_note_message_buffer(uintptr_t address, const struct caller *collective);

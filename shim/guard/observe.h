@@ -3,7 +3,6 @@
 #pragma once
 
 #include "shim/base/events.h"
-#include "shim/guard/touch.h"
 #include "shim/guard/work.h"
 
 struct event {

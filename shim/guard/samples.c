@@ -1,7 +1,6 @@
 #include "shim/guard/samples.h"
 
 #include "shim/guard/advice.h"
-#include "shim/guard/touch.h"
 #include "shim/stack/recent.h"
 
 // Each costs up to a page's hash at every launch and sync.

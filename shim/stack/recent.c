@@ -32,11 +32,6 @@ struct known {
 // no mark in that word, which happens above a frame that realigns the stack.
 static struct table tree;
 
-void recent_load(void)
-{
-    unwind_load();
-}
-
 // Counts the marks that match. This never reads beyond the stack: a return address that matches fixes the size of the
 // next frame, so the next mark is in a live word. A function that uses alloca has no fixed size, but it has a frame
 // pointer, which is a mark too.

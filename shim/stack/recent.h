@@ -5,8 +5,5 @@
 
 #include "shim/stack/stack.h"
 
-// Call it outside signal handlers, before the first recent_stack.
-void recent_load(void);
-
 // The result of trace_capture and stack_keep, where `caller` is a hook's return address.
 const struct stack *recent_stack(uintptr_t caller);

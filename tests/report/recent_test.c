@@ -32,7 +32,7 @@ static void descend(unsigned path, unsigned depth, size_t padding)
 
 Test(recent, tells_many_stacks_of_one_size_apart)
 {
-    recent_load();
+    unwind_load();
     for (unsigned round = 0; round < 3 * 4 * 512; round++)
         descend(round % 512, 9, round / 512 % 4 * 64);
     cr_assert_eq(mismatches, 0);
@@ -46,7 +46,7 @@ static void on_signal(int number)
 
 Test(recent, sees_past_a_signal)
 {
-    recent_load();
+    unwind_load();
     cr_assert_eq(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, NULL), 0);
     for (int round = 0; round < 3; round++) {
         raise(SIGUSR1);
@@ -58,7 +58,7 @@ Test(recent, sees_past_a_signal)
 // Without these, every launch would unwind.
 Test(recent, each_return_address_has_its_place)
 {
-    recent_load();
+    unwind_load();
     struct walk walk;
     struct trace trace;
     size_t first = unwind_trace(&walk, &trace, (uintptr_t)__builtin_return_address(0), false);

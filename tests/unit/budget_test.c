@@ -1,8 +1,8 @@
 // The budget, on a clock of the test's own.
 #include <math.h>
 
-#include "shim/base/budget.h"
 #include "shim/base/system.h"
+#include "shim/gate/budget.h"
 #include "tests/unit/unit.h"
 
 static struct budget budget;

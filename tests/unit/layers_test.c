@@ -18,7 +18,8 @@ static const struct {
     {"gate", "base signal"},
     {"report", "base stack"},
     {"guard", "base signal driver stack model gate report"},
-    {"cuda", "base driver stack model gate report guard"},
+    {"touch", "base signal stack model gate report guard"},
+    {"cuda", "base signal driver stack model gate report guard touch"},
     {"observers", "include base stack report guard"},
 };
 

@@ -11,7 +11,6 @@
 #pragma once
 
 #include "shim/guard/buffers.h"
-#include "shim/guard/touch.h"
 
 enum decision { DECISION_LEGAL, DECISION_WAIT, DECISION_GO_AHEAD };
 

@@ -1,4 +1,4 @@
-#include "shim/base/budget.h"
+#include "shim/gate/budget.h"
 
 #include <math.h>
 

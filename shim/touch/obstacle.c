@@ -1,4 +1,4 @@
-#include "shim/guard/obstacle.h"
+#include "shim/touch/obstacle.h"
 
 #include "shim/guard/advice.h"
 #include "shim/guard/hold.h"

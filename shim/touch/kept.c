@@ -1,9 +1,10 @@
-// Users of the program's memory that umguard can neither prepare nor make wait: the kernel or another process that
-// keeps a pointer, and code that runs without the keys. From then on, no page that holds a free byte is closed to them.
+#include "shim/touch/kept.h"
+
 #include "shim/gate/filter.h"
 #include "shim/guard/edges.h"
 #include "shim/guard/observe.h"
 #include "shim/signal/stand_ins.h"
+#include "shim/touch/touch.h"
 
 static void open_all_edges(void)
 {

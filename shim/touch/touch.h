@@ -5,25 +5,7 @@
 // preserved.
 #pragma once
 
-#include "shim/guard/records.h"
-#include "shim/signal/fault.h"
-
-struct touch {
-    uintptr_t address;
-    size_t size;
-    enum access access;
-    const char *call;     // NULL for a fault
-    uintptr_t pc;         // the instruction that faulted, or where the hook returns to
-    bool for_copy;        // the driver is about to make it
-    bool unsure;          // it may not be made at all, so it is let in without a verdict
-    bool frees;           // the call frees or unregisters the memory
-    const sigset_t *mask; // the program's, while its signals are held off
-};
-
-static inline uintptr_t touch_end(const struct touch *touch)
-{
-    return touch->address + smaller(touch->size, UINTPTR_MAX - touch->address);
-}
+#include "shim/guard/buffers.h"
 
 // Puts the fault handler in place, before any memory of this kind is closed.
 void touch_start_faults(const struct buffer_kind *kind);

@@ -3,8 +3,8 @@
 // All of it may run in a signal handler.
 #pragma once
 
-#include "shim/guard/buffers.h"
-#include "shim/guard/touch.h"
+#include "shim/signal/fault.h"
+#include "shim/touch/touch.h"
 
 // What was learnt of a touch under the guard's lock, for use after it.
 struct ruling {

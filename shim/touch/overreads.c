@@ -1,7 +1,6 @@
-#include "shim/guard/overreads.h"
+#include "shim/touch/overreads.h"
 
 #include "shim/guard/buffers.h"
-#include "shim/guard/touch.h"
 #include "shim/signal/machine.h"
 
 enum { LONGEST_OVERREAD = 256, LONGEST_BACK_READ = 64 };

@@ -1,19 +1,19 @@
-#include "shim/guard/wait.h"
+#include "shim/touch/wait.h"
 
 #include <sched.h>
 
 #include "shim/base/code.h"
 #include "shim/base/own_stack.h"
 #include "shim/guard/advice.h"
-#include "shim/guard/edges.h"
 #include "shim/guard/hold.h"
 #include "shim/guard/observe.h"
-#include "shim/guard/obstacle.h"
-#include "shim/guard/place.h"
 #include "shim/guard/pointers.h"
 #include "shim/model/steps.h"
 #include "shim/report/report.h"
 #include "shim/signal/masks.h"
+#include "shim/touch/edge_touch.h"
+#include "shim/touch/obstacle.h"
+#include "shim/touch/place.h"
 
 // A wait spins, then yields, as the driver's own does unless it was asked to block. After that it sleeps for a
 // sixteenth of its age, and so overshoots by no more than that.

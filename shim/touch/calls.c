@@ -1,14 +1,12 @@
 // Touches that come through a hook, before they are made.
-#include "shim/guard/touch.h"
-
 #include <errno.h>
 
 #include "shim/base/code.h"
 #include "shim/gate/filter.h"
-#include "shim/guard/edges.h"
 #include "shim/guard/observe.h"
 #include "shim/report/report.h"
 #include "shim/signal/masks.h"
+#include "shim/touch/edge_touch.h"
 
 // A free page that is closed opens with this much around it. Less would cost the GPU its huge pages.
 enum { PIECE = 2 << 20 };

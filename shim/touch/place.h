@@ -2,7 +2,7 @@
 // signal handler.
 #pragma once
 
-#include "shim/guard/touch.h"
+#include "shim/guard/buffers.h"
 
 // Finds the program's allocator. It takes the loader's lock.
 void place_start(void);

@@ -4,11 +4,11 @@
 #include "shim/base/code.h"
 #include "shim/base/own_stack.h"
 #include "shim/gate/filter.h"
-#include "shim/guard/edges.h"
 #include "shim/guard/freed.h"
-#include "shim/guard/overreads.h"
-#include "shim/guard/place.h"
 #include "shim/report/report.h"
+#include "shim/touch/edge_touch.h"
+#include "shim/touch/overreads.h"
+#include "shim/touch/place.h"
 
 // One look at a fault.
 struct trap {

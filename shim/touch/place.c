@@ -1,4 +1,4 @@
-#include "shim/guard/place.h"
+#include "shim/touch/place.h"
 
 #include <dlfcn.h>
 #include <malloc.h>
