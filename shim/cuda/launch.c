@@ -12,24 +12,27 @@
 #include "shim/touch/touch.h"
 
 // A read of guarded memory would be a touch.
-static bool may_read(struct arguments *found, const void *bytes, size_t size)
+static inline bool may_read(struct arguments *found, const void *bytes, size_t size)
 {
-    bool guarded = filter_hits((uintptr_t)bytes, size);
-    found->guarded |= guarded;
-    found->known &= !guarded;
-    return !guarded;
+    uintptr_t start = (uintptr_t)bytes;
+    bool one_page = (start ^ (start + size - 1)) >> FILTER_PAGE_BITS == 0;
+    if (LIKELY(one_page ? !filter_holds(start) : !filter_hits(start, size)))
+        return bytes;
+    found->guarded = true;
+    return found->known = false;
 }
 
-// Any aligned word may be a pointer: structures are passed by value.
-static void scan(struct arguments *found, const char *bytes, size_t size, uint16_t parameter)
+// Any aligned word may be a pointer: structures are passed by value. Under share, one may point just past an array.
+static inline void scan(struct arguments *found, const char *bytes, size_t size, uint16_t parameter)
 {
     if (!may_read(found, bytes, size))
         return;
-    for (size_t offset = 0; bytes && offset + sizeof(uintptr_t) <= size; offset += sizeof(uintptr_t)) {
+    for (const char *end = bytes + size - size % sizeof(uintptr_t); bytes < end; bytes += sizeof(uintptr_t)) {
         uintptr_t word;
-        __builtin_memcpy(&word, bytes + offset, sizeof word);
-        found->unwatched |= observing_order() && unwatched_by_kernel(word);
-        if (!filter_hits(word, 1) && !(policy.shares && word && filter_hits(word - 1, 1)))
+        __builtin_memcpy(&word, bytes, sizeof word);
+        if (observing_order())
+            found->unwatched |= unwatched_by_kernel(word);
+        if (!filter_holds(word) && !(policy.shares && filter_holds(word - 1)))
             continue;
         if (found->count < MOST_ARGUMENTS)
             found->operands[found->count++] =
@@ -58,7 +61,7 @@ static void examine(const struct kernel *kernel, void *const *parameters, void *
 {
     found->known = found->unwatched = found->guarded = false;
     found->count = 0;
-    if (!kernel || !may_read(found, parameters ? parameters : extra, 1))
+    if (!kernel || (!may_read(found, parameters ? parameters : extra, 1) && found->guarded))
         return;
     if (extra && !parameters) {
         size_t size;

@@ -190,7 +190,7 @@ static cu_result free_any(const struct driver_call *call, cu_pointer pointer, cu
 {
     struct buffer_facts buffer;
     if (!guard_buffer_at(pointer, &buffer))
-        return filter_hits(pointer, 1) && served_holds(pointer) ? DRV_ERROR_INVALID_VALUE : make(call, pointer, handle);
+        return filter_holds(pointer) && served_holds(pointer) ? DRV_ERROR_INVALID_VALUE : make(call, pointer, handle);
     if (buffer.kind->served) {
         cu_result result =
             buffer.bytes.start == pointer ? served_free(&buffer, call_stack(call)) : DRV_ERROR_INVALID_VALUE;

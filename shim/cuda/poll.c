@@ -75,7 +75,7 @@ static struct stream_record *usable_stream(stream_id id)
 
 cu_stream visit_stream(struct visit *visit, stream_id id)
 {
-    guard_lock();
+    guard_lock_leaving_lanes();
     struct stream_record *stream = usable_stream(id);
     return unlock_and_visit(visit, stream, stream ? context_of(&stream->model) : NULL, stream, false) ? stream->handle
                                                                                                       : NULL;
@@ -117,7 +117,7 @@ cu_result stream_mark(stream_id id)
     cu_stream handle = visit_stream(&visit, id);
     if (!handle)
         return DRV_SUCCESS;
-    guard_lock();
+    guard_lock_leaving_lanes();
     uint64_t time = guard.model.clock;
     cu_event event = marker_take(&guard.model, &visit.stream->model);
     guard_unlock();
@@ -126,7 +126,7 @@ cu_result stream_mark(stream_id id)
     if (result == DRV_SUCCESS)
         result = driver.record_event(event, handle);
     if (result == DRV_SUCCESS) {
-        guard_lock();
+        guard_lock_leaving_lanes();
         marker_add(&guard.model, &visit.stream->model, event, time);
         guard_unlock();
     }

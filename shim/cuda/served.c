@@ -1,5 +1,7 @@
 #include "shim/cuda/served.h"
 
+#include <string.h>
+
 #include "shim/cuda/arena.h"
 #include "shim/cuda/blocks.h"
 #include "shim/cuda/memory.h"
@@ -79,16 +81,17 @@ static size_t allocations;
 
 static enum attachment likely_attachment(const struct buffer_facts *buffer)
 {
-    if (buffer->kind != &kinds.imitated || buffer->attachment != ATTACH_GLOBAL || allocations < HISTORY)
+    if (buffer->kind != &kinds.imitated || buffer->attachment != ATTACH_GLOBAL || !guard_status.has_attachments)
         return buffer->attachment;
-    uint32_t moved = 0; // the latest is the lowest bit
-    for (size_t i = 0; guard_status.has_attachments && i < HISTORY; i++) {
-        const struct buffer_record *earlier = buffer_at(history[(allocations + i) % HISTORY]);
-        moved = moved << 1 | (earlier && buffer_latest_owner(&earlier->model).attachment != ATTACH_GLOBAL);
+    bool moved[HISTORY]; // the latest first
+    size_t count = smaller(allocations, HISTORY);
+    for (size_t age = 0; age < count; age++) {
+        const struct buffer_record *earlier = buffer_at(history[(allocations - 1 - age) % HISTORY]);
+        moved[age] = earlier && buffer_latest_owner(&earlier->model).attachment != ATTACH_GLOBAL;
     }
-    for (unsigned period = 1; period <= HISTORY / 2; period++)
-        if ((moved ^ moved >> period) << period == 0)
-            return moved >> (period - 1) & 1 ? ATTACH_HOST : ATTACH_GLOBAL;
+    for (size_t period = 1; period <= count / 2; period++)
+        if (memcmp(moved, moved + period, count - period) == 0)
+            return moved[period - 1] ? ATTACH_HOST : ATTACH_GLOBAL;
     return ATTACH_GLOBAL;
 }
 

@@ -17,6 +17,7 @@ static cu_result submit_with_lock(const struct driver_call *call, const struct s
     struct flight flight;
     if (racy_callbacks && submission->work.weight == WEIGHT_CERTAIN)
         callbacks_hold_launch(stream->id);
+    submission->always_check |= stream->legacy_forbidden;
     if (!guard_begin_work(&flight, submission))
         return call_make(call);
     if (submission->needs_marker)

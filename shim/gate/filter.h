@@ -38,3 +38,13 @@ static inline bool filter_hits(uintptr_t start, size_t size)
 {
     return filter_suspects(start, size) && filter_search(start, size);
 }
+
+// The same for one byte, with no call: every word of a kernel's arguments comes through here.
+static inline bool filter_holds(uintptr_t address)
+{
+    _Atomic uint64_t *leaf =
+        atomic_load_explicit(&filter_leaves[(address >> FILTER_LEAF_BITS) % FILTER_LEAVES], memory_order_acquire);
+    uintptr_t page = address % (1 << FILTER_LEAF_BITS) >> FILTER_PAGE_BITS;
+    return leaf && atomic_load_explicit(&leaf[page / 64], memory_order_acquire) >> page % 64 & 1 &&
+           address >> FILTER_LEAF_BITS < FILTER_LEAVES;
+}

@@ -196,7 +196,7 @@ bool guard_find_buffer(uintptr_t start, uintptr_t end, struct buffer_facts *fact
 
 bool guard_buffer_at(uintptr_t address, struct buffer_facts *facts)
 {
-    return filter_hits(address, 1) && guard_find_buffer(address, address + 1, facts);
+    return filter_holds(address) && guard_find_buffer(address, address + 1, facts);
 }
 
 bool guard_remove_buffer(const struct buffer_facts *facts, const struct stack *freed)

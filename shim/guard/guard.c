@@ -24,7 +24,7 @@ static void open_guarded_pages(const struct mapping *mapping, void *unused)
     if (mapping->writable || !filter_hits(pages.start, pages.end - pages.start))
         return;
     for (uintptr_t start = pages.start, end; start < pages.end; start = end + page_size()) {
-        for (end = start; end < pages.end && filter_hits(end, 1);)
+        for (end = start; end < pages.end && filter_holds(end);)
             end += page_size();
         if (start < end)
             pages_force_open(start, end, false);

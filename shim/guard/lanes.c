@@ -1,8 +1,10 @@
 #include "shim/guard/lanes.h"
 
+#include <string.h>
+
 #include "shim/model/steps.h"
 
-enum { LANE_LENGTH = 128, SLOTS = 64, MOST_KNOWN = 48 };
+enum { MOST_LAUNCHES = 255, MOST_USES = 2048, SLOTS = 256, MOST_KNOWN = 192 };
 
 // A lane's state is 0 when it is closed. Otherwise it has OPEN, and counts its launches. Only its thread opens it or
 // counts, so one atomic exchange tells the thread that closes it exactly what it holds.
@@ -17,27 +19,27 @@ enum { HAS_LEGACY = 1, HAS_BLOCKING = 2 };
 
 struct launch {
     struct work work;
-    uint64_t given; // a bit for the slot of each argument, and for that of the stream
-    unsigned stream_slot;
+    unsigned first_use, end_of_uses; // in the lane's `uses`; the first is the launch's stream
 };
 
 struct lane {
     _Atomic uint32_t state;
     struct list link; // in guard.lanes, for as long as what it knows holds
     unsigned stream_kinds;
-    bool learns; // a new argument changes no page either
+    bool learns;          // a new argument changes no page either
+    uint64_t legacy_tail; // when a launch in flight was handed over
 
     // A hash set of the streams that are active, and of the arguments that they have been given.
-    uint64_t used;
     unsigned known_count;
+    bool taken[SLOTS];
     struct known {
         stream_id stream;
         uintptr_t argument;
         uint64_t likeness; // of a stream: if not 0, other work should get a marker, and so needs the lock
     } known[SLOTS];
 
-    struct launch launches[LANE_LENGTH];
-    uint64_t legacy_tail; // when a launch in flight was handed over
+    struct launch launches[MOST_LAUNCHES];
+    uint8_t uses[MOST_USES]; // slots
 };
 
 static THREAD_LOCAL struct lane *own_lane;
@@ -45,31 +47,30 @@ static THREAD_LOCAL struct lane *own_lane;
 // The slot that has the argument, which is added if `add` says so. -1 if there is none.
 static inline int slot_of(struct lane *lane, stream_id stream, uintptr_t argument, bool add)
 {
-    unsigned slot = (unsigned)(((stream + argument) * 0x9e3779b97f4a7c15U) >> 58);
-    for (; lane->used >> slot & 1; slot = (slot + 1) % SLOTS)
+    uint8_t slot = (uint8_t)((stream + argument) * 0x9e3779b97f4a7c15U >> 56);
+    for (; lane->taken[slot]; slot++)
         if (lane->known[slot].argument == argument && lane->known[slot].stream == stream)
-            return (int)slot;
+            return slot;
     if (!add || lane->known_count == MOST_KNOWN)
         return -1;
     lane->known[slot] = (struct known){stream, argument, 0};
-    lane->used |= UINT64_C(1) << slot;
+    lane->taken[slot] = true;
     lane->known_count++;
-    return (int)slot;
+    return slot;
 }
 
-// The bits of the launch's arguments and `stream_slot`, or 0 if one of them has no slot.
-static inline uint64_t slots_of(struct lane *lane, const struct submission *submission, int stream_slot, bool add)
+// Lists the slots of the launch's arguments in `uses`, from `use` on. Returns their end, or 0 if one has no slot.
+static inline unsigned list_arguments(struct lane *lane, const struct submission *submission, unsigned use, bool add)
 {
-    uint64_t given = UINT64_C(1) << stream_slot;
     size_t count = submission->operand_count;
     for (size_t i = 0; i < count + !submission->work.operands_known; i++) {
-        int slot =
-            slot_of(lane, submission->stream, i < count ? submission->operands[i].shape.start : UNKNOWN_ARGUMENTS, add);
+        uintptr_t argument = i < count ? submission->operands[i].shape.start : UNKNOWN_ARGUMENTS;
+        int slot = use < MOST_USES ? slot_of(lane, submission->stream, argument, add) : -1;
         if (slot < 0)
             return 0;
-        given |= UINT64_C(1) << slot;
+        lane->uses[use++] = (uint8_t)slot;
     }
-    return given;
+    return use;
 }
 
 bool lane_begin(struct flight *flight)
@@ -77,14 +78,16 @@ bool lane_begin(struct flight *flight)
     const struct submission *submission = flight->submission;
     struct lane *lane = own_lane;
     uint32_t state = lane ? atomic_load_explicit(&lane->state, memory_order_relaxed) : 0;
-    if (!state || state / ONE_LAUNCH == LANE_LENGTH)
+    if (!state || state / ONE_LAUNCH == MOST_LAUNCHES)
         return false;
-    int slot = slot_of(lane, submission->stream, THE_STREAM, false);
+    struct launch *launch = &lane->launches[state / ONE_LAUNCH];
+    unsigned use = launch > lane->launches ? launch[-1].end_of_uses : 0;
+    int slot = use < MOST_USES ? slot_of(lane, submission->stream, THE_STREAM, false) : -1;
     if (slot < 0 || (lane->known[slot].likeness && lane->known[slot].likeness != submission->likeness))
         return false;
-    uint64_t given = slots_of(lane, submission, slot, lane->learns);
-    lane->launches[state / ONE_LAUNCH] = (struct launch){submission->work, given, (unsigned)slot};
-    if (!given || !atomic_compare_exchange_strong(&lane->state, &state, state | FLYING))
+    lane->uses[use] = (uint8_t)slot;
+    *launch = (struct launch){submission->work, use, list_arguments(lane, submission, use + 1, lane->learns)};
+    if (!launch->end_of_uses || !atomic_compare_exchange_strong(&lane->state, &state, state | FLYING))
         return false;
     flight->lane_state = state;
     return true;
@@ -103,14 +106,18 @@ void lane_hand_over(struct flight *flight)
     flight->submission->legacy_tail = own_lane->legacy_tail;
 }
 
+static const struct known *stream_of(const struct lane *lane, const struct launch *launch)
+{
+    return &lane->known[lane->uses[launch->first_use]];
+}
+
 static void fold(const struct lane *lane, const struct launch *launch, uint64_t count)
 {
-    const struct known *own = &lane->known[launch->stream_slot];
-    struct stream *stream = stream_known(own->stream);
+    struct stream *stream = stream_known(stream_of(lane, launch)->stream);
     model_submit(&guard.model, stream, &launch->work, stream->context->legacy->tail);
-    step_add(&guard.model, stream, &launch->work, own->likeness, count);
-    for (uint64_t rest = launch->given; rest; rest &= rest - 1) {
-        uintptr_t argument = lane->known[__builtin_ctzll(rest)].argument;
+    step_add(&guard.model, stream, &launch->work, stream_of(lane, launch)->likeness, count);
+    for (unsigned use = launch->first_use; use < launch->end_of_uses; use++) {
+        uintptr_t argument = lane->known[lane->uses[use]].argument;
         if (argument > UNKNOWN_ARGUMENTS)
             claim_operand(stream, &launch->work, &(struct operand){.shape.start = argument, .access = ACCESS_WRITE});
     }
@@ -119,27 +126,34 @@ static void fold(const struct lane *lane, const struct launch *launch, uint64_t 
 
 // The model needs only the last launch in each stream, and the last that was given each argument. The others are
 // counted.
+static void fold_all(const struct lane *lane, const struct launch *end)
+{
+    static uint16_t last_use[SLOTS];
+    static uint8_t passed_over[SLOTS];
+    for (uint16_t use = 0; use < end[-1].end_of_uses; use++)
+        last_use[lane->uses[use]] = use;
+    for (const struct launch *launch = lane->launches; launch < end; launch++) {
+        uint8_t *count = &passed_over[lane->uses[launch->first_use]];
+        bool needed = false;
+        for (unsigned use = launch->first_use; use < launch->end_of_uses; use++)
+            needed |= last_use[lane->uses[use]] == use;
+        ++*count;
+        if (needed) {
+            fold(lane, launch, *count);
+            *count = 0;
+        }
+    }
+}
+
 static void empty(struct lane *lane)
 {
     uint32_t state = atomic_exchange(&lane->state, 0);
-    unsigned count = state / ONE_LAUNCH;
-    bool needed[LANE_LENGTH];
-    uint64_t later = 0;
-    for (unsigned i = count; i-- > 0; later |= lane->launches[i].given)
-        needed[i] = lane->launches[i].given & ~later;
-
-    uint8_t passed_over[SLOTS] = {0};
-    for (unsigned i = 0; i < count; i++) {
-        uint8_t *launches = &passed_over[lane->launches[i].stream_slot];
-        ++*launches;
-        if (needed[i]) {
-            fold(lane, &lane->launches[i], *launches);
-            *launches = 0;
-        }
-    }
+    const struct launch *end = &lane->launches[state / ONE_LAUNCH];
+    if (end > lane->launches)
+        fold_all(lane, end);
     if (state & FLYING) {
-        struct stream *stream = stream_known(lane->known[lane->launches[count].stream_slot].stream);
-        model_take_off(&guard.model, stream_retain(stream), &lane->launches[count].work);
+        struct stream *stream = stream_known(stream_of(lane, end)->stream);
+        model_take_off(&guard.model, stream_retain(stream), &end->work);
         lane->legacy_tail = stream->context->legacy->tail;
     }
 }
@@ -175,8 +189,10 @@ void lane_open(struct stream *stream, const struct submission *submission)
     struct lane *lane = own_lane;
     if (!lane)
         return;
-    if (list_empty(&lane->link) || lane->known_count == MOST_KNOWN)
-        lane->used = lane->known_count = lane->stream_kinds = 0;
+    if (list_empty(&lane->link) || lane->known_count == MOST_KNOWN) {
+        lane->known_count = lane->stream_kinds = 0;
+        memset(lane->taken, false, sizeof lane->taken);
+    }
     list_append(&guard.lanes, &lane->link);
     lane->stream_kinds |= stream->blocking ? HAS_BLOCKING : stream == stream->context->legacy ? HAS_LEGACY : 0;
     lane->learns = !policy.shares && !policy.watches_pinned && !guard_status.has_attachments;
@@ -184,7 +200,7 @@ void lane_open(struct stream *stream, const struct submission *submission)
     // If this launch has gone without a marker, the program launches too fast for them.
     int slot = slot_of(lane, stream->id, THE_STREAM, true);
     lane->known[slot].likeness = submission->wants_marker ? 0 : submission->likeness;
-    slots_of(lane, submission, slot, true);
+    list_arguments(lane, submission, 0, true);
     lane->state = OPEN;
 }
 

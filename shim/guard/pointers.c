@@ -48,7 +48,7 @@ static void run_search(void *argument)
         for (size_t at = 0; at + sizeof(uintptr_t) <= size; at += sizeof(uintptr_t)) {
             uintptr_t word;
             __builtin_memcpy(&word, bytes + at, sizeof word);
-            if (filter_hits(word, 1)) {
+            if (filter_holds(word)) {
                 search->found(word);
                 more = true;
             }

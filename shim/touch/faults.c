@@ -163,7 +163,7 @@ static enum outcome touch_fault(const struct fault *fault)
 {
     // A fault that is not ours never waits for the lock, whose holder the program may have stopped.
     struct finding_allocation freed;
-    bool guarded = filter_hits(fault->address, 1);
+    bool guarded = filter_holds(fault->address);
     if (!guarded && may_be_outdated(fault))
         return OUTCOME_RESUME;
     if (!guarded && !freed_find(fault->address, fault->kind != FAULT_UNMAPPED, &freed))

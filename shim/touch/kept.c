@@ -57,7 +57,7 @@ void guard_note_stand_in(void)
 
 void guard_note_stack(uintptr_t address)
 {
-    if (!filter_hits(address, 1) || !guard_can_lock())
+    if (!filter_holds(address) || !guard_can_lock())
         return;
     guard_lock();
     struct buffer_record *buffer = buffer_at(address);
@@ -72,7 +72,7 @@ void guard_note_stack(uintptr_t address)
 
 void guard_note_stdio_buffer(uintptr_t address)
 {
-    if (!filter_hits(address, 1) || !guard_can_lock())
+    if (!filter_holds(address) || !guard_can_lock())
         return;
     guard_lock();
     struct buffer_record *buffer = buffer_at(address);
