@@ -70,7 +70,7 @@ Test(info, recommends_a_mode)
 static const char *mode_for_tegra(int major, int minor)
 {
     struct device board = {.major = major, .minor = minor, .traits[TRAIT_INTEGRATED] = 1, .level = LEVEL_LIMITED};
-    return recommendation_for(&board).mode;
+    return recommendation_for(&board, 13000).mode;
 }
 
 Test(info, recommends_share_only_where_the_cpu_caches_pinned_memory)
@@ -78,6 +78,24 @@ Test(info, recommends_share_only_where_the_cpu_caches_pinned_memory)
     cr_assert_str_eq(mode_for_tegra(5, 3), "sync");  // Nano
     cr_assert_str_eq(mode_for_tegra(6, 2), "sync");  // TX2
     cr_assert_str_eq(mode_for_tegra(7, 2), "share"); // Xavier
+}
+
+Test(info, recommends_share_only_where_the_driver_describes_arguments)
+{
+    need_simulator();
+    static const char *const rows[][3] = {
+        {"11040", "sync", "before CUDA 12.4 the driver cannot describe a kernel's arguments"}, // JetPack 5
+        {"12020", "sync", "before CUDA 12.4 the driver cannot describe a kernel's arguments"}, // JetPack 6.0
+        {"12040", "share", "it waits least"},
+    };
+    for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {
+        const char *version = format("UMGUARD_SIM_VERSION=%s", rows[i][0]);
+        json_t *info = parse_json(RUN_ON("jetson", "env", version, UMGUARD, "info", "--json").out);
+        cr_assert_str_eq(json_at(info, "driver.version"), rows[i][0]);
+        cr_assert_str_eq(json_at(info, "recommended_mode"), rows[i][1]);
+        EXPECT_IN(RUN_ON("jetson", "env", version, UMGUARD, "info").out,
+                  format("\nRecommended: mode=%s: %s", rows[i][1], rows[i][2]));
+    }
 }
 
 Test(info, one_limited_device_decides_the_gate)

@@ -244,7 +244,7 @@ int info_main(int argc, char **argv)
         info.gate = gate_choose(GATE_AUTO, device->level == LEVEL_LIMITED, info.platform.keys);
         if (info.gate == GATE_PINNED && survey_obeys_mprotect(&info.survey))
             info.gate = GATE_NONE;
-        info.recommendation = recommendation_for(device);
+        info.recommendation = recommendation_for(device, info.survey.version);
     }
     if (!request.json)
         print_info(&info);

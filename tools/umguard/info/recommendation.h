@@ -8,5 +8,5 @@ struct recommendation {
     const char *reason;
 };
 
-// For the deciding device, which has managed memory.
-struct recommendation recommendation_for(const struct device *device);
+// For the deciding device, which has managed memory. `driver_version` is the survey's.
+struct recommendation recommendation_for(const struct device *device, int driver_version);
