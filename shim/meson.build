@@ -15,7 +15,6 @@ model_sources = files('model/blocker.c', 'model/claims.c', 'model/judge.c', 'mod
 gate_sources = files('gate/choice.c', 'gate/cuts.c', 'gate/filter.c', 'gate/keys.c', 'gate/pages.c',
   'gate/retags.c', 'signal/key_rights.c')
 arena_source = files('cuda/arena.c')
-traffic_source = files('observers/traffic.c')
 
 guard_sources = files(
   'guard/advice.c', 'guard/buffers.c', 'guard/claims.c', 'guard/contested.c', 'guard/describe.c', 'guard/edges.c',
@@ -26,9 +25,9 @@ cuda_sources = arena_source + files(
   'cuda/graphs.c', 'cuda/hints.c', 'cuda/kernels.c', 'cuda/lifetime.c', 'cuda/memory.c', 'cuda/pinned.c',
   'cuda/poll.c', 'cuda/queries.c', 'cuda/records.c', 'cuda/served.c', 'cuda/sight.c', 'cuda/submit.c',
   'cuda/syncs.c', 'cuda/transfer.c', 'cuda/unwatched.c')
-observer_sources = traffic_source + files(
-  'observers/journal.c', 'observers/ledger.c', 'observers/profile.c', 'observers/residence.c', 'observers/syncs.c',
-  'observers/texts.c', 'observers/where.c')
+observer_sources = files(
+  'observers/journal.c', 'observers/profile.c', 'observers/residence.c', 'observers/syncs.c', 'observers/texts.c',
+  'observers/where.c')
 
 shim_sources = base_sources + model_sources + gate_sources + report_sources + guard_sources + cuda_sources + \
   observer_sources + files('base/code.c', 'driver/driver.c')

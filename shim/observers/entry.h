@@ -2,48 +2,73 @@
 // that the environment names. The format is private to library and command, which come from one build.
 #pragma once
 
-#include "shim/observers/traffic.h"
+#include "shim/base/events.h"
+#include "shim/base/system.h"
 
 #define PROFILE_FOLDER_VARIABLE "UMGUARD_PROFILE"
+#define SYNCS_FOLDER_VARIABLE "UMGUARD_SYNCS"
+
+// A touch brings a block of this size to the host. Blocks and pages are counted from the allocation's start.
+enum { LARGEST_FETCH = 64 << 10 };
 
 enum entry_kind {
     ENTRY_NONE,    // an unused slot
-    ENTRY_PROCESS, // `subject`: the pid; `size`: of a page
-    ENTRY_TEXT,    // `size` bytes fill the slots that follow: the name, or the stack in JSON, whose id is `subject`
-    ENTRY_GAP,     // something went unrecorded
-    ENTRY_END,     // is never written: the reader adds it
+    ENTRY_EVENT,   // the first is EVENT_START, with the pid in `key`
+    ENTRY_TEXT,    // `size` bytes fill the slots that follow: the name, or the stack in JSON, whose id is `key`
+    ENTRY_DOUBT,   // `key` is an enum doubt
+    ENTRY_OPERAND, // the thread's next work is given the buffer. A profile says so only once
+    ENTRY_UPLOAD,  // the work before it takes the buffer to the device
+    ENTRY_CLOSED,  // the GPU has become active
+    ENTRY_OPEN,    // and idle again
+    ENTRY_GAP,     // something went unrecorded. The reader takes any higher number for this too
+};
 
-    // The rest are the profile's; those for syncs are in sync_entry.h.
-    // `subject` is an allocation.
-    ENTRY_ALLOCATION, // `address`, `size`
-    ENTRY_PASSED,     // to work, for the first time
-    ENTRY_FREE,
-    ENTRY_READ, // `address`: the first of a run of touches; `name`: the call, if it is one
-    ENTRY_WRITE,
-    ENTRY_PREFETCH,
-    ENTRY_UPLOAD, // for the launch before it
+// Why no sync of a process can be called removable.
+enum doubt { DOUBT_RACE, DOUBT_LOST_COVERAGE, DOUBT_EAGER, DOUBT_ENGINE, DOUBTS };
 
-    // `subject` is the stream's handle.
-    ENTRY_LAUNCH,
-    ENTRY_OPAQUE_LAUNCH, // what it was passed is not known
-
-    ENTRY_SYNC,
-    ENTRY_CLOSED, // the GPU has become active
-    ENTRY_OPEN,
+// Evenly spaced pages that one site has touched, in this order.
+struct page_run {
+    int64_t first;
+    int32_t stride, count;
+    uint64_t replaced; // see page_run_bit
 };
 
 struct journal_entry {
-    uint32_t kind; // enum entry_kind
+    uint8_t kind, event; // an enum entry_kind; with ENTRY_EVENT, an enum event_kind
+
+    bool pinned : 1;                  // the buffer is the program's own pinned memory
+    bool global : 1;                  // all work locks the buffer
+    bool single : 1;                  // the buffer is attached to a stream
+    bool unwatched : 1;               // some touches of the buffer, or of memory that the work uses, cannot be seen
+    bool kernel : 1;                  // the work is a kernel or a graph
+    bool opaque : 1;                  // the work's arguments are not known
+    bool waits : 1;                   // the work was complete when its call returned
+    bool writes : 1, in_callback : 1; // of a touch
+    bool of_stream : 1, of_event : 1; // a sync that is neither is of a context
+    bool blocking : 1, failed : 1, to_host : 1; // as in struct event
+
     int32_t thread;
-    uint64_t time; // CLOCK_MONOTONIC, in nanoseconds
-    uint64_t subject;
+    uint64_t time;        // CLOCK_MONOTONIC, in nanoseconds
     uint64_t stack, name; // ids of texts, or 0. A text may come after its first use, or after a crash never
-    uint64_t address, size;
-    struct cost cost;
+    uint64_t buffer;
+    uint64_t address; // of the buffer. In a profile: of the first touch, or a prefetch's offset
+    union {
+        struct {
+            uint64_t size;
+            uint64_t stream, key; // as in struct event. In a profile, the key of work is its stream's handle
+        };
+        struct page_run pages; // of a profile's touch
+    };
 };
 
-// How many slots a text entry's bytes take.
-static inline size_t entry_text_slots(uint64_t size)
+// The bit of `replaced` that says whether a call wrote all of a run's nth page. Late pages share the last bit.
+static inline uint64_t page_run_bit(int32_t n)
 {
-    return (size + sizeof(struct journal_entry) - 1) / sizeof(struct journal_entry);
+    return UINT64_C(1) << (n < 63 ? n : 63);
+}
+
+// How many units it takes to hold `size` bytes.
+static inline size_t units_for(size_t size, size_t unit)
+{
+    return (size + unit - 1) / unit;
 }

@@ -9,18 +9,30 @@
 
 #include "shim/base/own_stack.h"
 #include "shim/base/shield.h"
-#include "shim/observers/ledger.h"
 #include "shim/observers/texts.h"
 
-enum { CHUNK_SLOTS = 8192, CHUNK_SIZE = CHUNK_SLOTS * sizeof(struct journal_entry), LOOK_BACK = 8 };
+enum { CHUNK_SLOTS = 8192, CHUNK_SIZE = CHUNK_SLOTS * sizeof(struct journal_entry) };
 _Static_assert(CHUNK_SIZE % (64 << 10) == 0, "a chunk is whole pages of any size");
 
+struct pool observer_pool;
+
+static pthread_mutex_t lock = LOCK_INITIALIZER;
 static char path[PATH_MAX];
 static struct journal_entry *chunk; // the file's last; NULL once the file cannot grow
 static size_t used;
-static size_t touches; // how many entries at the end are touches
+static size_t after_text; // the slot after the chunk's last text
 static off_t length;
-static struct map explained;
+static struct map texts; // the ids of those that have been added
+
+void observers_lock(void)
+{
+    lock_take(&lock, LOCK_OBSERVER);
+}
+
+void observers_unlock(void)
+{
+    lock_release(&lock, LOCK_OBSERVER);
+}
 
 // The zeros are really written, since a store to a hole on a full disk would raise SIGBUS.
 static struct journal_entry *map_chunk(void)
@@ -46,12 +58,14 @@ static struct journal_entry *map_chunk(void)
 
 bool journal_start(const char *folder)
 {
-    // A pid alone comes again after an exec.
+    // The pid alone is not unique: an exec keeps it.
     struct text name = text_start(path, sizeof path);
     text_append(&name, folder, strlen(folder));
     text_print(&name, "/%020lu-%d", system_now(), getpid());
     text_end(&name);
     chunk = map_chunk();
+    journal_add(
+        (struct journal_entry){.kind = ENTRY_EVENT, .event = EVENT_START, .key = (uint64_t)guard_status.process});
     return chunk;
 }
 
@@ -63,7 +77,7 @@ static struct journal_entry *take(size_t slots)
         chunk[used].kind = next ? ENTRY_NONE : ENTRY_GAP;
         munmap(chunk, CHUNK_SIZE);
         chunk = next;
-        used = touches = 0;
+        used = after_text = 0;
     }
     if (!chunk)
         return NULL;
@@ -71,82 +85,127 @@ static struct journal_entry *take(size_t slots)
     return &chunk[used - slots];
 }
 
-// A loop over a few large arrays faults on every page of each.
-static bool merge(const struct journal_entry *entry)
-{
-    for (size_t back = 1; back <= smaller(touches, LOOK_BACK); back++) {
-        struct journal_entry *earlier = &chunk[used - back];
-        if (earlier->kind == entry->kind && earlier->thread == entry->thread && earlier->subject == entry->subject &&
-            earlier->stack == entry->stack) {
-            cost_add(&earlier->cost, &entry->cost);
-            return true;
-        }
-    }
-    return false;
-}
-
 void journal_add(struct journal_entry entry)
 {
-    bool touch = entry.kind == ENTRY_READ || entry.kind == ENTRY_WRITE;
     entry.time = system_now();
     entry.thread = thread_id();
-    struct journal_entry *slot = touch && merge(&entry) ? NULL : take(1);
-    if (slot) {
+    struct journal_entry *slot = take(1);
+    if (slot)
         *slot = entry;
-        touches = touch ? touches + 1 : 0;
-    }
 }
 
-// Takes the lock, and ends the text.
-static void add_text(uint64_t id, struct text *text)
+struct journal_entry *journal_recent(size_t back)
 {
-    size_t slots = 1 + entry_text_slots(text->length);
+    return back < used - after_text ? &chunk[used - 1 - back] : NULL;
+}
+
+struct journal_entry journal_entry_of(const struct event *event)
+{
+    struct journal_entry entry = {
+        .kind = ENTRY_EVENT,
+        .event = (uint8_t)event->kind,
+        .stream = event->stream,
+        .key = event->key,
+        .of_stream = event->sync == SYNC_STREAM,
+        .of_event = event->sync == SYNC_EVENT,
+        .blocking = event->blocking,
+        .failed = event->failed,
+        .to_host = event->to_host,
+    };
+    const struct buffer_facts *buffer = event->buffer;
+    if (buffer) {
+        entry.buffer = buffer->id;
+        entry.address = buffer->bytes.start;
+        entry.size = buffer->bytes.end - buffer->bytes.start;
+        entry.stack = event->kind == EVENT_ALLOCATION ? (uintptr_t)buffer->stack : 0;
+        entry.pinned = buffer->kind->pinned;
+        entry.single = buffer->attached_to;
+        // Variables share pages whatever their attachments, and a pool's memory is allocated in a stream.
+        entry.global = buffer->kind->variable || buffer->kind->pooled ||
+                       (buffer->kind->rule == RULE_ATTACHMENT && buffer->attachment == ATTACH_GLOBAL);
+    }
+    if (event->work) {
+        const struct work *work = &event->work->work;
+        entry.stream = event->work->stream;
+        entry.stack = (uintptr_t)work->stack;
+        entry.kernel = work->kind == WORK_KERNEL || work->kind == WORK_GRAPH;
+        entry.opaque = !work->operands_known;
+        entry.waits = event->work->sync == IMPLIES_ALL;
+    }
+    return entry;
+}
+
+struct capture {
+    const struct touch *touch;
+    const struct stack *stack;
+};
+
+static void capture_stack(void *argument)
+{
+    struct capture *capture = argument;
+    struct trace trace;
+    trace_capture(&trace, capture->touch->pc, !capture->touch->call);
+    capture->stack = stack_keep(&trace);
+}
+
+uint64_t journal_touch_stack(const struct touch *touch)
+{
+    struct capture capture = {touch, NULL};
+    own_stack_run(capture_stack, &capture);
+    return (uintptr_t)capture.stack;
+}
+
+static void add_text(uint64_t id, const struct text *text)
+{
+    size_t slots = 1 + units_for(text->length, sizeof *chunk);
     observers_lock();
     struct journal_entry *entry = slots < CHUNK_SLOTS ? take(slots) : NULL;
     if (entry) {
-        *entry = (struct journal_entry){.kind = ENTRY_TEXT, .subject = id, .size = text->length};
+        *entry = (struct journal_entry){.kind = ENTRY_TEXT, .key = id, .size = text->length};
         memcpy(entry + 1, text->bytes, text->length);
-        touches = 0;
+        after_text = used;
     }
     observers_unlock();
-    text_end(text);
 }
 
-struct unexplained {
+struct new_texts {
     const struct journal_entry *entry;
     bool stack, name;
 };
 
-static void explain(void *argument)
+static void add_new_texts(void *argument)
 {
-    const struct unexplained *what = argument;
+    const struct new_texts *missing = argument;
     struct shield shield = shield_raise();
     char name_storage[512], stack_storage[4096];
     struct text name = text_start(name_storage, sizeof name_storage);
-    if (what->entry->name)
-        texts_name(&name, (const char *)what->entry->name);
-    if (what->stack) {
-        struct text json = text_start(stack_storage, sizeof stack_storage);
-        texts_stack(&json, (const struct stack *)what->entry->stack, name.bytes);
-        add_text(what->entry->stack, &json);
+    struct text json = text_start(stack_storage, sizeof stack_storage);
+    if (missing->entry->name)
+        texts_name(&name, (const char *)missing->entry->name);
+    if (missing->stack) {
+        texts_stack(&json, (const struct stack *)missing->entry->stack, name.bytes);
+        add_text(missing->entry->stack, &json);
     }
-    if (what->name)
-        add_text(what->entry->name, &name);
-    else
-        text_end(&name);
+    if (missing->name)
+        add_text(missing->entry->name, &name);
+    text_end(&json);
+    text_end(&name);
     shield_lower(&shield);
 }
 
-static bool claim(uint64_t id)
+// True only the first time for each id.
+static bool is_new_text(uint64_t id)
 {
-    return id && !map_get(&explained, id) && map_put(&explained, &observer_pool, id, &explained);
+    return id && !map_get(&texts, id) && map_put(&texts, &observer_pool, id, &texts);
 }
 
-void journal_explain(const struct journal_entry *entry)
+void journal_add_texts(const struct journal_entry *entry)
 {
+    if (!entry->stack && !entry->name)
+        return;
     observers_lock();
-    struct unexplained what = {entry, claim(entry->stack), claim(entry->name)};
+    struct new_texts missing = {entry, is_new_text(entry->stack), is_new_text(entry->name)};
     observers_unlock();
-    if (what.stack || what.name)
-        own_stack_run(explain, &what);
+    if (missing.stack || missing.name)
+        own_stack_run(add_new_texts, &missing);
 }

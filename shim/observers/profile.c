@@ -2,17 +2,18 @@
 
 #include <stdlib.h>
 
-#include "shim/base/own_stack.h"
-#include "shim/observers/journal.h"
-#include "shim/observers/ledger.h"
+#include "shim/observers/residence.h"
 #include "shim/report/report.h"
 #include "shim/stack/recent.h"
+
+// How many sites may take turns in a loop, and still each extend one run of pages.
+enum { LOOK_BACK = 8 };
 
 static const char *folder;
 
 // Under the observers' lock.
 static bool journaling, gpu_active;
-static uint64_t launched; // the latest work's time
+static struct map passed; // the buffers that some work has been given
 
 static void start(void)
 {
@@ -20,155 +21,155 @@ static void start(void)
         report_notice("this process is not profiled: that needs gate=pinned, and neither eager=1 nor mode=sync");
     else if (!(journaling = journal_start(folder)))
         report_notice("this process is not profiled: it cannot write to the temporary folder");
-    else
-        journal_add((struct journal_entry){
-            .kind = ENTRY_PROCESS, .subject = (uint64_t)guard_status.process, .size = page_size()});
 }
 
-static struct journal_entry about(const struct buffer_facts *buffer, enum entry_kind kind, uintptr_t address)
+// Whether the page's block is among those from the run's first page to its last.
+static bool spans_block(const struct page_run *run, int64_t page)
 {
-    return (struct journal_entry){.kind = kind, .subject = buffer->id, .address = address};
+    int64_t per_block = LARGEST_FETCH / (int64_t)page_size();
+    int64_t first = run->first / per_block, block = page / per_block;
+    int64_t last = (run->first + (int64_t)run->stride * (run->count - 1)) / per_block;
+    return (first <= block && block <= last) || (last <= block && block <= first);
 }
 
-// Each of the next functions returns the entry that is still to be added, if any.
-
-static struct journal_entry allocate(const struct buffer_facts *buffer)
+static bool extend(struct page_run *run, int64_t page, bool replaced)
 {
-    if (!buffer->kind->served || buffer->kind->rule == RULE_NONE)
-        return (struct journal_entry){0};
-    struct ledger *ledger = ledger_open(buffer);
-    if (!ledger || !ledger_split(ledger)) {
-        ledger_drop(ledger);
-        return (struct journal_entry){.kind = ENTRY_GAP};
+    uint64_t bit = page_run_bit(run->count);
+    if (run->count == 1)
+        run->stride = (int32_t)(page - run->first);
+    if (page != run->first + (int64_t)run->stride * run->count)
+        return false;
+    if (bit == page_run_bit(run->count - 1) && replaced != (bool)(run->replaced & bit))
+        return false;
+    run->replaced |= replaced ? bit : 0;
+    run->count++;
+    return true;
+}
+
+// A page that joins an earlier run is replayed ahead of the runs in between. So it must not share a block with them:
+// whichever touch of a block comes first pays for the fetch.
+static void add_page(struct journal_entry *touch, int64_t page, bool replaced)
+{
+    struct journal_entry *earlier;
+    for (size_t back = 0; back < LOOK_BACK && (earlier = journal_recent(back)); back++) {
+        if (earlier->kind != ENTRY_EVENT || earlier->event != EVENT_TOUCH)
+            break;
+        if (earlier->buffer != touch->buffer)
+            continue;
+        bool same_site = earlier->thread == thread_id() && earlier->stack == touch->stack &&
+                         earlier->name == touch->name && earlier->writes == touch->writes;
+        if (same_site && extend(&earlier->pages, page, replaced))
+            return;
+        if (spans_block(&earlier->pages, page))
+            break;
     }
-    struct journal_entry entry = about(buffer, ENTRY_ALLOCATION, buffer->bytes.start);
-    entry.stack = (uintptr_t)buffer->stack;
-    entry.size = size_of(buffer);
-    return entry;
+    touch->pages = (struct page_run){.first = page, .count = 1, .replaced = replaced};
+    journal_add(*touch);
 }
 
-static enum page_use use_of(const struct touch *touch, const struct ledger *ledger)
+// Adds the first read and the first write of each page since it was on the device. Lets go of the lock to unwind.
+static void add_touch(const struct event *event, struct journal_entry *entry)
 {
-    if (touch->access == ACCESS_READ)
-        return USE_READ;
-    if (!ledger->attached && launched < ledger->buffer.id)
-        return USE_INITIALIZE;
-    return touch->call ? USE_OVERWRITE : USE_STORE;
-}
+    const struct touch *touch = event->touch;
+    struct extent offsets = offsets_in(event->buffer, touch->address, touch->size);
+    size_t unit = page_size(), first = offsets.start / unit, end = units_for(offsets.end, unit);
+    entry->writes = touch->access == ACCESS_WRITE;
+    entry->address += offsets.start;
+    enum page_state state = entry->writes ? PAGE_WRITTEN : PAGE_READ;
 
-static struct journal_entry touch(const struct touch *touch, struct ledger *ledger)
-{
-    struct extent extent = extent_within(&ledger->buffer, touch->address, touch->size);
-    enum page_use use = use_of(touch, ledger);
-    struct journal_entry entry =
-        about(&ledger->buffer, use == USE_READ ? ENTRY_READ : ENTRY_WRITE, ledger->buffer.bytes.start + extent.start);
-    entry.name = (uintptr_t)touch->call;
-    traffic_touch(ledger->traffic, extent, use, &entry.cost);
-    return entry.cost.faults ? entry : (struct journal_entry){0};
-}
-
-static struct journal_entry prefetch(const struct event *event, struct ledger *ledger)
-{
-    struct journal_entry entry = about(&ledger->buffer, ENTRY_PREFETCH, event->bytes.start);
-    entry.name = (uintptr_t)event->caller->name;
-    (event->to_host ? traffic_to_host : traffic_to_device)(
-        ledger->traffic, extent_within(&ledger->buffer, event->bytes.start, event->bytes.end - event->bytes.start),
-        &entry.cost);
-    return entry;
-}
-
-static struct journal_entry follow_buffer(const struct event *event)
-{
-    struct ledger *ledger = ledger_find(event->buffer->id) ? ledger_open(event->buffer) : NULL;
-    if (event->kind == EVENT_ALLOCATION)
-        return allocate(event->buffer);
-    if (!ledger || event->kind == EVENT_ATTACH)
-        return (struct journal_entry){0};
-    if (event->kind != EVENT_FREE)
-        return event->kind == EVENT_TOUCH ? touch(event->touch, ledger) : prefetch(event, ledger);
-    ledger_drop(ledger);
-    return about(event->buffer, ENTRY_FREE, 0);
-}
-
-static void upload(struct ledger *ledger, void *argument)
-{
-    const struct journal_entry *launch = argument;
-    struct journal_entry entry = about(&ledger->buffer, ENTRY_UPLOAD, 0);
-    entry.stack = launch->stack;
-    entry.name = launch->name;
-    traffic_to_device(ledger->traffic, traffic_whole(ledger->traffic), &entry.cost);
-    if (entry.cost.to_device.bytes)
-        journal_add(entry);
-}
-
-static struct journal_entry launch(const struct event *event)
-{
-    const struct submission *submission = event->work;
-    struct journal_entry entry = {
-        .kind = submission->work.operands_known ? ENTRY_LAUNCH : ENTRY_OPAQUE_LAUNCH,
-        .subject = handle_of(event->stream_name),
-        .stack = (uintptr_t)submission->work.stack,
-        .name = (uintptr_t)(submission->work.name ? submission->work.name : event->caller->name),
-    };
-    launched = submission->time;
-    journal_add(entry);
-    for (size_t i = 0; i < submission->operand_count; i++) {
-        struct ledger *ledger = submission->operands[i].buffer ? ledger_find(submission->operands[i].buffer) : NULL;
-        if (ledger && !ledger->passed) {
-            ledger->passed = true;
-            journal_add(about(&ledger->buffer, ENTRY_PASSED, 0));
+    struct residence *record = residence_by_page(event->buffer);
+    for (size_t page = first; record && page < end; page++) {
+        // A read of a page that is on the host costs nothing, so it needs no site.
+        if (!entry->stack && record->pages[page] < (entry->writes ? PAGE_WRITTEN : PAGE_UNTOUCHED)) {
+            observers_unlock();
+            entry->stack = journal_touch_stack(touch);
+            entry->name = (uintptr_t)touch->call;
+            observers_lock();
+            record = residence_by_page(event->buffer);
         }
+        if (!record || record->pages[page] >= state)
+            continue;
+        residence_touch(record, page, state);
+        bool covered =
+            offsets.start <= page * unit && smaller((page + 1) * unit, size_of(event->buffer)) <= offsets.end;
+        add_page(entry, (int64_t)page, entry->writes && touch->call && covered);
     }
-    ledgers_upload(event, upload, &entry);
-    return entry;
 }
 
-struct capture {
-    const struct touch *touch;
-    uint64_t *stack;
-};
-
-static void capture_stack(void *argument)
+static void add_operands(const struct submission *work)
 {
-    const struct capture *capture = argument;
-    struct trace trace;
-    trace_capture(&trace, capture->touch->pc, !capture->touch->call);
-    *capture->stack = (uintptr_t)stack_keep(&trace);
+    for (size_t i = 0; i < work->operand_count; i++) {
+        uint64_t buffer = work->operands[i].buffer;
+        if (buffer && !map_get(&passed, buffer) && map_put(&passed, &observer_pool, buffer, &passed))
+            journal_add((struct journal_entry){.kind = ENTRY_OPERAND, .buffer = buffer});
+    }
+}
+
+static void add_upload(uint64_t buffer)
+{
+    journal_add((struct journal_entry){.kind = ENTRY_UPLOAD, .buffer = buffer});
+}
+
+static void note_activity(bool active)
+{
+    if (active != gpu_active)
+        journal_add((struct journal_entry){.kind = active ? ENTRY_CLOSED : ENTRY_OPEN});
+    gpu_active = active;
+}
+
+// ENTRY_NONE for what a profile leaves out. Only memory that umguard serves can be opened page by page.
+static struct journal_entry profile_entry(const struct event *event)
+{
+    bool shown = event->buffer ? event->buffer->kind->served : event->locks || event->sync != SYNC_NONE;
+    if (!shown || (event->kind == EVENT_ALLOCATION && event->buffer->kind->closed == NEVER_CLOSED))
+        return (struct journal_entry){.kind = ENTRY_NONE};
+    struct journal_entry entry = journal_entry_of(event);
+    if (event->kind == EVENT_WORK) {
+        entry.key = handle_of(event->stream_name);
+        entry.name = (uintptr_t)(event->work->work.name ? event->work->work.name : event->caller->name);
+    } else if (event->kind == EVENT_SYNCED) {
+        entry.name = (uintptr_t)event->caller->name;
+    } else if (event->kind == EVENT_PREFETCH) {
+        struct extent offsets = offsets_in(event->buffer, event->bytes.start, event->bytes.end - event->bytes.start);
+        entry.address = offsets.start;
+        entry.size = offsets.end - offsets.start;
+        entry.name = (uintptr_t)event->caller->name;
+        entry.stack = (uintptr_t)recent_stack(event->caller->address);
+    }
+    return entry;
 }
 
 static void hear(const struct event *event)
 {
     if (event->kind == EVENT_START)
         start();
-    if (!journaling || event->kind == EVENT_START)
+    if (!journaling)
         return;
-    struct journal_entry entry = {0};
+    struct journal_entry entry = profile_entry(event);
     bool active = guard_gpu_active();
-    observers_lock();
-    if (event->kind == EVENT_WORK && event->locks) {
-        entry = launch(event);
-    } else if (event->kind == EVENT_SYNCED && event->sync != SYNC_NONE) {
-        entry = (struct journal_entry){.kind = ENTRY_SYNC, .name = (uintptr_t)event->caller->name};
-        journal_add(entry);
-    }
-    if (active != gpu_active)
-        journal_add((struct journal_entry){.kind = active ? ENTRY_CLOSED : ENTRY_OPEN});
-    gpu_active = active;
-    if (event->buffer)
-        entry = follow_buffer(event);
-    observers_unlock();
 
-    if (entry.kind && event->kind == EVENT_TOUCH)
-        own_stack_run(capture_stack, &(struct capture){event->touch, &entry.stack});
-    else if (entry.kind && event->kind == EVENT_PREFETCH)
-        entry.stack = (uintptr_t)recent_stack(event->caller->address);
-    if (entry.kind && event->buffer) {
-        observers_lock();
-        journal_add(entry);
-        observers_unlock();
+    // The records and the journal change under one hold of the lock, so that the command sees the same order.
+    observers_lock();
+    // A touch that was cured comes after the GPU has become idle; a launch or a sync comes before the change.
+    if (event->buffer)
+        note_activity(active);
+    if (entry.event == EVENT_WORK)
+        add_operands(event->work);
+    else if (event->kind == EVENT_FREE)
+        map_remove(&passed, event->buffer->id);
+    if (entry.event == EVENT_TOUCH) {
+        add_touch(event, &entry);
+    } else {
+        if (entry.kind != ENTRY_NONE)
+            journal_add(entry);
+        residence_follow(event, add_upload);
     }
-    if (entry.kind)
-        journal_explain(&entry);
+    note_activity(active);
+    if (observer_pool.exhausted)
+        journal_add((struct journal_entry){.kind = ENTRY_GAP});
+    observer_pool.exhausted = false;
+    observers_unlock();
+    journal_add_texts(&entry);
 }
 
 void profile_load(void)

@@ -1,4 +1,4 @@
-// Feeds the traffic model in a process that `umguard profile` runs, and journals what it costs.
+// Journals what a process that `umguard profile` runs does with managed memory. The command works out the traffic.
 #pragma once
 
 #include <stdbool.h>

@@ -1,47 +1,142 @@
 #include "shim/observers/residence.h"
 
-#include "shim/observers/ledger.h"
+#include <string.h>
+
 #include "shim/observers/profile.h"
 
-static void prefetch(const struct event *event, struct ledger *known)
+static struct map records;
+static struct list visible_to_work = {&visible_to_work, &visible_to_work};
+
+struct extent offsets_in(const struct buffer_facts *buffer, uintptr_t address, size_t size)
 {
-    struct extent extent = extent_within(event->buffer, event->bytes.start, event->bytes.end - event->bytes.start);
-    struct cost ignored = {0};
-    if (extent.end - extent.start == size_of(event->buffer)) {
-        ledger_drop(known);
-        if (event->to_host)
-            ledger_open(event->buffer);
-        return;
-    }
-    bool all_on_host = known && !known->traffic;
-    struct ledger *ledger = ledger_open(event->buffer);
-    if (!ledger || !ledger_split(ledger))
-        return;
-    if (all_on_host)
-        traffic_to_host(ledger->traffic, traffic_whole(ledger->traffic), &ignored);
-    (event->to_host ? traffic_to_host : traffic_to_device)(ledger->traffic, extent, &ignored);
+    uintptr_t start = smaller(larger(address, buffer->bytes.start), buffer->bytes.end - 1);
+    uintptr_t end = larger(smaller(address + smaller(size, UINTPTR_MAX - address), buffer->bytes.end), start + 1);
+    return (struct extent){start - buffer->bytes.start, end - buffer->bytes.start};
 }
 
-static void drop(struct ledger *ledger, void *unused)
+// Finds or makes the record, and updates its attachment. NULL when there is no memory.
+static struct residence *obtain(const struct buffer_facts *buffer)
 {
-    (void)unused;
-    ledger_drop(ledger);
+    struct residence *record = map_obtain(&records, &observer_pool, buffer->id, sizeof *record);
+    if (!record)
+        return NULL;
+    if (!record->link.next)
+        list_init(&record->link);
+    record->buffer = *buffer;
+    list_remove(&record->link);
+    if (buffer->attachment != ATTACH_HOST)
+        list_append(&visible_to_work, &record->link);
+    return record;
+}
+
+static void forget(uint64_t buffer)
+{
+    struct residence *record = map_remove(&records, buffer);
+    if (!record)
+        return;
+    list_remove(&record->link);
+    pool_give(&observer_pool, record->pages, units_for(size_of(&record->buffer), page_size()));
+    pool_give(&observer_pool, record, sizeof *record);
+}
+
+static void move_all(const struct buffer_facts *buffer, bool to_host)
+{
+    forget(buffer->id);
+    struct residence *record = to_host ? obtain(buffer) : NULL;
+    if (record)
+        record->host_bytes = size_of(buffer);
+}
+
+struct residence *residence_by_page(const struct buffer_facts *buffer)
+{
+    struct residence *record = obtain(buffer);
+    if (record && !record->pages) {
+        size_t count = units_for(size_of(buffer), page_size());
+        record->pages = pool_take(&observer_pool, count);
+        if (record->pages && record->host_bytes)
+            memset(record->pages, PAGE_READ, count);
+    }
+    return record && record->pages ? record : NULL;
+}
+
+// Pages that are on that side already keep their state.
+static void move_pages(struct residence *record, struct extent offsets, enum page_state state)
+{
+    size_t unit = page_size(), size = size_of(&record->buffer);
+    bool to_host = state != PAGE_ON_DEVICE;
+    for (size_t page = offsets.start / unit; page * unit < smaller(offsets.end, size); page++) {
+        if ((record->pages[page] != PAGE_ON_DEVICE) == to_host)
+            continue;
+        size_t bytes = smaller(unit, size - page * unit);
+        record->host_bytes = to_host ? record->host_bytes + bytes : record->host_bytes - bytes;
+        record->pages[page] = (uint8_t)state;
+    }
+}
+
+void residence_touch(struct residence *record, size_t page, enum page_state state)
+{
+    size_t block = page * page_size() / LARGEST_FETCH * LARGEST_FETCH;
+    if (record->pages[page] == PAGE_ON_DEVICE)
+        move_pages(record, (struct extent){block, block + LARGEST_FETCH}, state == PAGE_READ ? state : PAGE_UNTOUCHED);
+    record->pages[page] = (uint8_t)state;
+}
+
+static void prefetch(const struct event *event)
+{
+    struct extent offsets = offsets_in(event->buffer, event->bytes.start, event->bytes.end - event->bytes.start);
+    // Without a profile, nothing needs the states of single pages if they all go the same way.
+    if (offsets.end - offsets.start == size_of(event->buffer) && !profile_wanted()) {
+        move_all(event->buffer, event->to_host);
+        return;
+    }
+    struct residence *record = residence_by_page(event->buffer);
+    if (record)
+        move_pages(record, offsets, event->to_host ? PAGE_READ : PAGE_ON_DEVICE);
+}
+
+static void upload(stream_id stream, void (*on_upload)(uint64_t buffer))
+{
+    LIST_EACH(link, &visible_to_work) {
+        const struct buffer_facts *buffer = &OWNER(link, struct residence, link)->buffer;
+        if (buffer->attachment != ATTACH_GLOBAL && buffer->attached_to != stream)
+            continue;
+        if (on_upload)
+            on_upload(buffer->id);
+        forget(buffer->id);
+    }
+}
+
+void residence_follow(const struct event *event, void (*on_upload)(uint64_t buffer))
+{
+    if (event->kind == EVENT_WORK && event->locks)
+        upload(event->work->stream, on_upload);
+    if (!event->buffer || event->buffer->kind->pinned)
+        return;
+    if (event->kind == EVENT_TOUCH)
+        move_all(event->buffer, true);
+    else if (event->kind == EVENT_PREFETCH)
+        prefetch(event);
+    else if (event->kind == EVENT_ATTACH && map_get(&records, event->buffer->id))
+        obtain(event->buffer);
+    else if (event->kind == EVENT_FREE)
+        forget(event->buffer->id);
+}
+
+size_t residence_host_bytes(uint64_t buffer)
+{
+    observers_lock();
+    const struct residence *record = map_get(&records, buffer);
+    size_t bytes = record ? record->host_bytes : 0;
+    observers_unlock();
+    return bytes;
 }
 
 static void hear(const struct event *event)
 {
-    if (event->kind > EVENT_WORK || (event->buffer && event->buffer->kind->pinned))
+    if (!event->buffer && !event->work)
         return;
     observers_lock();
-    struct ledger *known = event->buffer ? ledger_find(event->buffer->id) : NULL;
-    if (event->kind == EVENT_FREE || (event->kind == EVENT_TOUCH && known && known->traffic))
-        ledger_drop(known);
-    if (event->kind == EVENT_TOUCH || (event->kind == EVENT_ATTACH && known))
-        ledger_open(event->buffer);
-    else if (event->kind == EVENT_PREFETCH)
-        prefetch(event, known);
-    else if (event->kind == EVENT_WORK && event->locks)
-        ledgers_upload(event, drop, NULL);
+    residence_follow(event, NULL);
     observers_unlock();
 }
 

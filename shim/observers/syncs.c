@@ -7,11 +7,8 @@
 
 #include "shim/base/code.h"
 #include "shim/base/mappings.h"
-#include "shim/base/own_stack.h"
 #include "shim/observers/journal.h"
-#include "shim/observers/ledger.h"
 #include "shim/observers/profile.h"
-#include "shim/observers/sync_entry.h"
 #include "shim/report/notice.h"
 #include "shim/stack/recent.h"
 
@@ -22,28 +19,21 @@ static unsigned early_threads; // started before the journal, and not joined
 static bool doubted[DOUBTS];
 
 static atomic_bool journaling;
-static _Atomic uint64_t waits = 1; // changes whenever a touch may depend on more
+static _Atomic uint64_t syncs_ended;
 
-static THREAD_LOCAL bool just_synced;
-
-// A forked child must keep out of its parent's journal.
-static bool can_write(void)
-{
-    return journaling && guard_status.phase != PHASE_OFF && !(self.locks & LOCK_OBSERVER);
-}
+static THREAD_LOCAL bool just_synced; // and has neither queued work nor read the clock since
 
 static void add_doubt(enum doubt doubt, bool holds)
 {
     if (holds && !doubted[doubt])
-        journal_add((struct journal_entry){.kind = NOTE_DOUBT, .subject = doubt});
+        journal_add((struct journal_entry){.kind = ENTRY_DOUBT, .key = doubt});
     doubted[doubt] |= holds;
 }
 
 // The texts come first, since reading symbols must not count as time in a sync.
 static void add(struct journal_entry entry)
 {
-    if (entry.stack || entry.name)
-        journal_explain(&entry);
+    journal_add_texts(&entry);
     observers_lock();
     journal_add(entry);
     add_doubt(DOUBT_RACE, report_had_errors());
@@ -56,10 +46,8 @@ static void start(void)
 {
     observers_lock();
     journaling = policy.reports && journal_start(folder);
-    if (journaling)
-        journal_add((struct journal_entry){.kind = ENTRY_PROCESS, .subject = (uint64_t)guard_status.process});
     for (unsigned i = 0; journaling && i < early_threads; i++)
-        journal_add((struct journal_entry){.kind = NOTE_ACT + EVENT_THREAD_START});
+        journal_add((struct journal_entry){.kind = ENTRY_EVENT, .event = EVENT_THREAD_START});
     observers_unlock();
     if (!journaling)
         report_notice("this process's syncs are not examined: %s",
@@ -84,92 +72,29 @@ static bool may_be_shared(struct extent bytes)
     return !mappings_visit(note_sharing, &sharing) || sharing.shared;
 }
 
+// Whether every touch of the buffer traps.
 static bool watched(const struct buffer_facts *buffer)
 {
-    return (buffer->gate == GATE_KEYS || buffer->gate == GATE_PINNED) && buffer->kind->rule != RULE_NONE &&
+    return buffer->kind->closed != NEVER_CLOSED && (buffer->gate == GATE_KEYS || buffer->gate == GATE_PINNED) &&
            buffer->pages.start <= buffer->bytes.start && buffer->bytes.end <= buffer->pages.end &&
            !(buffer->kind->registered && may_be_shared(buffer->bytes));
 }
 
-static void add_buffer(const struct buffer_facts *buffer)
-{
-    add((struct journal_entry){.kind = NOTE_BUFFER,
-                               .subject = buffer->id,
-                               .address = page_floor(buffer->bytes.start),
-                               .stack = (uintptr_t)buffer->stack,
-                               .size =
-                                   (buffer->kind->pinned ? FLAG_PINNED : 0) | (watched(buffer) ? 0 : FLAG_UNWATCHED)});
-    add((struct journal_entry){
-        .kind = NOTE_BUFFER_SPAN, .subject = buffer->id, .address = page_floor(buffer->bytes.end - 1)});
-}
-
-// libc's calls are heard of every time, and a loop may make millions.
-static bool repeats(uint64_t buffer)
+// Whether this thread has touched the buffer since the last sync. A loop may call memcpy on it millions of times.
+static bool touched_since_sync(uint64_t buffer)
 {
     static THREAD_LOCAL struct {
-        uint64_t buffer, waits;
+        uint64_t buffer, syncs_ended;
     } recent[8];
     size_t slot = hash_word(buffer) % COUNT(recent);
-    uint64_t now = waits;
-    bool same = recent[slot].buffer == buffer && recent[slot].waits == now;
+    uint64_t now = syncs_ended;
+    bool same = recent[slot].buffer == buffer && recent[slot].syncs_ended == now;
     recent[slot].buffer = buffer;
-    recent[slot].waits = now;
+    recent[slot].syncs_ended = now;
     return same;
 }
 
-static void add_touch(void *argument)
-{
-    const struct event *event = argument;
-    const struct buffer_facts *buffer = event->buffer;
-    struct trace trace;
-    trace_capture(&trace, event->touch->pc, !event->touch->call);
-    // Variables share pages whatever their attachments, and a pool's memory comes into being in a stream.
-    bool global = buffer->kind->pooled || buffer->kind->variable ||
-                  (buffer->kind->rule == RULE_ATTACHMENT && buffer->attachment == ATTACH_GLOBAL);
-    add((struct journal_entry){.kind = NOTE_TOUCH,
-                               .subject = buffer->id,
-                               .stack = (uintptr_t)stack_keep(&trace),
-                               .size = (global ? FLAG_GLOBAL : 0) | (self.in_callback ? FLAG_IN_CALLBACK : 0)});
-}
-
-static void add_work(const struct submission *submission)
-{
-    const struct work *work = &submission->work;
-    for (size_t i = 0; i < submission->operand_count; i++) {
-        // A blocking copy's operands are over with, and have no buffer.
-        if (submission->operands[i].buffer)
-            add((struct journal_entry){.kind = NOTE_OPERAND, .subject = submission->operands[i].buffer});
-    }
-    // Any other blocking copy has taken its source when it returns, but the driver does not always wait for the stream.
-    bool source_taken = submission->sync == IMPLIES_EARLIER;
-    add((struct journal_entry){.kind = NOTE_WORK,
-                               .subject = submission->stream,
-                               .stack = (uintptr_t)work->stack,
-                               .name = (uintptr_t)(work->kind == WORK_KERNEL ? work->name : NULL),
-                               .size = (work->kind == WORK_KERNEL || work->kind == WORK_GRAPH ? FLAG_KERNEL : 0) |
-                                       (work->operands_known ? 0 : FLAG_OPAQUE) |
-                                       (submission->sync == IMPLIES_ALL ? FLAG_WAITS : 0) |
-                                       (submission->unwatched && !source_taken ? FLAG_UNWATCHED : 0)});
-    just_synced = false;
-}
-
-static void hear_event(const struct event *event)
-{
-    if (event->kind == EVENT_START)
-        start();
-    if (!can_write())
-        return;
-    if (event->kind == EVENT_ALLOCATION)
-        add_buffer(event->buffer);
-    else if (event->kind == EVENT_FREE)
-        add((struct journal_entry){.kind = NOTE_BUFFER_END, .subject = event->buffer->id});
-    else if (event->kind == EVENT_WORK)
-        add_work(event->work);
-    else if (event->kind == EVENT_TOUCH && !repeats(event->buffer->id))
-        own_stack_run(add_touch, (void *)event);
-}
-
-// These reach the driver by a private way, so the work that they queue is not seen.
+// OptiX and the video engines bypass the driver's entry points, so umguard does not see the work that they queue.
 static int is_engine(struct dl_phdr_info *object, size_t size, void *unused)
 {
     (void)size, (void)unused;
@@ -190,67 +115,91 @@ static void look_for_engines(void)
     observers_unlock();
 }
 
-static bool by_program(const struct event *act)
+static bool by_program(const struct event *event)
 {
-    uintptr_t caller = act->caller->address;
+    uintptr_t caller = event->caller->address;
     return !self.in_driver && !self.locks && !code_in_driver(caller) && !code_in_umguard(caller);
 }
 
-static void count_thread(const struct event *act)
+static void count_thread(const struct event *event)
 {
     code_find(NULL);
-    if (!by_program(act) || guard_status.phase == PHASE_OFF)
+    if (!by_program(event))
         return;
     observers_lock();
     if (journaling)
-        journal_add((struct journal_entry){.kind = NOTE_ACT + act->kind});
-    else if (act->kind == EVENT_THREAD_START)
+        journal_add(journal_entry_of(event));
+    else if (event->kind == EVENT_THREAD_START)
         early_threads++;
     else
         early_threads -= early_threads > 0;
     observers_unlock();
 }
 
-static void hear_act(const struct event *act)
+// Whether the event may change what the command says of a sync.
+static bool matters(const struct event *event)
 {
-    if (act->kind == EVENT_THREAD_START || act->kind == EVENT_THREAD_JOIN) {
-        count_thread(act);
-        return;
+    if (event->kind == EVENT_TOUCH)
+        return !touched_since_sync(event->buffer->id);
+    if (event->kind == EVENT_CLOCK)
+        return just_synced && by_program(event);
+    // An attach with no caller is umguard's own.
+    if (event->kind == EVENT_ATTACH)
+        return event->caller;
+    return event->kind != EVENT_PREFETCH && event->kind != EVENT_SYNCED;
+}
+
+static void add_event(const struct event *event)
+{
+    struct journal_entry entry = journal_entry_of(event);
+    const struct submission *work = event->work;
+    if (event->kind == EVENT_ALLOCATION) {
+        entry.unwatched = !watched(event->buffer);
+    } else if (event->kind == EVENT_TOUCH) {
+        entry.stack = journal_touch_stack(event->touch);
+        entry.in_callback = self.in_callback;
+    } else if (event->kind == EVENT_WORK) {
+        // A blocking copy is complete by now, so its operands name no buffer.
+        for (size_t i = 0; i < work->operand_count; i++)
+            if (work->operands[i].buffer)
+                add((struct journal_entry){.kind = ENTRY_OPERAND, .buffer = work->operands[i].buffer});
+        entry.name = work->work.kind == WORK_KERNEL ? (uintptr_t)work->work.name : 0;
+        // With IMPLIES_EARLIER the driver has read the copy's source before it returns, so the host may reuse that.
+        entry.unwatched = work->unwatched && work->sync != IMPLIES_EARLIER;
+    } else if (event->caller && event->kind != EVENT_CLOCK) {
+        entry.stack = (uintptr_t)recent_stack(event->caller->address);
     }
-    if ((act->kind == EVENT_CLOCK && !(just_synced && by_program(act))) || !can_write())
-        return;
-    int error = errno;
-    if (act->kind == EVENT_SYNC_BEGIN)
+    if (event->kind == EVENT_SYNC_BEGIN)
         look_for_engines();
-    if (act->kind == EVENT_CLOCK || act->kind == EVENT_SYNC_END)
-        just_synced = act->kind == EVENT_SYNC_END;
-    add((struct journal_entry){
-        .kind = NOTE_ACT + act->kind,
-        .subject = act->stream,
-        .address = act->buffer ? act->buffer->id : act->key,
-        .stack = act->caller && act->kind != EVENT_CLOCK ? (uintptr_t)recent_stack(act->caller->address) : 0,
-        .size = (act->blocking ? FLAG_BLOCKING : 0) | ((act->buffer && act->buffer->attached_to) ? FLAG_SINGLE : 0) |
-                (act->failed ? FLAG_FAILED : 0) | (act->sync == SYNC_STREAM ? FLAG_OF_STREAM : 0) |
-                (act->sync == SYNC_EVENT ? FLAG_OF_EVENT : 0)});
-    // Pages that no work has locked meanwhile would stay open, and a touch that depends on this sync go unseen.
-    if (act->kind == EVENT_SYNC_END) {
-        waits++;
+    if (event->kind == EVENT_SYNC_END || event->kind == EVENT_WORK || event->kind == EVENT_CLOCK)
+        just_synced = event->kind == EVENT_SYNC_END;
+    add(entry);
+    // Pages that are still open from an earlier touch would hide a touch that depends on this sync.
+    if (event->kind == EVENT_SYNC_END) {
+        syncs_ended++;
         guard_close_free_pages();
     }
-    errno = error;
 }
 
 static void hear(const struct event *event)
 {
-    bool orders = event->kind >= EVENT_STREAM || (event->kind == EVENT_ATTACH && event->caller);
-    (orders ? hear_act : hear_event)(event);
+    // A forked child must keep out of its parent's journal.
+    if (guard_status.phase == PHASE_OFF)
+        return;
+    int error = errno;
+    if (event->kind == EVENT_START)
+        start();
+    else if (event->kind == EVENT_THREAD_START || event->kind == EVENT_THREAD_JOIN)
+        count_thread(event);
+    else if (journaling && matters(event))
+        add_event(event);
+    errno = error;
 }
 
 void syncs_load(void)
 {
     // A process has one journal.
     folder = profile_wanted() ? NULL : getenv(SYNCS_FOLDER_VARIABLE);
-    if (!folder)
-        return;
-    guard_observe(hear, ATTENTION_ORDER);
+    if (folder)
+        guard_observe(hear, ATTENTION_ORDER);
 }

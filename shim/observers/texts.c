@@ -55,7 +55,7 @@ void texts_stack(struct text *json, const struct stack *stack, const char *kerne
         json_open(json, NULL, '{');
         json_string(json, "function", frame->function);
         json_string(json, frame->file ? "file" : "module", frame->file ? frame->file : frame->module);
-        // An offset beside a line would make a site of each copy that the compiler made of the line.
+        // No offset where there is a line, so that all of the compiler's copies of that line are one site.
         if (frame->file)
             json_number(json, "line", frame->line);
         else

@@ -2,8 +2,8 @@
 
 #include "shim/base/own_stack.h"
 #include "shim/base/shield.h"
-#include "shim/observers/ledger.h"
 #include "shim/observers/profile.h"
+#include "shim/observers/residence.h"
 #include "shim/report/diagnosis.h"
 #include "shim/report/output.h"
 #include "shim/report/print.h"
@@ -32,9 +32,7 @@ bool where_managed(struct answer *answer)
     struct inspection seen;
     if (!guard_inspect(answer->address, &seen) || seen.buffer.kind->pinned)
         return false;
-    observers_lock();
-    size_t on_host = ledger_bytes_on_host(ledger_find(seen.buffer.id));
-    observers_unlock();
+    size_t on_host = residence_host_bytes(seen.buffer.id);
     size_t size = size_of(&seen.buffer);
     answer->finding = seen.finding;
     answer->info = (struct umguard_info){

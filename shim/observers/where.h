@@ -9,7 +9,7 @@
 struct answer {
     uintptr_t address;
     struct umguard_info info;
-    struct finding finding; // what a touch would be told
+    struct finding finding; // what umguard would report of a touch now
 };
 
 // Fills in the answer. False if the address is not in a managed allocation that the guard knows.

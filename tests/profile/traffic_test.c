@@ -1,5 +1,5 @@
 // The traffic model alone.
-#include "shim/observers/traffic.h"
+#include "tools/umguard/profile/traffic.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>

@@ -17,13 +17,15 @@ endforeach
 command_args = ['-DLIBDIR_FROM_BINDIR="@0@"'.format('/'.join(way))]
 jansson = dependency('jansson', version: '>=2.11')
 command_dependencies = [jansson, libdl]
-command_sources = files(
+traffic_source = files('profile/traffic.c')
+command_sources = traffic_source + files(
   'main.c',
   'common/command.c', 'common/environment.c', 'common/flags.c', 'common/guarded.c', 'common/journals.c',
   'common/parts.c', 'common/preloadable.c', 'common/printable.c', 'common/program.c',
   'info/info.c', 'info/libcuda.c', 'info/platform.c', 'info/recommendation.c', 'info/self_test.c', 'info/specimen.c',
   'info/survey.c',
-  'profile/profile.c', 'profile/table.c', 'profile/tally.c', 'profile/timeline.c', 'profile/waste.c',
+  'profile/profile.c', 'profile/replay.c', 'profile/table.c', 'profile/tally.c', 'profile/timeline.c',
+  'profile/waste.c',
   'report/format_sarif.c', 'report/format_suppressions.c', 'report/format_text.c', 'report/merge.c', 'report/records.c',
   'report/report.c', 'report/scan.c', 'report/source.c', 'report/uri.c',
   'run/run.c',

@@ -25,7 +25,7 @@ static size_t after(struct journal journal, size_t at)
     if (entry->kind != ENTRY_TEXT)
         return at + 1;
     // The program may have scribbled on the mapping.
-    return entry->size / sizeof *entry < journal.count ? at + 1 + entry_text_slots(entry->size) : SIZE_MAX;
+    return entry->size / sizeof *entry < journal.count ? at + 1 + units_for(entry->size, sizeof *entry) : SIZE_MAX;
 }
 
 static json_t *read_texts(struct journal journal)
@@ -35,7 +35,7 @@ static json_t *read_texts(struct journal journal)
         const struct journal_entry *entry = &journal.entries[at];
         if (entry->kind != ENTRY_TEXT || after(journal, at) > journal.count)
             continue;
-        char *id = command_format("%lx", entry->subject);
+        char *id = command_format("%lx", entry->key);
         char *text = command_need_memory(strndup((const char *)(entry + 1), entry->size));
         char *printable = printable_copy(text);
         json_object_set_new(texts, id, json_string(printable));
@@ -57,18 +57,21 @@ static const char *text_of(const json_t *texts, uint64_t id)
 
 static void replay(struct journal journal, journal_taker *take, void *context)
 {
+    static const struct journal_entry gap = {.kind = ENTRY_GAP};
     json_t *texts = read_texts(journal);
     for (size_t at = 0; at < journal.count; at = after(journal, at)) {
         const struct journal_entry *entry = &journal.entries[at];
-        if (entry->kind != ENTRY_NONE && entry->kind != ENTRY_TEXT && entry->kind != ENTRY_END)
-            take(context, &(struct journal_event){entry, (json_int_t)journal.entries->subject,
-                                                  text_of(texts, entry->name), text_of(texts, entry->stack)});
+        if (entry->kind > ENTRY_GAP)
+            entry = &gap;
+        if (entry->kind != ENTRY_NONE)
+            take(context, &(struct journal_event){entry, (json_int_t)journal.entries->key, text_of(texts, entry->name),
+                                                  text_of(texts, entry->stack)});
     }
-    take(context, &(struct journal_event){.entry = &(struct journal_entry){.kind = ENTRY_END}});
+    take(context, NULL);
     json_decref(texts);
 }
 
-// Empty of entries when its process could not start it.
+// False if the file cannot be read, or its process could not write the first entry.
 static bool read_file(const char *path, journal_taker *take, void *context)
 {
     struct stat status = {0};
@@ -80,7 +83,7 @@ static bool read_file(const char *path, journal_taker *take, void *context)
     if (memory == MAP_FAILED)
         return false;
     struct journal journal = {memory, size / sizeof *journal.entries};
-    bool started = journal.count && journal.entries->kind == ENTRY_PROCESS;
+    bool started = journal.count && journal.entries->kind == ENTRY_EVENT && journal.entries->event == EVENT_START;
     if (started)
         replay(journal, take, context);
     munmap(memory, size);

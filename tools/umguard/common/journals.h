@@ -5,7 +5,7 @@
 
 #include "shim/observers/entry.h"
 
-// An entry with its texts. All of it is borrowed, until the process's ENTRY_END has been taken.
+// An entry with its texts. All of it is borrowed, until the end of its process has been taken.
 struct journal_event {
     const struct journal_entry *entry;
     json_int_t pid;
@@ -13,6 +13,7 @@ struct journal_event {
     const char *stack; // in JSON; NULL if it has none
 };
 
+// `event` is NULL at the end of each process.
 typedef void journal_taker(void *context, const struct journal_event *event);
 
 // Makes a folder, and names it to the program in an environment variable. The caller frees the result.

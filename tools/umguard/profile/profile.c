@@ -104,15 +104,13 @@ static bool close_output(struct output *output)
     return !failed;
 }
 
-static void take_event(void *context, const struct journal_event *event)
+static void take_step(void *context, const struct profile_step *step)
 {
     struct reading *reading = context;
-    if (event->entry->kind == ENTRY_END || event->entry->kind > ENTRY_OPEN)
-        return;
-    const json_t *allocation = profile_tally_add(&reading->tally, event);
+    const json_t *allocation = profile_tally_add(&reading->tally, step);
     if (reading->timeline.file)
-        profile_timeline_add(&reading->timeline, event,
-                             event->stack ? profile_tally_place(&reading->tally, event) : NULL, allocation);
+        profile_timeline_add(&reading->timeline, step, step->stack ? profile_tally_place(&reading->tally, step) : NULL,
+                             allocation);
 }
 
 static json_t *read_profile(const char *folder, FILE *timeline, uint64_t origin)
@@ -120,7 +118,7 @@ static json_t *read_profile(const char *folder, FILE *timeline, uint64_t origin)
     struct reading reading = {.tally = profile_tally_start()};
     if (timeline)
         reading.timeline = profile_timeline_start(timeline, origin);
-    bool whole = journals_read(folder, take_event, &reading);
+    bool whole = profile_replay(folder, take_step, &reading);
     if (timeline)
         profile_timeline_finish(&reading.timeline);
     json_t *document = profile_tally_finish(&reading.tally);

@@ -1,27 +1,27 @@
-// The parts of `umguard profile`. The journals are read once; each entry goes to the tally, which builds the JSON
+// The parts of `umguard profile`. The journals are replayed once; each step goes to the tally, which builds the JSON
 // document that docs/profile.md defines, and to the timeline. The waste and the table are made from that document.
 #pragma once
 
 #include <jansson.h>
 #include <stdio.h>
 
-#include "tools/umguard/common/journals.h"
+#include "tools/umguard/profile/replay.h"
 
 struct profile_tally {
     json_t *document;
     json_t *places; // by the text of a stack: its location and its index
     json_t *sites;  // the document's, by key
-    json_t *live;   // by serial: what is known of this process's allocations
+    json_t *live;   // by id: the accounts of this process's allocations
     json_int_t launches, opaque_launches;
 };
 
 struct profile_tally profile_tally_start(void);
 
-// Returns the document's record of the allocation that the event is about, or NULL.
-const json_t *profile_tally_add(struct profile_tally *tally, const struct journal_event *event);
+// Returns the document's record of the allocation that the step is about, or NULL.
+const json_t *profile_tally_add(struct profile_tally *tally, const struct profile_step *step);
 
-// The event's `location` and `stack`. Borrowed.
-json_t *profile_tally_place(struct profile_tally *tally, const struct journal_event *event);
+// The step's `location` and `stack`. Borrowed.
+json_t *profile_tally_place(struct profile_tally *tally, const struct profile_step *step);
 
 // Returns the document, and frees the rest.
 json_t *profile_tally_finish(struct profile_tally *tally);
@@ -44,7 +44,7 @@ struct profile_timeline {
 };
 
 struct profile_timeline profile_timeline_start(FILE *file, uint64_t origin);
-void profile_timeline_add(struct profile_timeline *timeline, const struct journal_event *event, const json_t *place,
+void profile_timeline_add(struct profile_timeline *timeline, const struct profile_step *step, const json_t *place,
                           const json_t *allocation);
 void profile_timeline_finish(struct profile_timeline *timeline);
 

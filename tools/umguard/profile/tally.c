@@ -1,4 +1,4 @@
-// Sums the events by allocation and by site.
+// Sums the steps by allocation and by site.
 #include <stdlib.h>
 
 #include "tools/umguard/common/command.h"
@@ -83,9 +83,9 @@ struct profile_tally profile_tally_start(void)
                                   .live = command_need_memory(json_object())};
 }
 
-json_t *profile_tally_place(struct profile_tally *tally, const struct journal_event *event)
+json_t *profile_tally_place(struct profile_tally *tally, const struct profile_step *step)
 {
-    const char *text = event->stack ? event->stack : "";
+    const char *text = step->stack ? step->stack : "";
     json_t *place = json_object_get(tally->places, text);
     if (place)
         return place;
@@ -101,43 +101,40 @@ json_t *profile_tally_place(struct profile_tally *tally, const struct journal_ev
     return place;
 }
 
-// A book holds an allocation's `record` in the document, and what it takes to keep that up.
-static json_t *open_book(struct profile_tally *tally, const struct journal_event *event, const char *serial)
+// An allocation's account holds its `record` in the document, and the working state that the document leaves out.
+static json_t *open_account(struct profile_tally *tally, const struct profile_step *step, const char *id)
 {
-    json_t *record = command_need_memory(json_copy(profile_tally_place(tally, event)));
-    json_object_set_new(record, "pid", json_integer(event->pid));
-    json_object_set_new(record, "address", json_sprintf("0x%lx", event->entry->address));
-    json_object_set_new(record, "size", json_integer((json_int_t)event->entry->size));
+    json_t *record = command_need_memory(json_copy(profile_tally_place(tally, step)));
+    json_object_set_new(record, "pid", json_integer(step->pid));
+    json_object_set_new(record, "address", json_sprintf("0x%lx", step->entry->address));
+    json_object_set_new(record, "size", json_integer((json_int_t)step->entry->size));
     json_object_set_new(record, "passed", json_string("no"));
     add_cost(record, &(struct cost){0});
     json_object_set_new(record, "sites", json_array());
     json_array_append_new(json_object_get(tally->document, "allocations"), record);
 
-    json_t *book = command_need_memory(json_pack("{sO sI s{} s{}}", "record", record, "opaque_launches",
-                                                 tally->opaque_launches, "sites", "last_fetches"));
-    json_object_set_new(tally->live, serial, book);
-    return book;
+    json_t *account = command_need_memory(json_pack("{sO sI s{} s{}}", "record", record, "opaque_launches",
+                                                    tally->opaque_launches, "sites", "last_fetches"));
+    json_object_set_new(tally->live, id, account);
+    return account;
 }
 
 // Work whose arguments are not known may have been passed any allocation that was alive.
-static void close_book(const struct profile_tally *tally, json_t *book)
+static void close_account(const struct profile_tally *tally, json_t *account)
 {
-    json_t *record = json_object_get(book, "record");
-    if (!json_object_get(book, "passed") && profile_number(book, "opaque_launches") != tally->opaque_launches)
+    json_t *record = json_object_get(account, "record");
+    if (!json_object_get(account, "passed") && profile_number(account, "opaque_launches") != tally->opaque_launches)
         json_object_set_new(record, "passed", json_string("unknown"));
 }
 
 static void end_process(struct profile_tally *tally)
 {
-    for (void *each = json_object_iter(tally->live); each; each = json_object_iter_next(tally->live, each)) {
-        json_t *book = json_object_iter_value(each);
-        if (!json_object_get(book, "freed"))
-            close_book(tally, book);
-    }
+    for (void *each = json_object_iter(tally->live); each; each = json_object_iter_next(tally->live, each))
+        close_account(tally, json_object_iter_value(each));
     json_object_clear(tally->live);
 }
 
-// The site that `index` has under the key. A new one is a copy of `model`, and joins the owner's sites.
+// Looks the key up in `index`. A site that is not there yet is copied from `model`, and added to the owner's sites.
 static json_t *find_site(json_t *index, const char *key, json_t *owner, json_t *model)
 {
     json_t *site = json_object_get(index, key);
@@ -149,26 +146,26 @@ static json_t *find_site(json_t *index, const char *key, json_t *owner, json_t *
     return site;
 }
 
-static void add_traffic(struct profile_tally *tally, const struct journal_event *event, json_t *book)
+static void add_traffic(struct profile_tally *tally, const struct profile_step *step, json_t *account)
 {
     static const char *const kinds[] = {
-        [ENTRY_READ] = "read", [ENTRY_WRITE] = "write", [ENTRY_PREFETCH] = "prefetch", [ENTRY_UPLOAD] = "launch"};
-    const char *kind = kinds[event->entry->kind];
-    const json_t *place = profile_tally_place(tally, event);
+        [STEP_READ] = "read", [STEP_WRITE] = "write", [STEP_PREFETCH] = "prefetch", [STEP_UPLOAD] = "launch"};
+    const char *kind = kinds[step->kind];
+    const json_t *place = profile_tally_place(tally, step);
     json_t *model =
-        command_need_memory(json_pack("{ss ss* sO sO}", "kind", kind, "name", event->name, "location",
+        command_need_memory(json_pack("{ss ss* sO sO}", "kind", kind, "name", step->name, "location",
                                       json_object_get(place, "location"), "stack", json_object_get(place, "stack")));
-    char *key = command_format("%s %lld %s", kind, profile_number(place, "stack"), event->name ? event->name : "");
-    json_t *record = json_object_get(book, "record");
-    json_t *site = find_site(json_object_get(book, "sites"), key, record, model);
+    char *key = command_format("%s %lld %s", kind, profile_number(place, "stack"), step->name ? step->name : "");
+    json_t *record = json_object_get(account, "record");
+    json_t *site = find_site(json_object_get(account, "sites"), key, record, model);
 
-    const struct cost *cost = &event->entry->cost;
+    const struct cost *cost = &step->cost;
     add_cost(site, cost);
     add_cost(record, cost);
     add_cost(find_site(tally->sites, key, tally->document, model), cost);
     add_cost(json_object_get(tally->document, "totals"), cost);
 
-    json_t *last_fetches = json_object_get(book, "last_fetches");
+    json_t *last_fetches = json_object_get(account, "last_fetches");
     bool returned = cost->to_host.again && profile_number(last_fetches, key) != tally->launches;
     profile_increase(site, "returns", returned);
     if (returned)
@@ -177,58 +174,47 @@ static void add_traffic(struct profile_tally *tally, const struct journal_event 
     json_decref(model);
 }
 
-static const json_t *add_to_allocation(struct profile_tally *tally, const struct journal_event *event)
+const json_t *profile_tally_add(struct profile_tally *tally, const struct profile_step *step)
 {
-    char serial[KEY_SIZE];
-    snprintf(serial, sizeof serial, "%lx", event->entry->subject);
-    if (event->entry->kind == ENTRY_ALLOCATION)
-        return json_object_get(open_book(tally, event, serial), "record");
-    // The book outlasts the free, because another thread's touch can be journalled after it.
-    json_t *book = json_object_get(tally->live, serial);
-    json_t *record = json_object_get(book, "record");
-    if (!book)
-        return NULL;
-
-    if (event->entry->kind == ENTRY_PASSED) {
-        json_object_set_new(book, "passed", json_true());
-        json_object_set_new(record, "passed", json_string("yes"));
-    } else if (event->entry->kind == ENTRY_FREE) {
-        json_object_set_new(book, "freed", json_true());
-        close_book(tally, book);
-    } else {
-        add_traffic(tally, event, book);
-    }
-    return record;
-}
-
-const json_t *profile_tally_add(struct profile_tally *tally, const struct journal_event *event)
-{
-    switch ((enum entry_kind)event->entry->kind) {
-    case ENTRY_PROCESS:
+    char id[KEY_SIZE];
+    snprintf(id, sizeof id, "%lx", step->entry->buffer);
+    json_t *account = step->kind == STEP_ALLOCATION ? open_account(tally, step, id) : json_object_get(tally->live, id);
+    json_t *record = json_object_get(account, "record");
+    switch (step->kind) {
+    case STEP_PROCESS:
         end_process(tally);
         profile_increase(tally->document, "processes", 1);
         json_object_set_new(json_object_get(tally->document, "model"), "page_size",
-                            json_integer((json_int_t)event->entry->size));
-        return NULL;
-    case ENTRY_GAP:
+                            json_integer((json_int_t)page_size()));
+        break;
+    case STEP_GAP:
         json_object_set_new(tally->document, "complete", json_false());
-        return NULL;
-    case ENTRY_LAUNCH:
-    case ENTRY_OPAQUE_LAUNCH:
+        break;
+    case STEP_PASSED:
+        json_object_set_new(account, "passed", json_true());
+        json_object_set_new(record, "passed", json_string("yes"));
+        break;
+    case STEP_FREE:
+        close_account(tally, account);
+        json_object_del(tally->live, id);
+        break;
+    case STEP_READ:
+    case STEP_WRITE:
+    case STEP_PREFETCH:
+    case STEP_UPLOAD:
+        add_traffic(tally, step, account);
+        break;
+    case STEP_LAUNCH:
         tally->launches++;
-        tally->opaque_launches += event->entry->kind == ENTRY_OPAQUE_LAUNCH;
-        return NULL;
-    case ENTRY_ALLOCATION:
-    case ENTRY_PASSED:
-    case ENTRY_FREE:
-    case ENTRY_READ:
-    case ENTRY_WRITE:
-    case ENTRY_PREFETCH:
-    case ENTRY_UPLOAD:
-        return add_to_allocation(tally, event);
-    default:
-        return NULL;
+        tally->opaque_launches += step->entry->opaque;
+        break;
+    case STEP_ALLOCATION:
+    case STEP_SYNC:
+    case STEP_CLOSED:
+    case STEP_OPEN:
+        break;
     }
+    return record;
 }
 
 json_t *profile_tally_finish(struct profile_tally *tally)

@@ -1,4 +1,4 @@
-// Writes the events in the Trace Event format, one at a time, since a long run has millions. The model gives a
+// Writes the steps in the Trace Event format, one at a time, since a long run has millions. The model gives a
 // transfer no duration, so only the closed windows have one.
 #include "tools/umguard/common/command.h"
 #include "tools/umguard/profile/profile.h"
@@ -60,51 +60,56 @@ static json_t *describe(const json_t *place, const json_t *allocation)
                                          profile_text(allocation, "address")));
 }
 
-static void put_transfer(struct profile_timeline *timeline, enum track track, const struct journal_entry *entry,
+static void put_transfer(struct profile_timeline *timeline, enum track track, const struct profile_step *step,
                          json_t *arguments)
 {
     bool fetch = track == TRACK_TO_HOST;
-    const struct flow *flow = fetch ? &entry->cost.to_host : &entry->cost.to_device;
+    const struct flow *flow = fetch ? &step->cost.to_host : &step->cost.to_device;
     uint64_t *total = fetch ? &timeline->to_host : &timeline->to_device;
     *total += flow->bytes;
     profile_increase(arguments, "bytes", (json_int_t)flow->bytes);
     profile_increase(arguments, "transfers", (json_int_t)flow->transfers);
-    put(timeline, instant("transfer", fetch ? "fetch" : "upload", arguments), track, entry->time);
+    put(timeline, instant("transfer", fetch ? "fetch" : "upload", arguments), track, step->entry->time);
     put(timeline,
         json_pack("{ss ss s{sI}}", "ph", "C", "name", fetch ? "total to host" : "total to device", "args", "bytes",
                   (json_int_t)*total),
-        track, entry->time);
+        track, step->entry->time);
 }
 
-// What a thread did; NULL for an entry that is not that.
-static json_t *action_of(const struct journal_event *event, const json_t *place, const json_t *allocation)
+// The mark on the thread's own track. NULL for a step that has none.
+static json_t *mark_of(const struct profile_step *step, const json_t *place, const json_t *allocation)
 {
-    const struct journal_entry *entry = event->entry;
-    const char *name = event->name ? event->name : "unknown";
+    const struct journal_entry *entry = step->entry;
+    const char *name = step->name ? step->name : "unknown";
     json_t *arguments = describe(place, allocation);
-    switch ((enum entry_kind)entry->kind) {
-    case ENTRY_ALLOCATION:
+    switch (step->kind) {
+    case STEP_ALLOCATION:
         profile_increase(arguments, "size", (json_int_t)entry->size);
         return instant("allocation", "allocate", arguments);
-    case ENTRY_FREE:
+    case STEP_FREE:
         return instant("allocation", "free", arguments);
-    case ENTRY_READ:
-    case ENTRY_WRITE:
+    case STEP_READ:
+    case STEP_WRITE:
         json_object_set_new(arguments, "address", json_sprintf("0x%lx", entry->address));
-        profile_increase(arguments, "faults", (json_int_t)entry->cost.faults);
-        return instant("touch", event->name ? name : entry->kind == ENTRY_READ ? "load" : "store", arguments);
-    case ENTRY_PREFETCH:
+        profile_increase(arguments, "faults", (json_int_t)step->cost.faults);
+        return instant("touch", step->name ? name : step->kind == STEP_READ ? "load" : "store", arguments);
+    case STEP_PREFETCH:
         return instant("prefetch", name, arguments);
-    case ENTRY_LAUNCH:
-    case ENTRY_OPAQUE_LAUNCH:
-        json_object_set_new(arguments, "stream", json_sprintf("0x%lx", entry->subject));
+    case STEP_LAUNCH:
+        json_object_set_new(arguments, "stream", json_sprintf("0x%lx", entry->key));
         return instant("launch", name, arguments);
-    case ENTRY_SYNC:
+    case STEP_SYNC:
         return instant("sync", name, arguments);
-    default:
-        json_decref(arguments);
-        return NULL;
+    case STEP_PROCESS:
+    case STEP_GAP:
+    case STEP_PASSED:
+    case STEP_UPLOAD:
+    case STEP_CLOSED:
+    case STEP_OPEN:
+        break;
     }
+    json_decref(arguments);
+    return NULL;
 }
 
 struct profile_timeline profile_timeline_start(FILE *file, uint64_t origin)
@@ -113,26 +118,26 @@ struct profile_timeline profile_timeline_start(FILE *file, uint64_t origin)
     return (struct profile_timeline){.file = file, .origin = origin};
 }
 
-void profile_timeline_add(struct profile_timeline *timeline, const struct journal_event *event, const json_t *place,
+void profile_timeline_add(struct profile_timeline *timeline, const struct profile_step *step, const json_t *place,
                           const json_t *allocation)
 {
-    const struct journal_entry *entry = event->entry;
-    if (entry->kind == ENTRY_PROCESS)
-        start_process(timeline, event->pid);
+    const struct journal_entry *entry = step->entry;
+    if (step->kind == STEP_PROCESS)
+        start_process(timeline, step->pid);
     if (entry->time > timeline->latest)
         timeline->latest = entry->time;
-    if (entry->kind == ENTRY_CLOSED)
+    if (step->kind == STEP_CLOSED)
         timeline->closed_since = entry->time;
-    if (entry->kind == ENTRY_OPEN)
+    if (step->kind == STEP_OPEN)
         end_window(timeline);
 
-    json_t *action = action_of(event, place, allocation);
-    if (action)
-        put(timeline, action, entry->thread, entry->time);
-    if (entry->cost.to_host.bytes)
-        put_transfer(timeline, TRACK_TO_HOST, entry, describe(place, allocation));
-    if (entry->cost.to_device.bytes)
-        put_transfer(timeline, TRACK_TO_DEVICE, entry, describe(place, allocation));
+    json_t *mark = mark_of(step, place, allocation);
+    if (mark)
+        put(timeline, mark, entry->thread, entry->time);
+    if (step->cost.to_host.bytes)
+        put_transfer(timeline, TRACK_TO_HOST, step, describe(place, allocation));
+    if (step->cost.to_device.bytes)
+        put_transfer(timeline, TRACK_TO_DEVICE, step, describe(place, allocation));
 }
 
 void profile_timeline_finish(struct profile_timeline *timeline)

@@ -75,7 +75,7 @@ static void examine(struct ranking *ranking, const json_t *allocation)
             bouncer = greater(bouncer, site, "to_host_again_bytes");
         }
     }
-    // The cure for one that no kernel needs stops its bouncing too.
+    // The fix for an allocation that no kernel needs stops its bouncing too.
     if (uploader && strcmp(profile_text(allocation, "passed"), "no") == 0)
         add(ranking, &never_passed, allocation, uploader, profile_number(allocation, "to_device_bytes"));
     else if (bouncer)

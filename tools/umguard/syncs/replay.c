@@ -1,7 +1,6 @@
 #include <err.h>
 #include <stdlib.h>
 
-#include "shim/observers/sync_entry.h"
 #include "tools/umguard/common/command.h"
 #include "tools/umguard/syncs/process.h"
 
@@ -46,7 +45,9 @@ struct replay {
     struct standing_cause unwatched_pinned;
     int32_t sole_thread;
 
-    const struct journal_event *event;
+    // The entry at hand, with its stack and its thread.
+    const struct journal_entry *entry;
+    const char *stack;
     struct thread *thread;
 };
 
@@ -56,17 +57,13 @@ static struct lane *lane_after(const struct process *process, const struct lane 
     return next == process->latest ? NULL : process->lanes[next];
 }
 
-// The one with the latest work comes first: if that follows all the rest, a dependence on them all names its stream
-// alone. NOLINTBEGIN(bugprone-macro-parentheses)
+// Starts at the lane with the latest work. If that work is ordered after all the rest, a dependence on every lane then
+// names only its stream.
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define EACH_LANE(name, process)                                                                       \
     for (struct lane *name = (process)->lane_count ? (process)->lanes[(process)->latest] : NULL; name; \
          name = lane_after(process, name))
 // NOLINTEND(bugprone-macro-parentheses)
-
-static bool flagged(const struct replay *replay, enum sync_entry_flag flag)
-{
-    return replay->event->entry->size & flag;
-}
 
 static void *obtain(struct replay *replay, struct map *map, uint64_t key, size_t size)
 {
@@ -82,8 +79,8 @@ static void hold(struct standing_cause *standing, const char *stack)
 static void require_all(struct replay *replay, enum cause cause)
 {
     EACH_LANE(lane, &replay->process) {
-        needs_hand_over(&replay->process, lane, replay->event->stack);
-        needs_require(&replay->process, lane, lane->work, cause, replay->event->stack);
+        needs_hand_over(&replay->process, lane, replay->stack);
+        needs_require(&replay->process, lane, lane->work, cause, replay->stack);
     }
 }
 
@@ -108,7 +105,7 @@ static void add_use(struct region *region, struct use added)
     *APPEND(region->uses, region->use_count) = added;
 }
 
-// A touch opens a whole page, and then those of the other buffers on it go unseen.
+// A touch opens a whole page, which hides later touches of the other buffers on it. So they all become one region.
 static void share_page(struct replay *replay, const struct buffer *buffer, uint64_t page)
 {
     struct region *own = root_of(buffer->region);
@@ -129,17 +126,18 @@ static struct standing_cause *unwatched_like(struct replay *replay, const struct
 
 static void add_buffer(struct replay *replay)
 {
-    const struct journal_event *event = replay->event;
-    struct buffer *buffer = obtain(replay, &replay->buffers, event->entry->subject, sizeof *buffer);
+    struct buffer *buffer = obtain(replay, &replay->buffers, replay->entry->buffer, sizeof *buffer);
     *buffer = (struct buffer){.region = command_need_memory(calloc(1, sizeof(struct region))),
-                              .pinned = flagged(replay, FLAG_PINNED),
-                              .unwatched = flagged(replay, FLAG_UNWATCHED),
-                              .stack = event->stack};
+                              .pinned = replay->entry->pinned,
+                              .unwatched = replay->entry->unwatched,
+                              .stack = replay->stack};
     *APPEND(replay->regions, replay->region_count) = buffer->region;
-    if (buffer->pinned)
-        share_page(replay, buffer, event->entry->address);
+    if (buffer->pinned) {
+        share_page(replay, buffer, page_floor(replay->entry->address));
+        share_page(replay, buffer, page_floor(replay->entry->address + replay->entry->size - 1));
+    }
     if (buffer->unwatched)
-        hold(unwatched_like(replay, buffer), event->stack);
+        hold(unwatched_like(replay, buffer), replay->stack);
     if (buffer->unwatched && !buffer->pinned)
         require_all(replay, CAUSE_UNWATCHED_BUFFER);
 }
@@ -152,8 +150,8 @@ static void end_buffer(struct replay *replay, const struct buffer *buffer)
 
 static void touch_after(struct replay *replay, struct lane *lane, uint64_t first, struct step last, enum cause cause)
 {
-    needs_hidden_touch(&replay->process, lane, first, last, cause, replay->event->stack);
-    needs_require(&replay->process, lane, last, cause, replay->event->stack);
+    needs_hidden_touch(&replay->process, lane, first, last, cause, replay->stack);
+    needs_require(&replay->process, lane, last, cause, replay->stack);
 }
 
 static void touch_after_uses(struct replay *replay, struct region *region, enum cause cause)
@@ -163,7 +161,7 @@ static void touch_after_uses(struct replay *replay, struct region *region, enum 
         struct use use = region->uses[i];
         if (use.first <= use.lane->known)
             touch_after(replay, use.lane, use.first, use.last, cause);
-        // Among threads, the one that touches it next may have waited for less.
+        // Keep the last use: the next touch may come from a thread that has not waited for it.
         use.first = use.last.position <= use.lane->known ? use.last.position : use.first;
         if (use.last.position > use.lane->settled)
             region->uses[left++] = use;
@@ -174,11 +172,11 @@ static void touch_after_uses(struct replay *replay, struct region *region, enum 
 static void touch(struct replay *replay, const struct buffer *buffer)
 {
     enum cause cause = buffer->pinned ? CAUSE_PINNED : CAUSE_MANAGED;
-    bool global = flagged(replay, FLAG_GLOBAL);
+    bool global = replay->entry->global;
     if (!global || buffer->pinned)
         touch_after_uses(replay, root_of(buffer->region), cause);
     EACH_LANE(lane, &replay->process) {
-        // Had the program not acted on the query's answer, the touch would be a race.
+        // The program has polled this work to its end, or the touch would have been reported as a race.
         bool polled = lane->known < lane->work.position && lane->work.position <= lane->queried;
         if (global && polled && !buffer->pinned)
             continue;
@@ -196,7 +194,7 @@ static void touch(struct replay *replay, const struct buffer *buffer)
 // What a kernel reaches is not known, so work may use the results of all that the host has waited for.
 static struct step queue(struct replay *replay, struct lane *own)
 {
-    const char *stack = replay->event->stack;
+    const char *stack = replay->stack;
     order_add_work(&replay->process, own, stack);
     EACH_LANE(lane, &replay->process) {
         if (lane == own)
@@ -218,7 +216,7 @@ static void hide(struct lane *lane, enum cause cause, const char *about)
 
 static void add_work(struct replay *replay, struct lane *own)
 {
-    bool kernel = flagged(replay, FLAG_KERNEL);
+    bool kernel = replay->entry->kernel;
     // A copy may reach memory from the host, at once, if that is where it is attached.
     if (!kernel) {
         EACH_LANE(lane, &replay->process)
@@ -227,7 +225,7 @@ static void add_work(struct replay *replay, struct lane *own)
     }
     struct step step = queue(replay, own);
     own->kernel = kernel ? step : own->kernel;
-    own->opaque = flagged(replay, FLAG_OPAQUE) ? step : own->opaque;
+    own->opaque = replay->entry->opaque ? step : own->opaque;
 
     for (size_t i = 0; i < replay->thread->operand_count; i++) {
         const struct buffer *buffer = replay->thread->operands[i];
@@ -236,22 +234,22 @@ static void add_work(struct replay *replay, struct lane *own)
             hide(own, CAUSE_UNWATCHED_BUFFER, buffer->stack);
     }
     replay->thread->operand_count = 0;
-    if (flagged(replay, FLAG_UNWATCHED))
+    if (replay->entry->unwatched)
         hide(own, CAUSE_UNWATCHED_WORK, step.stack);
     else if (kernel && replay->unwatched_pinned.count)
         hide(own, CAUSE_UNWATCHED_BUFFER, replay->unwatched_pinned.stack);
-    if (flagged(replay, FLAG_WAITS))
+    if (replay->entry->waits)
         needs_sync(&replay->process, NULL, &own->clock);
 }
 
 static void attach(struct replay *replay, struct lane *lane)
 {
-    struct buffer *buffer = map_get(&replay->buffers, replay->event->entry->address);
+    struct buffer *buffer = map_get(&replay->buffers, replay->entry->buffer);
     lane->attach = queue(replay, lane);
     if (!buffer)
         return;
     add_use(buffer->region, (struct use){lane, lane->attach.position, lane->attach});
-    buffer->owner = flagged(replay, FLAG_SINGLE) ? lane : NULL;
+    buffer->owner = replay->entry->single ? lane : NULL;
 }
 
 // ---- Syncs ----
@@ -264,23 +262,22 @@ static enum cause why_unknown(const struct replay *replay)
 
 static bool take_view(struct replay *replay)
 {
-    const struct journal_entry *entry = replay->event->entry;
-    return order_view(&replay->process, entry->subject, entry->address, &replay->thread->view);
+    const struct journal_entry *entry = replay->entry;
+    return order_view(&replay->process, entry->stream, entry->key, &replay->thread->view);
 }
 
 static void begin_sync(struct replay *replay)
 {
-    const struct journal_event *event = replay->event;
-    uint64_t key = event->entry->stack | 1;
+    uint64_t key = replay->entry->stack | 1;
     struct sync_site *site = map_get(&replay->sites, key);
     if (!site) {
-        site = choice_site(&replay->choice, event->stack);
+        site = choice_site(&replay->choice, replay->stack);
         map_put(&replay->sites, &replay->pool, key, site);
     }
-    site->kind = flagged(replay, FLAG_OF_EVENT) ? "event" : flagged(replay, FLAG_OF_STREAM) ? "stream" : "device";
+    site->kind = replay->entry->of_event ? "event" : replay->entry->of_stream ? "stream" : "device";
     site->count++;
     replay->thread->site = site;
-    replay->thread->began = event->entry->time;
+    replay->thread->began = replay->entry->time;
     if (!take_view(replay))
         choice_force(&replay->choice, site,
                      (struct dependence){.cause = why_unknown(replay), .access = replay->process.shared.stack});
@@ -289,15 +286,15 @@ static void begin_sync(struct replay *replay)
 static void end_sync(struct replay *replay)
 {
     struct thread *thread = replay->thread;
-    thread->site->nanoseconds += (json_int_t)(replay->event->entry->time - thread->began);
+    thread->site->nanoseconds += (json_int_t)(replay->entry->time - thread->began);
     thread->began = 0;
-    if (flagged(replay, FLAG_FAILED))
+    if (replay->entry->failed)
         choice_force(&replay->choice, thread->site, (struct dependence){.cause = CAUSE_FAILED});
     else
         needs_sync(&replay->process, thread->site, &thread->view);
 }
 
-// An answer that a sync has made certain must stay so. Any other may be luck, and is not counted on.
+// If a sync is why the query succeeded, that sync must stay. Any other success may be luck, so it completes nothing.
 static void query(struct replay *replay)
 {
     if (!take_view(replay))
@@ -306,49 +303,81 @@ static void query(struct replay *replay)
         uint64_t position = clock_at(&replay->thread->view, lane);
         lane->queried = larger(lane->queried, position);
         if (position > lane->settled && position <= lane->known) {
-            needs_hand_over(&replay->process, lane, replay->event->stack);
+            needs_hand_over(&replay->process, lane, replay->stack);
             needs_require(&replay->process, lane, (struct step){position, lane->work.stack}, CAUSE_QUERY,
-                          replay->event->stack);
+                          replay->stack);
         }
     }
 }
 
 // ---- Entries ----
 
-static void act_in_stream(struct replay *replay, enum event_kind kind, struct lane *lane)
+// The entry's stream. If that is not known, the result is NULL and no sync may go.
+static struct lane *lane_of_entry(struct replay *replay, enum cause if_unknown)
 {
-    const struct journal_event *event = replay->event;
-    if (kind == EVENT_WAIT) {
-        if (!order_wait(&replay->process, lane, event->entry->address))
-            hide(lane, why_unknown(replay), replay->process.shared.stack);
-    } else if (kind == EVENT_ATTACH) {
-        attach(replay, lane);
-    } else {
-        queue(replay, lane);
-    }
-    if (kind == EVENT_SIGNAL || kind == EVENT_CALLBACK)
-        hide(lane, kind == EVENT_SIGNAL ? CAUSE_SIGNAL : CAUSE_CALLBACK, event->stack);
-    if (kind == EVENT_CALLBACK)
-        hold(&replay->process.callbacks, event->stack);
+    struct lane *lane = map_get(&replay->process.streams, replay->entry->stream);
+    if (!lane)
+        needs_doubt(&replay->process, if_unknown, NULL);
+    return lane;
 }
 
-static void act(struct replay *replay, enum event_kind kind)
+// The entry's buffer, likewise.
+static struct buffer *buffer_of_entry(struct replay *replay)
 {
-    const struct journal_entry *entry = replay->event->entry;
+    struct buffer *buffer = map_get(&replay->buffers, replay->entry->buffer);
+    if (!buffer)
+        needs_doubt(&replay->process, CAUSE_GAP, NULL);
+    return buffer;
+}
+
+static void take_event(struct replay *replay)
+{
+    const struct journal_entry *entry = replay->entry;
     struct process *process = &replay->process;
-    struct lane *lane = map_get(&process->streams, entry->subject);
-    switch (kind) {
+    struct buffer *buffer;
+    struct lane *lane;
+    switch ((enum event_kind)entry->event) {
+    case EVENT_START:
+        replay->sole_thread = entry->thread;
+        break;
+    case EVENT_ALLOCATION:
+        add_buffer(replay);
+        break;
+    case EVENT_ATTACH:
+        if ((lane = lane_of_entry(replay, CAUSE_UNKNOWN)))
+            attach(replay, lane);
+        break;
+    case EVENT_FREE:
+        if ((buffer = buffer_of_entry(replay)))
+            end_buffer(replay, buffer);
+        break;
+    case EVENT_TOUCH:
+        if ((buffer = buffer_of_entry(replay)))
+            touch(replay, buffer);
+        break;
+    case EVENT_WORK:
+        if ((lane = lane_of_entry(replay, CAUSE_GAP)))
+            add_work(replay, lane);
+        break;
+    case EVENT_PREFETCH:
+    case EVENT_SYNCED:
+        // The library leaves these out of this journal.
+        break;
     case EVENT_STREAM:
-        order_add_stream(process, entry->subject, entry->address, flagged(replay, FLAG_BLOCKING));
+        order_add_stream(process, entry->stream, entry->key, entry->blocking);
         break;
     case EVENT_STREAM_END:
-        order_end_stream(process, entry->subject);
+        order_end_stream(process, entry->stream);
         break;
     case EVENT_RECORD:
-        order_record(process, entry->address, entry->subject);
+        order_record(process, entry->key, entry->stream);
+        break;
+    case EVENT_WAIT:
+        if ((lane = lane_of_entry(replay, CAUSE_UNKNOWN)) && !order_wait(process, lane, entry->key))
+            hide(lane, why_unknown(replay), process->shared.stack);
         break;
     case EVENT_EVENT_END:
-        order_end_event(process, entry->address);
+        order_end_event(process, entry->key);
         break;
     case EVENT_SYNC_BEGIN:
         begin_sync(replay);
@@ -361,15 +390,22 @@ static void act(struct replay *replay, enum event_kind kind)
     case EVENT_ELAPSED:
         query(replay);
         break;
-    case EVENT_WAIT:
     case EVENT_OPERATION:
+        if ((lane = lane_of_entry(replay, CAUSE_UNKNOWN)))
+            queue(replay, lane);
+        break;
     case EVENT_SIGNAL:
-    case EVENT_ATTACH:
+        if ((lane = lane_of_entry(replay, CAUSE_UNKNOWN))) {
+            queue(replay, lane);
+            hide(lane, CAUSE_SIGNAL, replay->stack);
+        }
+        break;
     case EVENT_CALLBACK:
-        if (lane)
-            act_in_stream(replay, kind, lane);
-        else
-            needs_doubt(process, CAUSE_UNKNOWN, NULL);
+        if ((lane = lane_of_entry(replay, CAUSE_UNKNOWN))) {
+            queue(replay, lane);
+            hide(lane, CAUSE_CALLBACK, replay->stack);
+            hold(&process->callbacks, replay->stack);
+        }
         break;
     case EVENT_CALLBACK_END:
         process->callbacks.count -= process->callbacks.count > 0;
@@ -379,7 +415,7 @@ static void act(struct replay *replay, enum event_kind kind)
         break;
     case EVENT_SHARE:
         require_all(replay, CAUSE_SHARED);
-        hold(&process->shared, replay->event->stack);
+        hold(&process->shared, replay->stack);
         break;
     case EVENT_UNKNOWN:
         needs_doubt(process, CAUSE_UNKNOWN, NULL);
@@ -391,8 +427,6 @@ static void act(struct replay *replay, enum event_kind kind)
         needs_thread_join(process);
         replay->sole_thread = entry->thread;
         break;
-    default:
-        break;
     case EVENT_CLOCK:
         if (replay->thread->site)
             replay->thread->site->before_clock = true;
@@ -400,31 +434,35 @@ static void act(struct replay *replay, enum event_kind kind)
     }
 }
 
-static void note(struct replay *replay, uint32_t kind)
+static void take_entry(struct replay *replay)
 {
     static const enum cause doubts[DOUBTS] = {[DOUBT_RACE] = CAUSE_RACE,
                                               [DOUBT_LOST_COVERAGE] = CAUSE_LOST_COVERAGE,
                                               [DOUBT_EAGER] = CAUSE_EAGER,
                                               [DOUBT_ENGINE] = CAUSE_ENGINE};
-    const struct journal_entry *entry = replay->event->entry;
-    struct buffer *buffer = map_get(&replay->buffers, entry->subject);
-    struct lane *lane = kind == NOTE_WORK ? map_get(&replay->process.streams, entry->subject) : NULL;
-    if (kind == NOTE_BUFFER) {
-        add_buffer(replay);
-    } else if (kind == NOTE_BUFFER_SPAN && buffer) {
-        if (buffer->pinned)
-            share_page(replay, buffer, entry->address);
-    } else if (kind == NOTE_BUFFER_END && buffer) {
-        end_buffer(replay, buffer);
-    } else if (kind == NOTE_TOUCH && buffer) {
-        touch(replay, buffer);
-    } else if (kind == NOTE_OPERAND && buffer) {
-        *APPEND(replay->thread->operands, replay->thread->operand_count) = buffer;
-    } else if (lane) {
-        add_work(replay, lane);
-    } else {
-        needs_doubt(&replay->process,
-                    kind == NOTE_DOUBT && entry->subject < DOUBTS ? doubts[entry->subject] : CAUSE_GAP, NULL);
+    const struct journal_entry *entry = replay->entry;
+    struct buffer *buffer;
+    switch ((enum entry_kind)entry->kind) {
+    case ENTRY_EVENT:
+        take_event(replay);
+        break;
+    case ENTRY_OPERAND:
+        if ((buffer = buffer_of_entry(replay)))
+            *APPEND(replay->thread->operands, replay->thread->operand_count) = buffer;
+        break;
+    case ENTRY_DOUBT:
+        needs_doubt(&replay->process, entry->key < DOUBTS ? doubts[entry->key] : CAUSE_GAP, NULL);
+        break;
+    case ENTRY_GAP:
+    // The rest belong in a profile, so this journal is damaged.
+    case ENTRY_UPLOAD:
+    case ENTRY_CLOSED:
+    case ENTRY_OPEN:
+        needs_doubt(&replay->process, CAUSE_GAP, NULL);
+        break;
+    case ENTRY_NONE:
+    case ENTRY_TEXT:
+        break;
     }
 }
 
@@ -457,18 +495,17 @@ static void end_process(struct replay *replay)
     *replay = (struct replay){.choice = replay->choice, .pool = replay->pool};
 }
 
-// Some threads are started in ways that no hook sees. A callback's touch hides the program's next one, so it stands for
-// that, on the program's thread.
+// Finds the entry's thread, and counts it if it was started in a way that no hook sees.
 static void notice_thread(struct replay *replay, const struct journal_entry *entry)
 {
-    if (entry->kind == NOTE_TOUCH && flagged(replay, FLAG_IN_CALLBACK) && !replay->process.other_threads) {
+    // A callback's touch opens the pages and so hides the program's next one. It counts as the program's own.
+    if (entry->in_callback && !replay->process.other_threads) {
         replay->process.thread = replay->sole_thread;
         return;
     }
-    bool uses_gpu = entry->kind == NOTE_TOUCH || entry->kind == NOTE_WORK || entry->kind == NOTE_ACT + EVENT_SYNC_BEGIN;
-    if (entry->kind == ENTRY_PROCESS)
-        replay->sole_thread = entry->thread;
-    else if (uses_gpu && !replay->process.other_threads && entry->thread != replay->sole_thread)
+    bool uses_gpu = entry->kind == ENTRY_EVENT &&
+                    (entry->event == EVENT_TOUCH || entry->event == EVENT_WORK || entry->event == EVENT_SYNC_BEGIN);
+    if (uses_gpu && !replay->process.other_threads && entry->thread != replay->sole_thread)
         needs_thread_start(&replay->process);
     replay->process.thread = entry->thread;
     replay->thread = obtain(replay, &replay->threads, (uint32_t)entry->thread + UINT64_C(1), sizeof(struct thread));
@@ -477,19 +514,18 @@ static void notice_thread(struct replay *replay, const struct journal_entry *ent
 static void take(void *context, const struct journal_event *event)
 {
     struct replay *replay = context;
-    uint32_t kind = event->entry->kind;
-    replay->event = event;
     replay->process.choice = &replay->choice;
     replay->process.pool = &replay->pool;
-    if (kind == ENTRY_END) {
+    if (!event) {
         end_process(replay);
         return;
     }
+    if (event->entry->kind == ENTRY_TEXT)
+        return;
+    replay->entry = event->entry;
+    replay->stack = event->stack;
     notice_thread(replay, event->entry);
-    if (kind >= NOTE_ACT)
-        act(replay, kind - NOTE_ACT);
-    else if (kind != ENTRY_PROCESS)
-        note(replay, kind);
+    take_entry(replay);
 }
 
 json_t *syncs_replay(const char *folder)

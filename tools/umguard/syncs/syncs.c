@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "shim/base/policy.h"
-#include "shim/observers/sync_entry.h"
 #include "shim/report/path_pattern.h"
 #include "tools/umguard/common/command.h"
 #include "tools/umguard/common/environment.h"

@@ -1,18 +1,11 @@
-#include "shim/observers/traffic.h"
-
-#include "shim/base/system.h"
+#include "tools/umguard/profile/traffic.h"
 
 // A page's byte holds its state, and where it has been.
 enum { STATE = 3, WAS_FETCHED = 4, WAS_UPLOADED = 8 };
 
-static size_t pages_in(size_t size, size_t page_size)
-{
-    return (size + page_size - 1) / page_size;
-}
-
 size_t traffic_footprint(size_t size, size_t page_size)
 {
-    return sizeof(struct traffic) + pages_in(size, page_size);
+    return sizeof(struct traffic) + units_for(size, page_size);
 }
 
 void traffic_init(struct traffic *traffic, size_t size, size_t page_size)
@@ -32,8 +25,8 @@ static void set_state(struct traffic *traffic, size_t page, enum page_state stat
     traffic->pages[page] = (uint8_t)((traffic->pages[page] & ~(unsigned)STATE) | state);
 }
 
-// `run` is how many bytes the transfer has that the page would continue.
-static void carry(struct traffic *traffic, size_t page, uint8_t history, struct flow *flow, size_t *run)
+// Adds the page to a transfer. `run` counts the bytes of the adjacent pages before it that have moved too.
+static void transfer(struct traffic *traffic, size_t page, uint8_t history, struct flow *flow, size_t *run)
 {
     flow->transfers += *run % LARGEST_UPLOAD == 0;
     *run += traffic->page_size;
@@ -45,13 +38,13 @@ static void carry(struct traffic *traffic, size_t page, uint8_t history, struct 
 static void fetch(struct traffic *traffic, struct extent extent, enum page_state state, struct cost *cost)
 {
     size_t first = extent.start / traffic->page_size;
-    size_t end = pages_in(extent.end, traffic->page_size);
+    size_t end = units_for(extent.end, traffic->page_size);
     for (size_t page = first, run = 0; page < end; page++) {
         if (state_of(traffic, page) != PAGE_ON_DEVICE) {
             run = 0;
             continue;
         }
-        carry(traffic, page, WAS_FETCHED, &cost->to_host, &run);
+        transfer(traffic, page, WAS_FETCHED, &cost->to_host, &run);
         set_state(traffic, page, state);
     }
     traffic->low = smaller(traffic->low, first);
@@ -59,11 +52,11 @@ static void fetch(struct traffic *traffic, struct extent extent, enum page_state
 }
 
 // The whole pages that a touch of the extent may change.
-static struct extent traffic_reach(const struct traffic *traffic, struct extent extent)
+static struct extent blocks_of(const struct traffic *traffic, struct extent extent)
 {
     return (struct extent){extent.start / LARGEST_FETCH * LARGEST_FETCH,
-                           smaller(pages_in(extent.end, LARGEST_FETCH) * LARGEST_FETCH,
-                                   pages_in(traffic->size, traffic->page_size) * traffic->page_size)};
+                           smaller(units_for(extent.end, LARGEST_FETCH) * LARGEST_FETCH,
+                                   units_for(traffic->size, traffic->page_size) * traffic->page_size)};
 }
 
 // Whether a write to a page that nothing has read shows that its old bytes were of no use.
@@ -76,26 +69,23 @@ static bool replaces(const struct traffic *traffic, size_t page, struct extent e
            extent.end >= smaller(start + traffic->page_size, traffic->size);
 }
 
-bool traffic_touch(struct traffic *traffic, struct extent extent, enum page_use use, struct cost *cost)
+void traffic_touch(struct traffic *traffic, struct extent extent, enum page_use use, struct cost *cost)
 {
     enum page_state wanted = use == USE_READ ? PAGE_CLEAN : PAGE_WRITTEN;
-    bool changed = false;
     for (size_t page = extent.start / traffic->page_size; page * traffic->page_size < extent.end; page++) {
         enum page_state state = state_of(traffic, page);
         if (state >= wanted)
             continue;
-        changed = true;
         cost->faults += state == PAGE_ON_DEVICE || wanted == PAGE_WRITTEN;
         if (state == PAGE_ON_DEVICE) {
             size_t start = page * traffic->page_size;
-            fetch(traffic, traffic_reach(traffic, (struct extent){start, start + 1}),
+            fetch(traffic, blocks_of(traffic, (struct extent){start, start + 1}),
                   use == USE_READ ? PAGE_CLEAN : PAGE_UNREAD, cost);
         }
         if (state_of(traffic, page) == PAGE_UNREAD && replaces(traffic, page, extent, use))
             cost->overwritten += traffic->page_size;
         set_state(traffic, page, wanted);
     }
-    return changed;
 }
 
 void traffic_to_host(struct traffic *traffic, struct extent extent, struct cost *cost)
@@ -106,10 +96,10 @@ void traffic_to_host(struct traffic *traffic, struct extent extent, struct cost 
 void traffic_to_device(struct traffic *traffic, struct extent extent, struct cost *cost)
 {
     size_t first = larger(extent.start / traffic->page_size, traffic->low);
-    size_t end = smaller(pages_in(extent.end, traffic->page_size), traffic->high);
+    size_t end = smaller(units_for(extent.end, traffic->page_size), traffic->high);
     for (size_t page = first, run = 0; page < end; page++) {
         if (state_of(traffic, page) == PAGE_WRITTEN)
-            carry(traffic, page, WAS_UPLOADED, &cost->to_device, &run);
+            transfer(traffic, page, WAS_UPLOADED, &cost->to_device, &run);
         else
             run = 0;
         set_state(traffic, page, PAGE_ON_DEVICE);

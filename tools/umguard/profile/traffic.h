@@ -1,5 +1,5 @@
 // A model of where one managed allocation's pages are on a pre-Pascal GPU, and of what moving them costs.
-// docs/profile.md states its rules. Plain data with no lock of its own; all of it may run in a signal handler.
+// docs/profile.md states its rules.
 #pragma once
 
 #include <stdbool.h>
@@ -7,8 +7,9 @@
 #include <stdint.h>
 
 #include "shim/base/terms.h"
+#include "shim/observers/entry.h"
 
-enum { LARGEST_FETCH = 64 << 10, LARGEST_UPLOAD = 2 << 20 };
+enum { LARGEST_UPLOAD = 2 << 20 };
 
 enum page_state {
     PAGE_ON_DEVICE,
@@ -49,8 +50,8 @@ size_t traffic_footprint(size_t size, size_t page_size);
 // Everything starts on the device.
 void traffic_init(struct traffic *traffic, size_t size, size_t page_size);
 
-// These three add to `cost`. traffic_touch returns whether any page's state changed.
-bool traffic_touch(struct traffic *traffic, struct extent extent, enum page_use use, struct cost *cost);
+// These three add to `cost`.
+void traffic_touch(struct traffic *traffic, struct extent extent, enum page_use use, struct cost *cost);
 void traffic_to_host(struct traffic *traffic, struct extent extent, struct cost *cost);
 void traffic_to_device(struct traffic *traffic, struct extent extent, struct cost *cost);
 
