@@ -19,7 +19,7 @@ enum entry_kind {
     ENTRY_OPERAND, // the thread's next work is given the buffer. A profile says so only once
     ENTRY_UPLOAD,  // the work before it takes the buffer to the device
     ENTRY_CLOSED,  // the GPU has become active
-    ENTRY_OPEN,    // and idle again
+    ENTRY_OPEN,    // the GPU has become idle
     ENTRY_GAP,     // something went unrecorded. The reader takes any higher number for this too
 };
 
@@ -49,7 +49,7 @@ struct journal_entry {
 
     int32_t thread;
     uint64_t time;        // CLOCK_MONOTONIC, in nanoseconds
-    uint64_t stack, name; // ids of texts, or 0. A text may come after its first use, or after a crash never
+    uint64_t stack, name; // ids of texts, or 0. A text may come after its first use, or be lost in a crash
     uint64_t buffer;
     uint64_t address; // of the buffer. In a profile: of the first touch, or a prefetch's offset
     union {

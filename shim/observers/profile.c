@@ -32,6 +32,7 @@ static bool spans_block(const struct page_run *run, int64_t page)
     return (first <= block && block <= last) || (last <= block && block <= first);
 }
 
+// False if the page does not continue the run.
 static bool extend(struct page_run *run, int64_t page, bool replaced)
 {
     uint64_t bit = page_run_bit(run->count);
@@ -150,7 +151,7 @@ static void hear(const struct event *event)
 
     // The records and the journal change under one hold of the lock, so that the command sees the same order.
     observers_lock();
-    // A touch that was cured comes after the GPU has become idle; a launch or a sync comes before the change.
+    // No event tells of a cure's wait, so the GPU may have become idle before this touch.
     if (event->buffer)
         note_activity(active);
     if (entry.event == EVENT_WORK)

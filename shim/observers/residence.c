@@ -44,7 +44,7 @@ static void move_all(const struct buffer_facts *buffer, bool to_host)
     forget(buffer->id);
     struct residence *record = to_host ? obtain(buffer) : NULL;
     if (record)
-        record->host_bytes = size_of(buffer);
+        record->host_bytes = record->bounds.end = size_of(buffer);
 }
 
 struct residence *residence_by_page(const struct buffer_facts *buffer)
@@ -71,6 +71,8 @@ static void move_pages(struct residence *record, struct extent offsets, enum pag
         record->host_bytes = to_host ? record->host_bytes + bytes : record->host_bytes - bytes;
         record->pages[page] = (uint8_t)state;
     }
+    record->bounds.start = record->bounds.end ? smaller(record->bounds.start, offsets.start) : offsets.start;
+    record->bounds.end = larger(record->bounds.end, offsets.end);
 }
 
 void residence_touch(struct residence *record, size_t page, enum page_state state)
@@ -97,12 +99,16 @@ static void prefetch(const struct event *event)
 static void upload(stream_id stream, void (*on_upload)(uint64_t buffer))
 {
     LIST_EACH(link, &visible_to_work) {
-        const struct buffer_facts *buffer = &OWNER(link, struct residence, link)->buffer;
-        if (buffer->attachment != ATTACH_GLOBAL && buffer->attached_to != stream)
+        struct residence *record = OWNER(link, struct residence, link);
+        if (record->buffer.attachment != ATTACH_GLOBAL && record->buffer.attached_to != stream)
             continue;
+        if (record->pages)
+            move_pages(record, record->bounds, PAGE_ON_DEVICE);
+        record->host_bytes = 0;
+        record->bounds = (struct extent){0};
+        list_remove(link);
         if (on_upload)
-            on_upload(buffer->id);
-        forget(buffer->id);
+            on_upload(record->buffer.id);
     }
 }
 

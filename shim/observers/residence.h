@@ -11,8 +11,9 @@ enum page_state { PAGE_ON_DEVICE, PAGE_UNTOUCHED, PAGE_READ, PAGE_WRITTEN };
 struct residence {
     struct buffer_facts buffer;
     size_t host_bytes;
-    uint8_t *pages;   // an enum page_state for each; NULL while the whole allocation is on one side
-    struct list link; // among those that work may take to the device
+    uint8_t *pages;       // an enum page_state for each; NULL while the whole allocation is on one side
+    struct extent bounds; // no page outside these offsets is on the host
+    struct list link;     // among those that work may take to the device
 };
 
 // Becomes an observer. Does nothing in a profiled process, where the profile's observer keeps the records.

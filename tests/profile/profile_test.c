@@ -139,6 +139,21 @@ Test(profile, a_long_run_loses_nothing)
     EXPECT_NUMBER(document, "launches", 3000);
 }
 
+Test(profile, long_loops_take_little_room_in_the_journal)
+{
+    json_t *document = profile_scene("long_loops", 0);
+    EXPECT_BYTES(document, "totals", 2 * BLOCK + 4 * 12000 * PAGE, 3 * PAGE + 3 * 12000 * PAGE);
+    EXPECT_NUMBER(document, "totals.overwritten_bytes", 8000 * PAGE);
+}
+
+Test(profile, the_site_that_reaches_a_block_first_pays_for_it)
+{
+    json_t *document = profile_scene("turns", 0);
+    EXPECT_BYTES(document, "allocations.0.sites.0", 2 * BLOCK, 0);
+    EXPECT_NUMBER(document, "allocations.0.sites.0.host_faults", 4);
+    EXPECT_BYTES(document, "allocations.0.sites.1", 2 * BLOCK, 0);
+}
+
 Test(profile, each_process_that_starts_cuda_is_counted_once)
 {
     json_t *document = profile_scene("forks", 0);

@@ -233,6 +233,42 @@ static void cramped()
     repeat(bytes);
 }
 
+// The journal may not grow, and each of these loops has more touches than it has room for.
+static void long_loops()
+{
+    size_t size = 12000 * PAGE;
+    char *bytes = managed(size), *other = managed(size);
+    run(bytes);
+    rlimit limit = {PAGE, PAGE};
+    REQUIRE(setrlimit(RLIMIT_FSIZE, &limit) == 0);
+    for (int i = 0; i < 12000; i++)
+        memcpy(bytes + i, other, 100);
+    run(bytes);
+    for (size_t i = 0; i < size; i += PAGE)
+        bytes[i] = load(bytes + i) + load(other + i);
+    run(bytes);
+    for (size_t i = size; i > 0; i -= PAGE)
+        bytes[i - 1] = 1;
+    run(bytes);
+    // Of every three pages, the middle one is written by two calls.
+    for (size_t i = 0; i < size; i += 3 * PAGE / 2)
+        memset(bytes + i, 0, 3 * PAGE / 2);
+    run(bytes);
+}
+
+// The first store's pages are evenly spaced, but the second store reaches the second block before it does.
+static void turns()
+{
+    char *bytes = managed(2 * BLOCK);
+    for (int round = 0; round < 2; round++) {
+        run(bytes);
+        for (size_t i = 0; i < 2; i++) {
+            bytes[i * BLOCK] = 1;
+            bytes[BLOCK + PAGE] = 1;
+        }
+    }
+}
+
 static void forks()
 {
     for (int i = 0; i < 2; i++) {
@@ -371,7 +407,7 @@ int main(int argc, char **argv)
         SCENE(illegal),    SCENE(scatter),        SCENE(threads), SCENE(blocked),     SCENE(reuse),
         SCENE(many),       SCENE(forks),          SCENE(killed),  SCENE(jump),        SCENE(graph),
         SCENE(prefetches), SCENE(questions),      SCENE(cramped), SCENE(first_touch), SCENE(batch),
-        SCENE(contend),
+        SCENE(contend),    SCENE(long_loops),     SCENE(turns),
     };
     for (const auto &scene : scenes)
         if (argc == 2 && scene.first == argv[1])

@@ -103,11 +103,10 @@ static void touch(struct replay *replay, const struct journal_event *event, cons
 
 // ---- Allocations ----
 
-static void release(struct allocation *allocation)
+static void release(struct replay *replay, struct allocation *allocation)
 {
-    if (allocation)
-        free(allocation->traffic);
-    free(allocation);
+    free(allocation->traffic);
+    pool_give(&replay->pool, allocation, sizeof *allocation);
 }
 
 static void allocate(struct replay *replay, const struct journal_event *event)
@@ -120,10 +119,9 @@ static void allocate(struct replay *replay, const struct journal_event *event)
         return;
     }
     traffic_init(traffic, entry->size, page_size());
-    struct allocation *allocation = command_need_memory(malloc(sizeof *allocation));
+    struct allocation *allocation =
+        command_need_memory(map_obtain(&replay->allocations, &replay->pool, entry->buffer, sizeof *allocation));
     *allocation = (struct allocation){replay->launches, !entry->global, traffic};
-    release(map_remove(&replay->allocations, entry->buffer));
-    command_need_memory(map_put(&replay->allocations, &replay->pool, entry->buffer, allocation) ? allocation : NULL);
     put(replay, STEP_ALLOCATION, event);
 }
 
@@ -171,9 +169,10 @@ static void take_event(struct replay *replay, const struct journal_event *event,
             prefetch(replay, event, allocation->traffic);
         break;
     case EVENT_FREE:
-        if (allocation)
+        if (allocation) {
             put(replay, STEP_FREE, event);
-        release(map_remove(&replay->allocations, event->entry->buffer));
+            release(replay, map_remove(&replay->allocations, event->entry->buffer));
+        }
         break;
     case EVENT_TOUCH:
         if (allocation)
@@ -216,7 +215,7 @@ static void end_process(struct replay *replay)
     end_runs(replay);
     for (size_t slot = 0; slot < replay->allocations.capacity; slot++)
         if (replay->allocations.slots[slot].key)
-            release(replay->allocations.slots[slot].value);
+            release(replay, replay->allocations.slots[slot].value);
     map_clear(&replay->allocations, &replay->pool);
     *replay = (struct replay){.take = replay->take, .context = replay->context, .pool = replay->pool};
 }
