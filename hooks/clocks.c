@@ -1,4 +1,4 @@
-// The calls that read the time. `umguard syncs` keeps a sync that a timing depends on.
+// The calls that read the time. `umguard syncs` points out a sync that a timing may depend on.
 #include <sys/time.h>
 #include <time.h>
 

@@ -8,8 +8,8 @@
 #include "shim/cuda/served.h"
 #include "shim/observers/residence.h"
 
-// umguard.h announces itself at load, in time for every touch to be seen. The Fortran module cannot, so the program's
-// constants are searched for the name that it looks up. They come before its kernels, which may be huge.
+// umguard.h calls us when the program loads, so that no touch is missed. The Fortran module cannot, so we search the
+// program's read-only data for the name that it passes to dlsym. That lies before the kernels, which may be huge.
 static int search_program(struct dl_phdr_info *program, size_t size, void *unused)
 {
     static const char name[] = "umguard_describe";
@@ -23,9 +23,9 @@ static int search_program(struct dl_phdr_info *program, size_t size, void *unuse
     return 1;
 }
 
-// A sanitizer's memmem would take the gaps between the constants for overflows. This test misses a sanitizer that is
+// A sanitizer's memmem would report the gaps between the constants as overflows. This test misses a sanitizer that is
 // linked statically, so search_program calls the memmem after umguard's library, which is then libc's.
-static void look_for_askers(void)
+static void look_for_fortran_module(void)
 {
     if (!__sanitizer_print_stack_trace)
         dl_iterate_phdr(search_program, NULL);
@@ -33,7 +33,7 @@ static void look_for_askers(void)
 
 __attribute__((constructor)) static void at_load(void)
 {
-    guard_when_starting(look_for_askers);
+    guard_when_starting(look_for_fortran_module);
 }
 
 static enum umguard_kind ask_driver(uintptr_t address)
@@ -46,7 +46,7 @@ static enum umguard_kind ask_driver(uintptr_t address)
     return type == DRV_MEMORY_HOST ? UMGUARD_PINNED : type ? UMGUARD_DEVICE : UMGUARD_ORDINARY;
 }
 
-// A debugger may have stopped this thread anywhere, with a lock held too.
+// A debugger may have stopped this thread while it holds one of our locks. The answer is then UMGUARD_UNKNOWN.
 static void look_up(struct answer *answer)
 {
     if (self.locks || guard_status.phase == PHASE_OFF)

@@ -63,7 +63,7 @@ static const char *place_of(const json_t *stack)
     return member(stack, "place") ? member(stack, "place") : "an unknown place";
 }
 
-// The index that `key` has, or else `next`, which it has from now on. Frees the key.
+// Returns the key's index. A new key gets the index `next`. Frees the key.
 static size_t index_for(struct choice *choice, char *key, size_t next)
 {
     if (!json_object_get(choice->indices, key))
@@ -168,7 +168,8 @@ static const struct clause *try_without(struct sync_site *const *sites, size_t c
     return unmet;
 }
 
-// Those that the user can edit go first, then the most frequent. Of equals the last stays, nearest to the access.
+// The order in which to try removing: lines that the user can edit, then the most frequent, then the earliest. So of
+// equal syncs, the one nearest to the access stays.
 static int by_worth_of_going(const void *left, const void *right)
 {
     const struct sync_line *first = left;
@@ -252,7 +253,7 @@ static json_t *judge_callers(const struct sync_line *line)
     return verdicts;
 }
 
-// Whole lines go first, and then what can of those that stay.
+// Removes whole lines first, and then single sites of the lines that stay.
 static json_t *choose(struct sync_line *lines, size_t count)
 {
     for (size_t i = 0; i < count; i++)

@@ -1,6 +1,6 @@
-// Threads pass word to each other in ways that cannot be seen, and the order of their entries in the journal may be
-// luck. So while a process has several, a thread is credited with its own syncs alone, and a sync stays if another
-// thread may have heard of it.
+// umguard cannot see how threads signal each other, and the order of their entries in the journal may be luck. So while
+// a process has several threads, each may count only on its own syncs, and a sync stays if another thread may depend
+// on it.
 #include <stdlib.h>
 
 #include "shim/base/system.h"
@@ -57,9 +57,10 @@ static void force_while(struct process *process, struct sync_site *site, const s
         choice_force(process->choice, site, (struct dependence){.cause = cause, .access = standing->stack});
 }
 
-// The sync is the first to tell its thread of the operations after `from`. What follows it may be out of sight.
-static void examine_news(struct process *process, struct sync_site *site, const struct lane *lane, uint64_t from,
-                         uint64_t to)
+// This sync is the first by which its thread waits for the operations after `from`, up to `to`. Keeps it if the program
+// may use their results in a way that umguard cannot see.
+static void keep_if_unseen(struct process *process, struct sync_site *site, const struct lane *lane, uint64_t from,
+                           uint64_t to)
 {
     const struct hidden_step *hidden = first_hidden_after(lane, from);
     if (hidden && hidden->position <= to)
@@ -88,8 +89,8 @@ static void cover_lane(struct process *process, struct sync_site *site, struct l
     }
     uint64_t from = known_to_thread(process, lane);
     if (site && position > from)
-        examine_news(process, site, lane, from, position);
-    // In another run the work may be queued later, and this be the first sync to cover it.
+        keep_if_unseen(process, site, lane, from, position);
+    // In another run the other thread may queue its work later, so that this sync is the first to cover it.
     if (site && process->other_threads && position > lane->inherited && lane->submitter != process->thread)
         choice_force(process->choice, site,
                      (struct dependence){.cause = CAUSE_OTHERS_WORK, .access = lane->work.stack});
@@ -163,7 +164,7 @@ void needs_thread_start(struct process *process)
     process->other_threads++;
 }
 
-// The thread that is left comes after all that the others did.
+// After the last join, the remaining thread may count on every sync that the others made.
 void needs_thread_join(struct process *process)
 {
     if (!process->other_threads || --process->other_threads)

@@ -15,7 +15,7 @@ struct step {
     const char *stack;
 };
 
-// An operation on whose end the host may rely with no sign.
+// An operation whose result the host may use without umguard seeing it.
 struct hidden_step {
     uint64_t position;
     enum cause cause;
@@ -25,9 +25,9 @@ struct hidden_step {
 // How far the syncs at one site have completed a lane.
 struct cover {
     struct sync_site *site; // NULL for a blocking copy, which always stays
-    int32_t thread;         // 0 if all threads come after it
+    int32_t thread;         // that synced; 0 if every thread may count on it
     uint64_t position;
-    uint64_t since; // what its thread knew before it first told that thread more; UINT64_MAX if it never has
+    uint64_t since; // the thread's known position before this site first advanced it; UINT64_MAX if it never has
     bool ended;     // the stream was gone by then
 };
 
@@ -36,7 +36,7 @@ struct context {
     struct clock all, blocking;
 };
 
-// A stream. Once that is destroyed and settled, a new one takes its lane over and carries its positions on.
+// A stream. When it is destroyed and settled, a new stream reuses the lane, and continues from its last position.
 struct lane {
     size_t index;
     uint64_t id;
@@ -60,7 +60,7 @@ struct lane {
     int32_t submitter;  // of all that came later: 0 for none, -1 for several
 };
 
-// A cause that holds for a time. With no count it does not.
+// A reason to keep syncs that holds while `count` is above 0, such as a pending callback.
 struct standing_cause {
     size_t count;
     const char *stack;
@@ -112,13 +112,14 @@ void needs_doubt(struct process *process, enum cause cause, const char *stack);
 // This thread has waited for `view`: at a site, or with NULL in a blocking copy.
 void needs_sync(struct process *process, struct sync_site *site, const struct clock *view);
 
-// What this thread does now must come after the step, or as much before it as the program has waited for.
+// What this thread does now depends on the lane up to the step, or up to where the program has waited if that is less.
 void needs_require(struct process *process, struct lane *lane, struct step step, enum cause cause, const char *access);
 
-// Another thread may have heard of the lane's progress from any thread that synced.
+// Keeps the other threads' syncs of the lane: one of them may have told this thread that the work is complete.
 void needs_hand_over(struct process *process, const struct lane *lane, const char *access);
 
-// Other threads may make the same touch unseen, having heard of any sync that completed work from `first` to `last`.
+// A touch opens its pages, so other threads' touches go unseen. Keeps each sync that completed work from `first` to
+// `last`, since those touches may depend on it.
 void needs_hidden_touch(struct process *process, const struct lane *lane, uint64_t first, struct step last,
                         enum cause cause, const char *access);
 

@@ -102,7 +102,7 @@ json_t *choice_finish(struct choice *choice);
 // Reads and removes the folder's journals.
 json_t *syncs_replay(const char *folder);
 
-// Any verdict but "removable" does, such as a later umguard's. NULL does not.
+// True of any verdict but "removable", including one that only a later umguard knows. False of NULL.
 bool syncs_stays(const char *verdict);
 
 // Adds one run's verdicts to an object that holds them by place. The members of each have been checked.
