@@ -118,12 +118,17 @@ static void note_activity(bool active)
     gpu_active = active;
 }
 
-// ENTRY_NONE for what a profile leaves out. Only memory that umguard serves can be opened page by page.
+static bool in_profile(const struct event *event)
+{
+    if (!event->buffer)
+        return event->locks || event->sync != SYNC_NONE;
+    // Only memory that umguard serves can be opened page by page. The command ignores a buffer that it never saw made.
+    const struct buffer_kind *kind = event->buffer->kind;
+    return kind->served && (event->kind != EVENT_ALLOCATION || kind->closed != NEVER_CLOSED);
+}
+
 static struct journal_entry profile_entry(const struct event *event)
 {
-    bool shown = event->buffer ? event->buffer->kind->served : event->locks || event->sync != SYNC_NONE;
-    if (!shown || (event->kind == EVENT_ALLOCATION && event->buffer->kind->closed == NEVER_CLOSED))
-        return (struct journal_entry){.kind = ENTRY_NONE};
     struct journal_entry entry = journal_entry_of(event);
     if (event->kind == EVENT_WORK) {
         entry.key = handle_of(event->stream_name);
@@ -146,7 +151,7 @@ static void hear(const struct event *event)
         start();
     if (!journaling)
         return;
-    struct journal_entry entry = profile_entry(event);
+    struct journal_entry entry = in_profile(event) ? profile_entry(event) : (struct journal_entry){.kind = ENTRY_NONE};
     bool active = guard_gpu_active();
 
     // The records and the journal change under one hold of the lock, so that the command sees the same order.
@@ -156,7 +161,7 @@ static void hear(const struct event *event)
         note_activity(active);
     if (entry.event == EVENT_WORK)
         add_operands(event->work);
-    else if (event->kind == EVENT_FREE)
+    else if (event->buffer && event->kind == EVENT_FREE)
         map_remove(&passed, event->buffer->id);
     if (entry.event == EVENT_TOUCH) {
         add_touch(event, &entry);

@@ -41,10 +41,14 @@ static void forget(uint64_t buffer)
 
 static void move_all(const struct buffer_facts *buffer, bool to_host)
 {
-    forget(buffer->id);
-    struct residence *record = to_host ? obtain(buffer) : NULL;
-    if (record)
-        record->host_bytes = record->bounds.end = size_of(buffer);
+    struct residence *record = obtain(buffer);
+    if (!record)
+        return;
+    if (record->pages)
+        pool_give(&observer_pool, record->pages, units_for(size_of(buffer), page_size()));
+    record->pages = NULL;
+    record->host_bytes = to_host ? size_of(buffer) : 0;
+    record->bounds = (struct extent){0, record->host_bytes};
 }
 
 struct residence *residence_by_page(const struct buffer_facts *buffer)
