@@ -111,6 +111,21 @@ static int bind_caller(struct dl_phdr_info *library, size_t size, void *caller)
     return 1;
 }
 
+static int bind_driver(struct dl_phdr_info *library, size_t size, void *function)
+{
+    (void)size;
+    if (library_holds(library, (uintptr_t)function) && !code_is_driver_file(library->dlpi_name))
+        imports_rebind(library, choose_for_driver);
+    return 0;
+}
+
+void loading_note_driver(void *function)
+{
+    static atomic_flag done = ATOMIC_FLAG_INIT;
+    if (!atomic_flag_test_and_set(&done))
+        dl_iterate_phdr(bind_driver, function);
+}
+
 bool loading_start(void)
 {
     static bool started, preloaded;

@@ -10,3 +10,6 @@ extern atomic_bool loading_used_deepbind;
 
 // The first call corrects the libraries that the program starts with. False if umguard was not preloaded.
 bool loading_start(void);
+
+// Where a thin library stands in front of the driver, the driver proper may have any name. It is known by its launch.
+void loading_note_driver(void *function);

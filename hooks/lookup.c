@@ -45,6 +45,8 @@ static void *substitute(const struct entry *entry, void *function)
         void *unset = NULL;
         atomic_compare_exchange_strong(entry->real, &unset, function);
         code_find(function);
+        if (strcmp(entry->name, "cuLaunchKernel") == 0)
+            loading_note_driver(function);
     }
     return entry->hook;
 }

@@ -25,6 +25,12 @@ static inline uint64_t hash_word(uint64_t word)
     return word ^ (word >> 32);
 }
 
+// A quick place in a small cache, whose size is a power of two.
+static inline size_t hash_index(uint64_t word, size_t size)
+{
+    return word * 0x9e3779b97f4a7c15U / (UINT64_MAX / size + 1);
+}
+
 void *map_get(const struct map *map, uintptr_t key);
 
 // False when there is no memory for it.

@@ -21,7 +21,12 @@ struct thread {
 
 extern THREAD_LOCAL struct thread self;
 
-pid_t thread_id(void);
+pid_t thread_learn_id(void);
+
+static inline pid_t thread_id(void)
+{
+    return LIKELY(self.id) ? self.id : thread_learn_id();
+}
 
 // Each call that umguard keeps some state for has a frame on the stack. The frame ends when the call returns, and also
 // when a signal handler jumps out of the call, or the thread is cancelled in it.
@@ -33,9 +38,41 @@ struct call_frame {
 
 enum frame_kind { FRAME_PLAIN, FRAME_DRIVER, FRAME_CALLBACK };
 
+// Unlike the macros of the same name, these also run the handler when longjmp leaves the call.
+void _pthread_cleanup_push(struct _pthread_cleanup_buffer *cleanup, void (*handler)(void *), void *argument);
+void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *cleanup, int run);
+void frame_unwind(void *argument);
+
 // `end` gives back what the call holds, and may be NULL. It runs while the thread is still in the frame.
-void frame_enter(struct call_frame *frame, enum frame_kind kind, void (*end)(struct call_frame *frame));
-void frame_leave(struct call_frame *frame);
+static inline void frame_enter(struct call_frame *frame, enum frame_kind kind, void (*end)(struct call_frame *frame))
+{
+    frame->end = end;
+    frame->was_in_driver = self.in_driver;
+    frame->was_in_callback = self.in_callback;
+    self.depth++;
+    _pthread_cleanup_push(&frame->cleanup, frame_unwind, frame);
+    // A driver may run a callback from within another of its calls.
+    if (kind != FRAME_PLAIN)
+        self.in_driver = kind == FRAME_DRIVER;
+    if (kind == FRAME_CALLBACK)
+        self.in_callback = true;
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
+static inline void frame_restore(const struct call_frame *frame)
+{
+    self.depth--;
+    self.in_driver = frame->was_in_driver;
+    self.in_callback = frame->was_in_callback;
+}
+
+static inline void frame_leave(struct call_frame *frame)
+{
+    _pthread_cleanup_pop(&frame->cleanup, false);
+    if (frame->end)
+        frame->end(frame);
+    frame_restore(frame);
+}
 
 // In the order in which they may be taken.
 enum lock_rank { LOCK_GUARD = 1, LOCK_OBSERVER = 2 };

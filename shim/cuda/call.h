@@ -18,7 +18,7 @@ bool cuda_start(void);
 
 // False when the call is none of the guard's business, or when a signal handler makes it in the middle of umguard's
 // bookkeeping. It should then just be made.
-static inline bool call_is_guarded(uintptr_t caller)
+static inline __attribute__((always_inline)) bool call_is_guarded(uintptr_t caller)
 {
     return LIKELY(!self.locks) && (LIKELY(!self.in_driver) || !code_in_driver(caller)) &&
            (LIKELY(guard_running()) || cuda_start());

@@ -84,11 +84,12 @@ static struct action action_of(int type, const void *settings)
         kernel_examine(node->function ? node->function : node->kernel, node->parameters, node->extra, &arguments);
         action.opaque = !arguments.known;
         action.unwatched = observing_order() && unwatched_by_arguments(&arguments);
-        keep_operands(&action, arguments.operands, arguments.count);
+        struct operand operands[MOST_ARGUMENTS];
+        operands_of(&arguments, operands);
+        keep_operands(&action, operands, arguments.count);
         for (size_t i = 0; i < arguments.count; i++) {
             struct buffer_facts buffer;
-            action.signals |=
-                guard_buffer_at(arguments.operands[i].shape.start, &buffer) && buffer.kind->rule == RULE_COPIES;
+            action.signals |= guard_buffer_at(arguments.pointers[i], &buffer) && buffer.kind->rule == RULE_COPIES;
         }
     } else if (type == DRV_NODE_COPY && settings) {
         struct transfer transfer = transfer_3d(settings);

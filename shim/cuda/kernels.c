@@ -122,15 +122,11 @@ static const struct kernel *learn(cu_function function)
     return keep(&by_content, &kernel, offsetof(struct kernel, sizes) + kernel.count * sizeof *kernel.sizes);
 }
 
-const struct kernel *kernel_find(cu_function function)
+__attribute__((noinline)) static const struct kernel *look_up(cu_function function, struct recent *entry)
 {
     if (!function)
         return NULL;
-    struct recent *entry = &recent[hash_word((uintptr_t)function) % RECENT];
-    uint64_t now = atomic_load_explicit(&generation, memory_order_relaxed);
-    if (LIKELY(entry->handle == function && entry->generation == now))
-        return entry->kernel;
-
+    uint64_t now = generation;
     guard_lock_leaving_lanes();
     const struct kernel *kernel = map_get(&by_handle, (uintptr_t)function);
     bool lasting = !unloading;
@@ -144,4 +140,12 @@ const struct kernel *kernel_find(cu_function function)
     if (lasting)
         *entry = (struct recent){function, kernel, now};
     return kernel;
+}
+
+const struct kernel *kernel_find(cu_function function)
+{
+    struct recent *entry = &recent[hash_index((uintptr_t)function, RECENT)];
+    bool known =
+        entry->handle == function && entry->generation == atomic_load_explicit(&generation, memory_order_relaxed);
+    return LIKELY(known) ? entry->kernel : look_up(function, entry);
 }

@@ -8,37 +8,40 @@
 #include "shim/cuda/submit.h"
 #include "shim/cuda/unwatched.h"
 #include "shim/gate/filter.h"
+#include "shim/guard/lanes.h"
 #include "shim/report/report.h"
 #include "shim/touch/touch.h"
 
-// A read of guarded memory would be a touch.
-static inline bool may_read(struct arguments *found, const void *bytes, size_t size)
+// A read of guarded memory would be a touch. Most arguments lie side by side, so `free_page` is the last page that
+// was found to be ordinary memory.
+static inline bool may_read(struct arguments *found, uintptr_t start, size_t size, uintptr_t *free_page)
 {
-    uintptr_t start = (uintptr_t)bytes;
-    bool one_page = (start ^ (start + size - 1)) >> FILTER_PAGE_BITS == 0;
-    if (LIKELY(one_page ? !filter_holds(start) : !filter_hits(start, size)))
-        return bytes;
+    if (LIKELY(((start ^ *free_page) | ((start + size) ^ *free_page)) >> FILTER_PAGE_BITS == 0))
+        return start;
+    if (LIKELY(!filter_holds(start) && (size == 1 || !filter_hits(start, size)))) {
+        *free_page = start;
+        return start;
+    }
     found->guarded = true;
     return found->known = false;
 }
 
 // Any aligned word may be a pointer: structures are passed by value. Under share, one may point just past an array.
-static inline void scan(struct arguments *found, const char *bytes, size_t size, uint16_t parameter)
+static inline void scan(struct arguments *found, const char *bytes, size_t size, uint16_t parameter, bool observed)
 {
-    if (!may_read(found, bytes, size))
-        return;
     for (const char *end = bytes + size - size % sizeof(uintptr_t); bytes < end; bytes += sizeof(uintptr_t)) {
         uintptr_t word;
         __builtin_memcpy(&word, bytes, sizeof word);
-        if (observing_order())
+        if (observed)
             found->unwatched |= unwatched_by_kernel(word);
         if (!filter_holds(word) && !(policy.shares && filter_holds(word - 1)))
             continue;
-        if (found->count < MOST_ARGUMENTS)
-            found->operands[found->count++] =
-                (struct operand){.shape.start = word, .access = ACCESS_WRITE, .parameter = parameter};
-        else
+        if (UNLIKELY(found->count == MOST_ARGUMENTS)) {
             found->known = false;
+            continue;
+        }
+        found->pointers[found->count] = word;
+        found->parameters[found->count++] = parameter;
     }
 }
 
@@ -57,31 +60,43 @@ static void *const *buffer_in(void *const *extra, size_t *size)
     return length && buffer && *buffer ? buffer : NULL;
 }
 
-static void examine(const struct kernel *kernel, void *const *parameters, void *const *extra, struct arguments *found)
+static void examine(const struct kernel *kernel, void *const *parameters, void *const *extra, struct arguments *found,
+                    bool observed)
 {
+    uintptr_t free_page = 0;
     found->known = found->unwatched = found->guarded = false;
     found->count = 0;
-    if (!kernel || (!may_read(found, parameters ? parameters : extra, 1) && found->guarded))
+    if (!kernel || (!may_read(found, (uintptr_t)(parameters ? parameters : extra), 1, &free_page) && found->guarded))
         return;
-    if (extra && !parameters) {
+    if (LIKELY(kernel->parameters_known && (parameters || (!kernel->count && !extra)))) {
+        found->known = true;
+        for (uint16_t i = 0; i < kernel->count; i++)
+            if (may_read(found, (uintptr_t)parameters[i], kernel->sizes[i], &free_page))
+                scan(found, parameters[i], kernel->sizes[i], i, observed);
+    } else if (extra && !parameters) {
         size_t size;
         void *const *buffer = buffer_in(extra, &size);
         found->known = buffer;
-        scan(found, buffer ? *buffer : NULL, size, UINT16_MAX);
-    } else if (kernel->parameters_known && (parameters || !kernel->count)) {
-        found->known = true;
-        for (uint16_t i = 0; i < kernel->count; i++)
-            scan(found, parameters[i], kernel->sizes[i], i);
+        if (buffer && may_read(found, (uintptr_t)*buffer, size, &free_page))
+            scan(found, *buffer, size, UINT16_MAX, observed);
     } else if (parameters && filter_in_use() && system_readable(parameters, sizeof *parameters)) {
-        may_read(found, parameters[0], 1); // how many others there are is not known
+        may_read(found, (uintptr_t)parameters[0], 1, &free_page); // how many others there are is not known
     }
 }
 
-void kernel_examine(cu_function function, void *const *parameters, void *const *extra, struct arguments *found)
+__attribute__((noinline)) void kernel_examine(cu_function function, void *const *parameters, void *const *extra,
+                                              struct arguments *found)
 {
-    examine(kernel_find(function), parameters, extra, found);
+    examine(kernel_find(function), parameters, extra, found, observing_order());
     if (found->guarded)
         TELL(EVENT_UNKNOWN);
+}
+
+void operands_of(const struct arguments *arguments, struct operand *operands)
+{
+    for (size_t i = 0; i < arguments->count; i++)
+        operands[i] = (struct operand){
+            .shape.start = arguments->pointers[i], .access = ACCESS_WRITE, .parameter = arguments->parameters[i]};
 }
 
 static void touch_argument(const struct driver_call *call, const void *bytes, size_t size)
@@ -136,7 +151,7 @@ static void copy_arguments(const struct driver_call *call, struct argument_copy 
     } else if (*parameters) {
         touch_argument(call, *parameters, 1);
         touch_argument(call, **parameters, 1);
-    } else if ((buffer = buffer_in(*extra, &size)) && size <= UINT16_MAX) {
+    } else if (extra && (buffer = buffer_in(*extra, &size)) && size <= UINT16_MAX) {
         copy_values(call, copy, buffer, &(uint16_t){(uint16_t)size}, 1, 5);
         void **table = copy->table;
         if (table) {
@@ -147,44 +162,73 @@ static void copy_arguments(const struct driver_call *call, struct argument_copy 
     }
 }
 
-static cu_result submit_kernel(const struct driver_call *call, cu_stream handle, const struct kernel *kernel,
-                               struct arguments *arguments)
+__attribute__((noinline)) static cu_result submit_kernel(const struct driver_call *call,
+                                                         const struct stream_ref *stream, const struct work *work,
+                                                         const struct arguments *arguments)
 {
-    struct submission submission = {.work = call_work(call, WORK_KERNEL, WEIGHT_CERTAIN),
-                                    .sync = launches_block ? IMPLIES_DOUBTFUL : IMPLIES_NOTHING,
-                                    .operands = arguments->operands,
-                                    .operand_count = arguments->count,
-                                    .unwatched = observing_order() && unwatched_by_arguments(arguments)};
-    submission.work.name = kernel ? kernel->name : NULL;
-    submission.work.operands_known = arguments->known;
-    if (UNLIKELY(!arguments->known) && policy.shares && filter_in_use())
+    if (!arguments->known && policy.shares && filter_in_use())
         report_notice("the arguments of some kernels cannot be read, so a touch of any managed allocation that their "
                       "stream can use waits for those kernels. That takes a driver for CUDA 12.4 or later, and at most "
                       "%d pointers into managed memory",
                       MOST_ARGUMENTS);
-    struct stream_ref stream = stream_find(call, handle);
-    return submit(call, &stream, &submission);
+    struct operand operands[MOST_ARGUMENTS];
+    operands_of(arguments, operands);
+    return submit(call, stream,
+                  &(struct submission){.work = *work,
+                                       .sync = launches_block ? IMPLIES_DOUBTFUL : IMPLIES_NOTHING,
+                                       .operands = operands,
+                                       .operand_count = arguments->count,
+                                       .unwatched = observing_order() && unwatched_by_arguments(arguments)});
 }
 
-cu_result launch(const struct driver_call *call, cu_function function, cu_stream handle, void ***parameters,
-                 void ***extra)
+static inline cu_result launch_kernel(const struct driver_call *call, cu_stream handle, const struct kernel *kernel,
+                                      const struct arguments *arguments)
 {
-    void **none = NULL;
-    parameters = parameters ? parameters : &none;
-    extra = extra ? extra : &none;
-    struct arguments arguments;
-    const struct kernel *kernel = kernel_find(function);
-    examine(kernel, *parameters, *extra, &arguments);
-    if (LIKELY(!arguments.guarded))
-        return submit_kernel(call, handle, kernel, &arguments);
+    struct lane_call in_lane;
+    in_lane.work = call_work(call, WORK_KERNEL, WEIGHT_CERTAIN);
+    in_lane.work.name = kernel ? kernel->name : NULL;
+    in_lane.work.operands_known = arguments->known;
+    in_lane.pointers = arguments->pointers;
+    in_lane.count = arguments->count;
+    in_lane.likeness = likeness_of_name(in_lane.work.name);
+    for (size_t i = 0; i < arguments->count; i++)
+        in_lane.likeness = likeness_with(in_lane.likeness, arguments->pointers[i]);
+    in_lane.refused = false;
+    struct stream_ref stream = stream_find(call, handle);
+    in_lane.stream = stream.id;
+    if (!guard_enter_lane(&in_lane))
+        return submit_kernel(call, &stream, &in_lane.work, arguments);
+    cu_result result = call->make(call->arguments);
+    in_lane.refused = result != DRV_SUCCESS;
+    frame_leave(&in_lane.frame);
+    return result;
+}
 
+__attribute__((noinline)) static cu_result launch_from_copy(const struct driver_call *call, cu_function function,
+                                                            cu_stream handle, void ***parameters, void ***extra)
+{
+    struct arguments arguments;
     struct argument_copy copy = {.table = NULL};
     frame_enter(&copy.frame, FRAME_PLAIN, free_copy);
-    copy_arguments(call, &copy, kernel, parameters, extra);
-    kernel_examine(function, *parameters, *extra, &arguments);
-    cu_result result = submit_kernel(call, handle, kernel, &arguments);
+    copy_arguments(call, &copy, kernel_find(function), parameters, extra);
+    kernel_examine(function, *parameters, extra ? *extra : NULL, &arguments);
+    cu_result result = launch_kernel(call, handle, kernel_find(function), &arguments);
     frame_leave(&copy.frame);
     return result;
+}
+
+// Everything on the way to a lane is inlined, since a launch may cost only a few hundred instructions.
+__attribute__((flatten)) cu_result launch(const struct driver_call *call, cu_function function, cu_stream handle,
+                                          void ***parameters, void ***extra)
+{
+    struct arguments arguments;
+    const struct kernel *kernel = kernel_find(function);
+    if (observing_order())
+        kernel_examine(function, parameters ? *parameters : NULL, extra ? *extra : NULL, &arguments);
+    else
+        examine(kernel, parameters ? *parameters : NULL, extra ? *extra : NULL, &arguments, false);
+    return UNLIKELY(arguments.guarded && parameters) ? launch_from_copy(call, function, handle, parameters, extra)
+                                                     : launch_kernel(call, handle, kernel, &arguments);
 }
 
 static cu_result made_already(const void *arguments)
@@ -200,7 +244,7 @@ cu_result launch_on_devices(const struct driver_call *call, const struct cu_devi
     for (unsigned i = 0; result == DRV_SUCCESS && i < count; i++) {
         struct arguments arguments;
         kernel_examine(launches[i].function, launches[i].parameters, NULL, &arguments);
-        submit_kernel(&each, launches[i].stream, kernel_find(launches[i].function), &arguments);
+        launch_kernel(&each, launches[i].stream, kernel_find(launches[i].function), &arguments);
     }
     return result;
 }

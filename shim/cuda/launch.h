@@ -9,10 +9,14 @@ enum { MOST_ARGUMENTS = 64 };
 struct arguments {
     bool known;     // there are no others
     bool guarded;   // the arguments themselves lie in guarded memory, and so were not read
-    bool unwatched; // some other may point to host memory: see unwatched.h
+    bool unwatched; // some other may point to host memory: see unwatched.h. Set only if observing_order()
     size_t count;
-    struct operand operands[MOST_ARGUMENTS];
+    uintptr_t pointers[MOST_ARGUMENTS];
+    uint16_t parameters[MOST_ARGUMENTS]; // which one holds each
 };
+
+// Fills in `arguments->count` operands.
+void operands_of(const struct arguments *arguments, struct operand *operands);
 
 // `parameters` and `extra` are cuLaunchKernel's.
 void kernel_examine(cu_function function, void *const *parameters, void *const *extra, struct arguments *found);

@@ -200,25 +200,27 @@ static struct stream_ref find_created(cu_stream handle)
     return obtain(context, handle, flags & DRV_STREAM_NON_BLOCKING ? STREAM_NON_BLOCKING : STREAM_BLOCKING);
 }
 
+__attribute__((noinline)) static void look_up(struct recent_stream *recent, cu_stream handle, cu_context current)
+{
+    uint64_t now = generation;
+    struct stream_ref found = !current ? find_created(handle)
+                                       : obtain(context_find(current), handle,
+                                                handle == DRV_STREAM_LEGACY ? STREAM_LEGACY : STREAM_PER_THREAD);
+    *recent = (struct recent_stream){found, current, now};
+}
+
 struct stream_ref stream_find(const struct driver_call *call, cu_stream handle)
 {
     if (!handle)
         handle = call->per_thread ? DRV_STREAM_PER_THREAD : DRV_STREAM_LEGACY;
     cu_context current = NULL;
-    bool is_default = handle == DRV_STREAM_LEGACY || handle == DRV_STREAM_PER_THREAD;
-    if (is_default && (driver.current_context(&current) != DRV_SUCCESS || !current))
+    if ((uintptr_t)handle <= (uintptr_t)DRV_STREAM_PER_THREAD &&
+        (driver.current_context(&current) != DRV_SUCCESS || !current))
         return ref_of(NULL);
-
-    uint64_t now = atomic_load_explicit(&generation, memory_order_acquire);
-    struct recent_stream *recent = &recent_streams[hash_word((uintptr_t)handle) % COUNT(recent_streams)];
-    if (LIKELY(recent->stream.handle == handle && recent->context == current && recent->generation == now))
-        return recent->stream;
-
-    struct stream_ref found = is_default ? obtain(context_find(current), handle,
-                                                  handle == DRV_STREAM_LEGACY ? STREAM_LEGACY : STREAM_PER_THREAD)
-                                         : find_created(handle);
-    *recent = (struct recent_stream){found, current, now};
-    return found;
+    struct recent_stream *recent = &recent_streams[hash_index((uintptr_t)handle, COUNT(recent_streams))];
+    if (UNLIKELY(recent->stream.handle != handle || recent->context != current || recent->generation != generation))
+        look_up(recent, handle, current);
+    return recent->stream;
 }
 
 struct mark stream_order(stream_id id)

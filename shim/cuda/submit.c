@@ -4,15 +4,8 @@
 #include "shim/cuda/poll.h"
 #include "shim/cuda/wrong_attachment.h"
 
-static cu_result fly(const struct driver_call *call, struct flight *flight)
-{
-    cu_result result = call->make(call->arguments);
-    guard_end_work(flight, driver_progress(result));
-    return result;
-}
-
-static cu_result submit_with_lock(const struct driver_call *call, const struct stream_ref *stream,
-                                  struct submission *submission)
+static cu_result submit_as_it_is(const struct driver_call *call, const struct stream_ref *stream,
+                                 struct submission *submission)
 {
     struct flight flight;
     if (racy_callbacks && submission->work.weight == WEIGHT_CERTAIN)
@@ -22,9 +15,9 @@ static cu_result submit_with_lock(const struct driver_call *call, const struct s
         return call_make(call);
     if (submission->needs_marker)
         stream_mark(stream->id);
-    if (submission->needs_marker || (submission->wants_marker && stream_mark_if_cheap(stream->id)))
-        submission->wants_marker = false;
-    cu_result result = fly(call, &flight);
+    submission->marked = submission->needs_marker || (submission->wants_marker && stream_mark_if_cheap(stream->id));
+    cu_result result = call->make(call->arguments);
+    guard_end_work(&flight, driver_progress(result));
 
     // Other threads reach a per-thread stream through the legacy stream, which a capture may have put out of use.
     if (stream->kind == STREAM_PER_THREAD && stream_find(call, stream->handle).legacy_forbidden)
@@ -38,10 +31,7 @@ cu_result submit(const struct driver_call *call, const struct stream_ref *stream
         return call_make(call);
     submission->caller = &call->caller;
     submission->stream = stream->id;
-    struct flight flight;
-    if (guard_begin_in_lane(&flight, submission))
-        return fly(call, &flight);
     if (UNLIKELY(guard_status.has_attachments) && wrong_attachment_suspected(submission))
-        return wrong_attachment_submit(call, stream, submission, submit_with_lock);
-    return submit_with_lock(call, stream, submission);
+        return wrong_attachment_submit(call, stream, submission, submit_as_it_is);
+    return submit_as_it_is(call, stream, submission);
 }

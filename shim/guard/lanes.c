@@ -4,156 +4,110 @@
 
 #include "shim/model/steps.h"
 
-enum { MOST_LAUNCHES = 255, MOST_USES = 2048, SLOTS = 256, MOST_KNOWN = 192 };
+enum { MOST_LAUNCHES = 255, SLOTS = 256, MOST_KNOWN = 192, MOST_POINTERS = 1024 };
 
 // A lane's state is 0 when it is closed. Otherwise it has OPEN, and counts its launches. Only its thread opens it or
 // counts, so one atomic exchange tells the thread that closes it exactly what it holds.
 enum { OPEN = 1, FLYING = 2, ONE_LAUNCH = 4 };
 
-// In the place of an argument: the stream itself, and the arguments that cannot be read.
-enum { THE_STREAM, UNKNOWN_ARGUMENTS };
-
 // The legacy stream and the blocking streams are ordered against each other, but two threads' lanes are not. So no two
 // threads have lanes for both kinds at once.
 enum { HAS_LEGACY = 1, HAS_BLOCKING = 2 };
 
-struct launch {
+// A launch that may be repeated.
+struct known {
+    stream_id stream;
     struct work work;
-    unsigned first_use, end_of_uses; // in the lane's `uses`; the first is the launch's stream
+    uint64_t likeness;
+    unsigned first, count; // among the lane's pointers
 };
 
 struct lane {
     _Atomic uint32_t state;
+    uint8_t launches[MOST_LAUNCHES]; // the slot of each
+
+    // A hash table of launches. A key that is just a stream's id says that any launch into that stream may be added.
+    uint64_t keys[SLOTS];
+    struct known known[SLOTS];
+    uintptr_t pointers[MOST_POINTERS];
+    unsigned key_count, pointer_count;
+
     struct list link; // in guard.lanes, for as long as what it knows holds
     unsigned stream_kinds;
-    bool learns;          // a new argument changes no page either
-    uint64_t legacy_tail; // when a launch in flight was handed over
-
-    // A hash set of the streams that are active, and of the arguments that they have been given.
-    unsigned known_count;
-    bool taken[SLOTS];
-    struct known {
-        stream_id stream;
-        uintptr_t argument;
-        uint64_t likeness; // of a stream: if not 0, other work should get a marker, and so needs the lock
-    } known[SLOTS];
-
-    struct launch launches[MOST_LAUNCHES];
-    uint8_t uses[MOST_USES]; // slots
+    uint64_t legacy_tail; // when the lane was closed with a launch in flight
 };
 
 static THREAD_LOCAL struct lane *own_lane;
 
-// The slot that has the argument, which is added if `add` says so. -1 if there is none.
-static inline int slot_of(struct lane *lane, stream_id stream, uintptr_t argument, bool add)
+static uint64_t key_of(stream_id stream, const struct work *work, uint64_t likeness)
 {
-    uint8_t slot = (uint8_t)((stream + argument) * 0x9e3779b97f4a7c15U >> 56);
-    for (; lane->taken[slot]; slot++)
-        if (lane->known[slot].argument == argument && lane->known[slot].stream == stream)
-            return slot;
-    if (!add || lane->known_count == MOST_KNOWN)
-        return -1;
-    lane->known[slot] = (struct known){stream, argument, 0};
-    lane->taken[slot] = true;
-    lane->known_count++;
+    return likeness_with(likeness_with(likeness, stream), (uintptr_t)work->stack + work->operands_known);
+}
+
+// The key's slot, or the empty one where it would go.
+static uint8_t slot_of(const struct lane *lane, uint64_t key)
+{
+    uint8_t slot = (uint8_t)hash_index(key, SLOTS);
+    while (lane->keys[slot] != key && lane->keys[slot])
+        slot++;
     return slot;
 }
 
-// Lists the slots of the launch's arguments in `uses`, from `use` on. Returns their end, or 0 if one has no slot.
-static inline unsigned list_arguments(struct lane *lane, const struct submission *submission, unsigned use, bool add)
+static bool has_room(const struct lane *lane, size_t pointers)
 {
-    size_t count = submission->operand_count;
-    for (size_t i = 0; i < count + !submission->work.operands_known; i++) {
-        uintptr_t argument = i < count ? submission->operands[i].shape.start : UNKNOWN_ARGUMENTS;
-        int slot = use < MOST_USES ? slot_of(lane, submission->stream, argument, add) : -1;
-        if (slot < 0)
-            return 0;
-        lane->uses[use++] = (uint8_t)slot;
-    }
-    return use;
+    return lane->key_count < MOST_KNOWN && lane->pointer_count + pointers <= MOST_POINTERS;
 }
 
-bool lane_begin(struct flight *flight)
+static uint8_t add_key(struct lane *lane, uint64_t key)
 {
-    const struct submission *submission = flight->submission;
-    struct lane *lane = own_lane;
-    uint32_t state = lane ? atomic_load_explicit(&lane->state, memory_order_relaxed) : 0;
-    if (!state || state / ONE_LAUNCH == MOST_LAUNCHES)
-        return false;
-    struct launch *launch = &lane->launches[state / ONE_LAUNCH];
-    unsigned use = launch > lane->launches ? launch[-1].end_of_uses : 0;
-    int slot = use < MOST_USES ? slot_of(lane, submission->stream, THE_STREAM, false) : -1;
-    if (slot < 0 || (lane->known[slot].likeness && lane->known[slot].likeness != submission->likeness))
-        return false;
-    lane->uses[use] = (uint8_t)slot;
-    *launch = (struct launch){submission->work, use, list_arguments(lane, submission, use + 1, lane->learns)};
-    if (!launch->end_of_uses || !atomic_compare_exchange_strong(&lane->state, &state, state | FLYING))
-        return false;
-    flight->lane_state = state;
-    return true;
+    uint8_t slot = slot_of(lane, key);
+    lane->key_count += !lane->keys[slot];
+    lane->keys[slot] = key;
+    return slot;
 }
 
-bool lane_end(const struct flight *flight)
+// Returns the place for the launch's pointers.
+static uintptr_t *add_launch(struct lane *lane, stream_id stream, const struct work *work, uint64_t likeness,
+                             size_t count)
 {
-    uint32_t flying = flight->lane_state | FLYING;
-    bool accepted = flight->submission->progress <= PROGRESS_NOT_READY;
-    return atomic_compare_exchange_strong(&own_lane->state, &flying, flight->lane_state + accepted * ONE_LAUNCH);
+    struct known *known = &lane->known[add_key(lane, key_of(stream, work, likeness))];
+    *known = (struct known){stream, *work, likeness, lane->pointer_count, (unsigned)count};
+    lane->pointer_count += known->count;
+    return &lane->pointers[known->first];
 }
 
-void lane_hand_over(struct flight *flight)
+static void fold(const struct lane *lane, const struct known *launch, uint64_t count, uint64_t legacy_tail)
 {
-    flight->stream = stream_known(flight->submission->stream);
-    flight->submission->legacy_tail = own_lane->legacy_tail;
-}
-
-static const struct known *stream_of(const struct lane *lane, const struct launch *launch)
-{
-    return &lane->known[lane->uses[launch->first_use]];
-}
-
-static void fold(const struct lane *lane, const struct launch *launch, uint64_t count)
-{
-    struct stream *stream = stream_known(stream_of(lane, launch)->stream);
-    model_submit(&guard.model, stream, &launch->work, stream->context->legacy->tail);
-    step_add(&guard.model, stream, &launch->work, stream_of(lane, launch)->likeness, count);
-    for (unsigned use = launch->first_use; use < launch->end_of_uses; use++) {
-        uintptr_t argument = lane->known[lane->uses[use]].argument;
-        if (argument > UNKNOWN_ARGUMENTS)
-            claim_operand(stream, &launch->work, &(struct operand){.shape.start = argument, .access = ACCESS_WRITE});
-    }
+    struct stream *stream = stream_known(launch->stream);
+    model_submit(&guard.model, stream, &launch->work, smaller(legacy_tail, stream->context->legacy->tail));
+    step_add(&guard.model, stream, &launch->work, launch->likeness, count);
+    for (unsigned i = launch->first; i < launch->first + launch->count; i++)
+        claim_operand(stream, &launch->work,
+                      &(struct operand){.shape.start = lane->pointers[i], .access = ACCESS_WRITE});
     claim_the_rest(stream, &launch->work);
 }
 
-// The model needs only the last launch in each stream, and the last that was given each argument. The others are
-// counted.
-static void fold_all(const struct lane *lane, const struct launch *end)
-{
-    static uint16_t last_use[SLOTS];
-    static uint8_t passed_over[SLOTS];
-    for (uint16_t use = 0; use < end[-1].end_of_uses; use++)
-        last_use[lane->uses[use]] = use;
-    for (const struct launch *launch = lane->launches; launch < end; launch++) {
-        uint8_t *count = &passed_over[lane->uses[launch->first_use]];
-        bool needed = false;
-        for (unsigned use = launch->first_use; use < launch->end_of_uses; use++)
-            needed |= last_use[lane->uses[use]] == use;
-        ++*count;
-        if (needed) {
-            fold(lane, launch, *count);
-            *count = 0;
-        }
-    }
-}
-
+// The model needs only the last repeat of each launch. The others are counted.
 static void empty(struct lane *lane)
 {
+    static uint8_t last[SLOTS], repeats[SLOTS];
     uint32_t state = atomic_exchange(&lane->state, 0);
-    const struct launch *end = &lane->launches[state / ONE_LAUNCH];
-    if (end > lane->launches)
-        fold_all(lane, end);
+    uint8_t count = (uint8_t)(state / ONE_LAUNCH);
+    for (uint8_t i = 0; i < count; i++) {
+        last[lane->launches[i]] = i;
+        repeats[lane->launches[i]]++;
+    }
+    for (uint8_t i = 0; i < count; i++) {
+        uint8_t slot = lane->launches[i];
+        if (last[slot] == i) {
+            fold(lane, &lane->known[slot], repeats[slot], UINT64_MAX);
+            repeats[slot] = 0;
+        }
+    }
     if (state & FLYING) {
-        struct stream *stream = stream_known(stream_of(lane, end)->stream);
-        model_take_off(&guard.model, stream_retain(stream), &end->work);
+        const struct known *launch = &lane->known[lane->launches[count]];
+        struct stream *stream = stream_known(launch->stream);
+        model_take_off(&guard.model, stream_retain(stream), &launch->work);
         lane->legacy_tail = stream->context->legacy->tail;
     }
 }
@@ -170,14 +124,18 @@ void lanes_close(void)
         close_lane(OWNER(link, struct lane, link));
 }
 
+static unsigned kind_of(const struct stream *stream)
+{
+    return stream->blocking ? HAS_BLOCKING : stream == stream->context->legacy ? HAS_LEGACY : 0;
+}
+
 void lanes_make_way(const struct stream *stream)
 {
-    unsigned opposite = stream->blocking ? HAS_LEGACY : stream == stream->context->legacy ? HAS_BLOCKING : 0;
     LIST_EACH(link, &guard.lanes) {
         struct lane *lane = OWNER(link, struct lane, link);
         if (lane == own_lane)
             empty(lane);
-        else if (lane->stream_kinds & opposite)
+        else if (kind_of(stream) && lane->stream_kinds & ~kind_of(stream))
             close_lane(lane);
     }
 }
@@ -189,18 +147,21 @@ void lane_open(struct stream *stream, const struct submission *submission)
     struct lane *lane = own_lane;
     if (!lane)
         return;
-    if (list_empty(&lane->link) || lane->known_count == MOST_KNOWN) {
-        lane->known_count = lane->stream_kinds = 0;
-        memset(lane->taken, false, sizeof lane->taken);
+    // While there is time for markers, a launch that differs from the last gets one, and so needs the lock.
+    if (list_empty(&lane->link) || submission->marked || !has_room(lane, submission->operand_count)) {
+        lane->key_count = lane->pointer_count = lane->stream_kinds = 0;
+        memset(lane->keys, 0, sizeof lane->keys);
     }
     list_append(&guard.lanes, &lane->link);
-    lane->stream_kinds |= stream->blocking ? HAS_BLOCKING : stream == stream->context->legacy ? HAS_LEGACY : 0;
-    lane->learns = !policy.shares && !policy.watches_pinned && !guard_status.has_attachments;
+    lane->stream_kinds |= kind_of(stream);
+    uintptr_t *pointers =
+        add_launch(lane, stream->id, &submission->work, submission->likeness, submission->operand_count);
+    for (size_t i = 0; i < submission->operand_count; i++)
+        pointers[i] = submission->operands[i].shape.start;
 
-    // If this launch has gone without a marker, the program launches too fast for them.
-    int slot = slot_of(lane, stream->id, THE_STREAM, true);
-    lane->known[slot].likeness = submission->wants_marker ? 0 : submission->likeness;
-    list_arguments(lane, submission, 0, true);
+    bool arguments_matter = policy.shares || policy.watches_pinned || guard_status.has_attachments;
+    if (submission->wants_marker && !submission->marked && !arguments_matter)
+        add_key(lane, stream->id);
     lane->state = OPEN;
 }
 
@@ -208,4 +169,59 @@ void lane_free(void)
 {
     pool_give(&guard.pool, own_lane, sizeof *own_lane);
     own_lane = NULL;
+}
+
+// The lane was closed during the driver's call, so the model has the launch in flight.
+__attribute__((noinline)) static void land(const struct lane_call *call)
+{
+    const struct known *launch = &own_lane->known[own_lane->launches[call->state / ONE_LAUNCH]];
+    guard_lock_leaving_lanes();
+    struct stream *stream = stream_known(launch->stream);
+    lanes_make_way(stream);
+    model_land(&guard.model, stream, &launch->work);
+    if (!call->refused)
+        fold(own_lane, launch, 1, own_lane->legacy_tail);
+    guard.model.completions++;
+    stream_release(&guard.model, stream);
+    guard_unlock();
+}
+
+static void leave_lane(struct call_frame *frame)
+{
+    const struct lane_call *call = OWNER(frame, struct lane_call, frame);
+    uint32_t flying = call->state | FLYING;
+    if (call->state &&
+        !atomic_compare_exchange_strong(&own_lane->state, &flying, call->state + (call->refused ? 0 : ONE_LAUNCH)))
+        land(call);
+}
+
+__attribute__((noinline)) static bool learn(struct lane *lane, const struct lane_call *call)
+{
+    if (!lane->keys[slot_of(lane, call->stream)] || !has_room(lane, call->count))
+        return false;
+    uintptr_t *pointers = add_launch(lane, call->stream, &call->work, call->likeness, call->count);
+    for (size_t i = 0; i < call->count; i++)
+        pointers[i] = call->pointers[i];
+    return true;
+}
+
+// A signal handler that interrupts this finds its thread in the driver, and so leaves the lane alone.
+bool guard_enter_lane(struct lane_call *call)
+{
+    struct lane *lane = own_lane;
+    if (!lane || self.in_driver)
+        return false;
+    call->state = 0;
+    frame_enter(&call->frame, FRAME_DRIVER, leave_lane);
+    uint32_t state = atomic_load_explicit(&lane->state, memory_order_relaxed);
+    uint8_t slot = slot_of(lane, key_of(call->stream, &call->work, call->likeness));
+    if (LIKELY(state && state < MOST_LAUNCHES * ONE_LAUNCH && (lane->keys[slot] || learn(lane, call)))) {
+        lane->launches[state / ONE_LAUNCH] = slot;
+        if (atomic_compare_exchange_strong(&lane->state, &state, state | FLYING)) {
+            call->state = state;
+            return true;
+        }
+    }
+    frame_leave(&call->frame);
+    return false;
 }

@@ -1,4 +1,4 @@
-// A launch into a stream that is already active changes no page, so it needs no lock. It only writes a line in its
+// A launch into a stream that is already active changes no page, so it needs no lock. It only notes a number in its
 // thread's *lane*. Whoever takes the guard's lock next closes every lane, and folds those launches into the model.
 //
 // So a lane is open only for as long as nothing but launches has happened, and what a locked launch has found out about
@@ -7,15 +7,24 @@
 
 #include "shim/guard/work.h"
 
-// These two are called without the lock, in a frame. The first returns false if the launch needs the lock. The second
-// does if the lane was closed meanwhile: the work is then in flight, as after guard_begin_work.
-bool lane_begin(struct flight *flight);
-bool lane_end(const struct flight *flight);
+// A launch's call, which lasts until its frame is left.
+struct lane_call {
+    stream_id stream;
+    struct work work;
+    const uintptr_t *pointers; // those of its arguments that point into guarded memory
+    size_t count;
+    uint64_t likeness;
+    bool refused; // the caller sets this if the driver turns the launch down
+
+    // Set by guard_enter_lane.
+    uint32_t state;
+    struct call_frame frame;
+};
+
+// Without the lock, before the driver's call. False if the launch needs the lock.
+bool guard_enter_lane(struct lane_call *call);
 
 // The rest need the lock.
-
-// After lane_end has returned false.
-void lane_hand_over(struct flight *flight);
 
 // Before and after a launch that takes the lock: folds in the launches that are ordered before it.
 void lanes_make_way(const struct stream *stream);

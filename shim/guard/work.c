@@ -8,9 +8,9 @@
 
 static uint64_t likeness_of(const struct submission *submission)
 {
-    uint64_t likeness = (uintptr_t)submission->work.name | 1;
+    uint64_t likeness = likeness_of_name(submission->work.name);
     for (size_t i = 0; i < submission->operand_count; i++)
-        likeness = likeness * 31 + submission->operands[i].shape.start;
+        likeness = likeness_with(likeness, submission->operands[i].shape.start);
     return likeness;
 }
 
@@ -59,11 +59,7 @@ static void land(struct call_frame *frame)
 {
     struct flight *flight = OWNER(frame, struct flight, frame);
     struct submission *submission = flight->submission;
-    if (flight->lane_state ? lane_end(flight) : !flight->stream)
-        return;
     struct stream *stream = lock_for(submission);
-    if (flight->lane_state)
-        lane_hand_over(flight);
     model_land(&guard.model, stream, &submission->work);
     if (submission->progress == PROGRESS_NOT_READY ||
         (submission->progress == PROGRESS_DONE && submission->sync != IMPLIES_ALL))
@@ -76,29 +72,6 @@ static void land(struct call_frame *frame)
     guard_unlock();
 }
 
-// Until the work lands, a signal handler on this thread cannot wait for it.
-static void enter(struct flight *flight, struct submission *submission)
-{
-    flight->submission = submission;
-    flight->stream = NULL;
-    flight->lane_state = 0;
-    submission->progress = PROGRESS_NOT_READY;
-    frame_enter(&flight->frame, FRAME_DRIVER, land);
-}
-
-bool guard_begin_in_lane(struct flight *flight, struct submission *submission)
-{
-    if (!atomic_load_explicit(&guard_status.has_lanes, memory_order_relaxed) || self.in_driver ||
-        !is_plain_launch(submission))
-        return false;
-    submission->likeness = likeness_of(submission);
-    enter(flight, submission);
-    if (lane_begin(flight))
-        return true;
-    frame_leave(&flight->frame);
-    return false;
-}
-
 static void take_off(struct stream *stream, struct submission *submission)
 {
     const struct work *work = &submission->work;
@@ -109,7 +82,7 @@ static void take_off(struct stream *stream, struct submission *submission)
     submission->wants_marker = submission->sync == IMPLIES_NOTHING &&
                                (step_wants_marker(stream, submission->likeness) ||
                                 (record->stall.step > stream->done[VIEW_STRICT] && step_wants_marker(stream, 0)));
-    submission->was_active = stream->last[VIEW_LENIENT] > stream->done[VIEW_LENIENT];
+    submission->was_active = !model_idle(&guard.model);
     submission->before = submission->sync != IMPLIES_NOTHING ? model_order(&guard.model, stream) : 0;
     submission->legacy_tail = stream->context->legacy->tail;
     if (work->weight == WEIGHT_NONE)
@@ -135,8 +108,11 @@ bool guard_begin_work(struct flight *flight, struct submission *submission)
         stream = lock_for(submission);
     }
     if (stream) {
-        enter(flight, submission);
+        flight->submission = submission;
         flight->stream = stream_retain(stream);
+        submission->progress = PROGRESS_NOT_READY;
+        // Until the work lands, a signal handler on this thread cannot wait for it.
+        frame_enter(&flight->frame, FRAME_DRIVER, land);
         take_off(stream, submission);
     }
     guard_unlock();

@@ -34,7 +34,8 @@ struct submission {
 
     // Set by guard_begin_work. The caller records a marker if one is needed, and may if one is wanted.
     bool needs_marker, wants_marker;
-    bool was_active; // the stream
+    bool marked;     // the caller has
+    bool was_active; // the GPU
     uint64_t likeness, before, legacy_tail;
 
     // Set by guard_end_work.
@@ -42,22 +43,29 @@ struct submission {
     uint64_t time; // its place in the stream
 };
 
-// The call that submits it. If the program jumps out of that, the work counts as accepted.
+// A number that tells work apart: of its name, and then with each operand's address.
+static inline uint64_t likeness_of_name(const char *name)
+{
+    return (uintptr_t)name | 1;
+}
+
+static inline uint64_t likeness_with(uint64_t likeness, uintptr_t address)
+{
+    return (likeness ^ address) * 0xd6e8feb86659fd93U + (likeness >> 32);
+}
+
+// The call that submits work. If the program jumps out of that, the work counts as accepted.
 struct flight {
     struct call_frame frame;
     struct submission *submission;
-    struct stream *stream; // retained, once the model knows of the flight
-    uint32_t lane_state;   // not 0 if it began in a lane
+    struct stream *stream; // retained
 };
 
-// Before the driver's call, for a kernel's launch: true if it can do without the lock.
-bool guard_begin_in_lane(struct flight *flight, struct submission *submission);
-
-// Otherwise: waits if a cure is holding launches back, and closes the pages that the work locks. False if the stream is
-// gone.
+// Before the driver's call: waits if a cure is holding launches back, and closes the pages that the work locks. False
+// if the stream is gone.
 bool guard_begin_work(struct flight *flight, struct submission *submission);
 
-// After the driver's call, if either has returned true.
+// After the driver's call, if that has returned true.
 void guard_end_work(struct flight *flight, enum progress progress);
 
 // ---- claims.c ----
