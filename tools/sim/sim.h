@@ -79,6 +79,13 @@ typedef void umguard_sim_register_variable_fn(const char *name, size_t size, con
 // work stays active, unless a callback says otherwise. The result is a CUresult.
 typedef int umguard_sim_run_stream_fn(void *stream);
 
+// Under a seed, the call that starts a callback waits until that has ended, or has been stuck for a second. A callback
+// that is about to block until the program acts calls this first, and the call then returns at once.
+typedef void umguard_sim_stand_aside_fn(void);
+
+// Returns once every callback that stood aside has ended. It is not a sync.
+typedef void umguard_sim_rejoin_fn(void);
+
 // Where a test can hold a thread, to force an order. At BEGINS the call has not looked at its arguments. At ENDS it has
 // had its whole effect, and only its return is left.
 enum umguard_sim_point {
@@ -89,6 +96,12 @@ enum umguard_sim_point {
     UMGUARD_SIM_QUERY_BEGINS, // of a stream or an event
     UMGUARD_SIM_QUERY_ENDS,
     UMGUARD_SIM_CONTEXT_ASKED, // as cuCtxGetCurrent begins
+    UMGUARD_SIM_COPY_BEGINS,   // of a copy or fill, but not of a batch
+    UMGUARD_SIM_COPY_ENDS,
+    UMGUARD_SIM_FREE_BEGINS, // of cuMemFree, cuMemFreeHost or cuMemHostUnregister
+    UMGUARD_SIM_FREE_ENDS,
+    UMGUARD_SIM_UNLOAD_BEGINS, // of a module
+    UMGUARD_SIM_UNLOAD_ENDS,
 };
 
 // Runs on each thread that reaches a point, in a preloaded library's calls too, and so perhaps in a signal handler. It

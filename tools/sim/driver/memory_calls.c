@@ -1,6 +1,7 @@
 // The entry points that allocate, free and describe memory.
 #include "tools/sim/driver/capture.h"
 #include "tools/sim/driver/machine.h"
+#include "tools/sim/driver/pause.h"
 
 enum { PITCH_ALIGNMENT = 512 };
 
@@ -66,6 +67,7 @@ static struct allocation *find_freeable(CUdeviceptr address, unsigned kinds)
 
 static CUresult release(CUdeviceptr address, unsigned kinds, bool is_sync, CUresult not_found)
 {
+    PAUSE_AROUND(FREE);
     ENTER();
     TRY(capture_check_unsafe_call());
     struct allocation *allocation = find_freeable(address, kinds);

@@ -6,6 +6,7 @@
 
 #include "tools/sim/driver/context.h"
 #include "tools/sim/driver/memory.h"
+#include "tools/sim/driver/pause.h"
 #include "tools/sim/driver/uvm.h"
 
 // A name as it was last registered.
@@ -245,6 +246,7 @@ CUresult cuModuleLoad(CUmodule *module, const char *path)
 
 CUresult cuModuleUnload(CUmodule module)
 {
+    PAUSE_AROUND(UNLOAD);
     return unload(&module_kind, module);
 }
 

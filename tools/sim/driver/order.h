@@ -41,6 +41,7 @@ struct operation {
     uint64_t serial;
     uint64_t queued_at;
     bool granted;
+    bool aside; // see umguard_sim_stand_aside
 };
 
 STAILQ_HEAD(operations, operation);

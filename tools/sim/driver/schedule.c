@@ -27,7 +27,10 @@ static struct streams instant_streams = TAILQ_HEAD_INITIALIZER(instant_streams);
 static pthread_cond_t work_posted = PTHREAD_COND_INITIALIZER;
 static pthread_cond_t work_finished = PTHREAD_COND_INITIALIZER;
 static pthread_cond_t clock_needed = PTHREAD_COND_INITIALIZER;
-static unsigned workers, idle_workers, running, busy_streams, queued_on_host;
+static unsigned workers, idle_workers, running, busy_streams, queued_on_host, standing_aside;
+
+// Of this model, so that a thread of the device needs no memory for it.
+static _Thread_local __attribute__((tls_model("initial-exec"))) struct operation *own_operation;
 
 static uint64_t last_serial;   // of the operations that take time, which a tool that adds events does not disturb
 static uint64_t urgent_serial; // those up to this one are due at once
@@ -178,7 +181,9 @@ static void run(struct operation *operation)
     task_prepare(task);
 
     pthread_mutex_unlock(&base_lock);
+    own_operation = operation;
     CUresult error = task_run(task, status);
+    own_operation = NULL;
     pthread_mutex_lock(&base_lock);
 
     if (task->kind == TASK_HOST_NODE)
@@ -186,6 +191,7 @@ static void run(struct operation *operation)
     if (!stream->context->error)
         stream->context->error = error;
     running--;
+    standing_aside -= operation->aside;
     edges_exchange(!running);
     moves++;
     finish(operation);
@@ -326,9 +332,30 @@ static void step(struct operation *operation)
     TAILQ_INSERT_HEAD(&ready_streams, point.stream, ready_link);
     moves++;
     pthread_cond_signal(&work_posted);
-    while (!is_done(point) && !stalled)
+    while (!is_done(point) && !stalled && !operation->aside)
         pthread_cond_wait(&work_finished, &base_lock);
     stream_release(point.stream);
+}
+
+umguard_sim_stand_aside_fn umguard_sim_stand_aside;
+
+void umguard_sim_stand_aside(void)
+{
+    LOCK();
+    if (!own_operation || own_operation->aside)
+        return;
+    own_operation->aside = true;
+    standing_aside++;
+    pthread_cond_broadcast(&work_finished);
+}
+
+umguard_sim_rejoin_fn umguard_sim_rejoin;
+
+void umguard_sim_rejoin(void)
+{
+    LOCK();
+    while (standing_aside)
+        pthread_cond_wait(&work_finished, &base_lock);
 }
 
 static struct operation *choose_for(struct points *path)

@@ -3,6 +3,7 @@
 
 #include "tools/sim/driver/array.h"
 #include "tools/sim/driver/later.h"
+#include "tools/sim/driver/pause.h"
 #include "tools/sim/driver/stream.h"
 #include "tools/sim/driver/transfer.h"
 
@@ -23,6 +24,7 @@
 
 static CUresult copy(const CUDA_MEMCPY3D *request, CUstream handle, bool async)
 {
+    PAUSE_AROUND(COPY);
     ENTER_STREAM(stream, handle);
     REQUIRE(request);
     return transfer_copy(stream, request, async);
@@ -46,6 +48,7 @@ static CUresult copy_peer(const CUDA_MEMCPY3D_PEER *peer, CUstream stream, bool 
 
 static CUresult fill(CUDA_MEMSET_NODE_PARAMS request, CUstream handle, bool async)
 {
+    PAUSE_AROUND(COPY);
     ENTER_STREAM(stream, handle);
     return transfer_fill(stream, &request, async);
 }
