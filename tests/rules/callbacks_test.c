@@ -26,6 +26,18 @@ TRACE(callbacks, hold_copies_too, "hostfn s read g 0 -> legal; fill 8 g s; await
 TRACE(callbacks, make_an_attach_take_effect,
       "launch t; attach s g host; hostfn s write g 1 -> legal; await; sync-context")
 
+// With this schedule a callback starts only once the touch waits for it.
+#define LAZILY .env = ARGS("UMGUARD_SIM_SEED=lazy")
+
+TRACE(locks, change_no_verdict,
+      "launch s g; hostfn s locked read g 1 -> legal; await; locked read g 1 -> legal; sync s")
+TRACE(locks, a_touch_passes_a_callback_that_wants_its_lock,
+      "launch s g; hostfn s locked; launch s; locked read g 1 -> illegal; sync s", LAZILY)
+TRACE(locks, a_touch_still_waits_for_other_streams,
+      "launch s; callback s locked; launch s; launch n g; launch n g; locked read g 2 -> illegal; sync-context", LAZILY)
+TRACE(locks, a_touch_waits_through_a_callback_whose_lock_is_free,
+      "launch s g; hostfn s locked; launch s g; read g 2 -> illegal; sync s", LAZILY)
+
 TRACE(capture, finishes_no_earlier_work, "launch s g; capture s; launch s g; end-capture s; read g 1 -> illegal")
 TRACE(capture, survives_the_cure_of_earlier_work,
       "launch s g; capture s; launch s g; read g 1 -> illegal; end-capture s; graph s; sync s; read g 2")

@@ -6,7 +6,7 @@
 #include "seeds.h"
 #include "tests/support/process.h"
 
-enum { PAGE = 4096, THREADS = 3 };
+enum { PAGE = 4096, THREADS = 3, MOST_RUNS = 2 };
 
 static const char *const stream_names[ORACLE_STREAMS] = {"0", "s", "t", "n", "m"};
 static const char block_names[ORACLE_BLOCKS] = {'p', 'q', 'r', 'v'};
@@ -19,6 +19,11 @@ struct generator {
     size_t sizes[ORACLE_BLOCKS];
     const struct copy_step *copies[MOST_COPIES];
     size_t sink_used;
+    // A program has flags or runs, not both: any kernel may set a flag whose address was uploaded, so after a run the
+    // verdict would depend on how far the copies had come.
+    bool jumps, flags;
+    int runs_left, flags_set;
+    copies plain[ORACLE_STREAMS]; // each stream's own, but for those in graphs
 };
 
 static int below(struct generator *g, int limit)
@@ -103,6 +108,11 @@ static void copy(struct generator *g)
     step.text = format("%s %s %s %c " LAYOUT_FORMAT " %zu", writes ? "download" : "upload", form, stream_names[stream],
                        block_names[step.block], layout->offset, layout->width, layout->rows, layout->pitch,
                        layout->slices, layout->height, step.operand);
+    bool in_graph = strcmp(form, "graph") == 0;
+    if (g->jumps && !strstr(form, "batch") && !below(g, 3))
+        step.text =
+            format(below(g, 3) ? "jump %s-ends %s" : "retry %s-begins %s", in_graph ? "launch" : "copy", step.text);
+    g->plain[stream] |= (copies)!in_graph << g->oracle.copy_count;
     g->copies[g->oracle.copy_count] = emit(g, step);
     oracle_copy(&g->oracle, stream, step.block, layout, writes);
 }
@@ -141,6 +151,10 @@ static void touch(struct generator *g)
                              .layout = row_of(offset, size),
                              .operand = between(g, 1, 255),
                              .illegal = !oracle_allows(&g->oracle, block, offset, size, writes)};
+    if (g->jumps && !step.illegal && !below(g, 3)) {
+        emit_text(g, format("jump-memcpy %s %c %zu %zu", writes ? "store" : "load", block_names[block], offset, size));
+        return;
+    }
     step.beside = !step.illegal && offset && offset + size < g->sizes[block] &&
                   !oracle_allows(&g->oracle, block, offset - 1, size + 2, writes);
     step.text = writes ? format("store %s %c %zu %zu %zu", form, block_names[block], offset, size, step.operand)
@@ -148,20 +162,56 @@ static void touch(struct generator *g)
     emit(g, step);
 }
 
+// A kernel finds a pinned flag through a table on the device, and the host sees it set. umguard can ask the driver only
+// about copies of the flag's own stream that are in no graph, so the others must be known already.
+static void set_flag(struct generator *g)
+{
+    int stream = below(g, ORACLE_STREAMS);
+    if (oracle_behind_flag(&g->oracle, stream) & ~g->plain[stream])
+        return;
+    emit_text(g, format("follow %s device-table 1", stream_names[stream]));
+    emit_text(g, format("await-count %s pinned-flag %d", stream_names[stream], ++g->flags_set));
+    oracle_flag(&g->oracle, stream);
+}
+
+static void run(struct generator *g)
+{
+    int first = below(g, ORACLE_STREAMS), second = below(g, 2) ? first : below(g, ORACLE_STREAMS);
+    int length = (below(g, 2) ? 128 : 256) - 3 + below(g, 12);
+    emit_text(g, format("launches %d %s - %s -", length, stream_names[first], stream_names[second]));
+    for (int i = 0; i < length; i++)
+        oracle_launch(&g->oracle, i % 2 ? second : first);
+    g->runs_left--;
+}
+
+// A program knows nothing from a sync that did not return, so it makes the call again.
+static const char *sync_verb(struct generator *g, const char *waiting, const char *polling)
+{
+    if (below(g, 2))
+        return polling;
+    return g->jumps && below(g, 2) ? format("retry sync-ends %s", waiting) : waiting;
+}
+
 static void order(struct generator *g)
 {
     int stream = below(g, ORACLE_STREAMS), event = below(g, ORACLE_EVENTS), move = below(g, 16);
-    if (move < 5) {
+    if (g->flags && !below(g, 2)) {
+        set_flag(g);
+    } else if (g->runs_left && !below(g, 4)) {
+        run(g);
+    } else if (g->jumps && !below(g, 6)) {
+        emit_text(g, format("jump sync-begins sync %s", stream_names[stream]));
+    } else if (move < 5) {
         emit_text(g, format("record %s e%d", stream_names[stream], event));
         oracle_record(&g->oracle, stream, event);
     } else if (move < 8) {
         emit_text(g, format("wait %s e%d", stream_names[stream], event));
         oracle_wait(&g->oracle, stream, event);
     } else if (move < 11) {
-        emit_text(g, format("%s e%d", PICK(g, "sync-event", "poll-event"), event));
+        emit_text(g, format("%s e%d", sync_verb(g, "sync-event", "poll-event"), event));
         oracle_sync_event(&g->oracle, event);
     } else if (move < 15) {
-        emit_text(g, format("%s %s", PICK(g, "sync", "poll"), stream_names[stream]));
+        emit_text(g, format("%s %s", sync_verb(g, "sync", "poll"), stream_names[stream]));
         oracle_sync_stream(&g->oracle, stream);
     } else {
         emit_text(g, "sync-context");
@@ -176,6 +226,11 @@ void copy_program_generate(struct copy_program *program, uint64_t seed)
     *g = (struct generator){.random = seed, .program = program};
     program->count = 0;
     g->threads = 1 + below(g, THREADS);
+    g->jumps = !below(g, 4);
+    g->flags = !below(g, 5);
+    g->runs_left = !g->flags && !below(g, 6) ? MOST_RUNS : 0;
+    if (g->flags)
+        emit_text(g, "upload-link device-table pinned-flag");
     for (int count = 1 + below(g, ORACLE_BLOCKS); count; count--)
         make_block(g);
     for (int length = 15 + below(g, 60); program->count < length;) {

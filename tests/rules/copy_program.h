@@ -1,5 +1,8 @@
 // Random programs that copy to and from pinned blocks which share pages, and touch bytes in and beside those copies.
 // The oracle judges each touch. No two copies race, so once every touch waits as it must, each value is fixed.
+//
+// Some programs also jump out of calls, make long runs of launches, or learn of copies from a kernel's flag. None has
+// callbacks: the start of one is a sync, and the schedule decides when that is.
 #pragma once
 
 #include <stdbool.h>

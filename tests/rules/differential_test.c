@@ -3,7 +3,9 @@
 //   1. The simulated jetson crashes at a touch exactly when umguard, on the full device, reports it as an error.
 //   2. mode=sync never crashes, except at an illegal touch inside a callback, which nothing can cure.
 //   3. With mode=sync, a race-free program reads what it reads with a sync after every step.
+//      So it does with mode=report, which is tried on some programs.
 //   4. A launch is reported exactly when the latest attach hides its memory from it.
+//   5. No cure keeps a callback from its lock.
 //
 // UMGUARD_TEST_SEEDS=FIRST-LAST chooses the programs, 1-500 by default. A single seed is also printed, with every run.
 // A program that breaks the first or second is shrunk before it is shown.
@@ -18,13 +20,14 @@
 #include "program.h"
 #include "seeds.h"
 
+enum { ERROR_STATUS = 66 };
 enum verdict { LEGAL, UNSPECIFIED, ILLEGAL, VERDICTS };
 
 struct tally {
     unsigned programs[VERDICTS]; // by the first touch that is not legal
     unsigned touches[VERDICTS];
     unsigned race_free, cured; // of the race-free, those that crash when bare
-    unsigned died_in_callback, wrong_attachments, disagreements;
+    unsigned died_in_callback, contended, wrong_attachments, disagreements;
 };
 
 struct trial {
@@ -32,6 +35,7 @@ struct trial {
     bool verbose;
     struct tally *tally;
     enum verdict first;   // of the program's first touch that is not legal
+    const char *due;      // the values that a race-free program must read
     const char *evidence; // the runs that disagree
 };
 
@@ -50,7 +54,7 @@ static const char *on_full(const struct trial *trial, const char *options)
 
 static bool is_touch(const struct logged_step *step)
 {
-    return *step->verdict && (strstr(step->text, "read ") || strstr(step->text, "write "));
+    return *step->verdict && (strstr(step->text, "read ") || strstr(step->text, "write"));
 }
 
 static enum verdict verdict_of(const struct logged_step *step)
@@ -137,6 +141,7 @@ static const char *check_cure(struct trial *trial, struct program program)
     struct log full = run(trial, trace, "full", on_full(trial, "mode=sync"));
     if (!log_finished(&full) || full.outcome.status != 0 || strstr(full.outcome.err, "umguard"))
         return "mode=sync fails or speaks on the full device";
+    trial->tally->contended += strstr(full.outcome.err, "# lock contended") != NULL;
     struct log limited = run(trial, trace, device, "mode=sync");
     bool died_in_callback = limited.outcome.signal == device_signal(device) && log_last(&limited)->inside;
     trial->tally->died_in_callback += died_in_callback;
@@ -149,7 +154,7 @@ static const char *check_cure(struct trial *trial, struct program program)
     struct log synced = run(trial, program_text(&program, true), "full", NULL);
     if (!log_finished(&synced))
         return "the synced run fails";
-    const char *due = log_values(&synced);
+    const char *due = trial->due = log_values(&synced);
     if (strcmp(log_values(&full), due) != 0)
         return "mode=sync reads other values on the full device";
     if (!died_in_callback && !program.doubtful && strcmp(log_values(&limited), due) != 0)
@@ -157,17 +162,36 @@ static const char *check_cure(struct trial *trial, struct program program)
     return NULL;
 }
 
+// Reports take time, so this is only for some of the programs that have extras.
+static const char *check_report(struct trial *trial, struct program program)
+{
+    if (!program.extras || trial->first == LEGAL || trial->seed / 4 % 2)
+        return NULL;
+    trial->evidence = "";
+    struct log reported = run(trial, program_text(&program, false), "full", on_full(trial, "mode=report"));
+    bool errors = strstr(reported.outcome.err, "SUMMARY: umguard: ");
+    if (!log_finished(&reported) || reported.outcome.status != (errors ? ERROR_STATUS : 0) ||
+        strstr(reported.outcome.err, "wait_limit"))
+        return "mode=report fails, or waits too long";
+    if (trial->due && strcmp(log_values(&reported), trial->due) != 0)
+        return "mode=report reads other values";
+    return NULL;
+}
+
 typedef const char *check_fn(struct trial *trial, struct program program);
 
 // Drops each step without which the check still fails in the same way, and returns the evidence for what is left. A
 // smaller program may race, or attach otherwise, so a fault that is about "other" values or launches is shown as it is.
+// So is one in which the player itself gives up, as at a deadlock.
 static const char *shrink(const struct trial *failed, struct program program, check_fn *check, const char *fault)
 {
     const char *evidence = failed->evidence;
     program.race_free = false;
-    for (int i = program.count - 1; i >= 0 && !strstr(fault, "other "); i--) {
+    if (strstr(fault, "other ") || strstr(evidence, "\nplayer: "))
+        return evidence;
+    for (int i = program.count - 1; i >= 0; i--) {
         struct tally uncounted = {.race_free = 0};
-        struct trial trial = {.seed = failed->seed, .tally = &uncounted};
+        struct trial trial = {.seed = failed->seed, .tally = &uncounted, .first = failed->first};
         program.steps[i].dropped = true;
         const char *still = check(&trial, program);
         program.steps[i].dropped = still && strcmp(still, fault) == 0 && !strstr(trial.evidence, "\nplayer: ");
@@ -181,7 +205,7 @@ static void try_seed(unsigned long seed, bool verbose, struct tally *tally)
 {
     struct program program = program_generate(seed);
     struct trial trial = {.seed = seed, .verbose = verbose, .tally = tally};
-    check_fn *const checks[] = {check_verdicts, check_cure};
+    check_fn *const checks[] = {check_verdicts, check_cure, check_report};
     for (size_t i = 0; i < sizeof checks / sizeof *checks; i++) {
         const char *fault = checks[i](&trial, program);
         if (fault) {
@@ -209,10 +233,11 @@ ParameterizedTest(struct batch *batch, differential, random_programs)
         try_seed(seed, batch->verbose, &tally);
     fprintf(stderr,
             "seeds %lu-%lu: %u crashed, %u clean, %u unspecified; %u race-free, %u of them cured; %u died in a "
-            "callback; %u wrong attachments; touches: %u illegal, %u legal, %u unspecified\n",
+            "callback; %u met a callback at the lock; %u wrong attachments; touches: %u illegal, %u legal, %u "
+            "unspecified\n",
             batch->first, batch->last, tally.programs[ILLEGAL], tally.programs[LEGAL], tally.programs[UNSPECIFIED],
-            tally.race_free, tally.cured, tally.died_in_callback, tally.wrong_attachments, tally.touches[ILLEGAL],
-            tally.touches[LEGAL], tally.touches[UNSPECIFIED]);
+            tally.race_free, tally.cured, tally.died_in_callback, tally.contended, tally.wrong_attachments,
+            tally.touches[ILLEGAL], tally.touches[LEGAL], tally.touches[UNSPECIFIED]);
     cr_assert_eq(tally.disagreements, 0, "%u programs disagree", tally.disagreements);
 
     // Agreement means little if the generator has drifted to one kind of program.
@@ -223,6 +248,7 @@ ParameterizedTest(struct batch *batch, differential, random_programs)
         cr_expect_geq(tally.race_free, BATCH / 3);
         cr_expect_geq(tally.cured, BATCH / 10);
         cr_expect_geq(tally.wrong_attachments, BATCH / 20);
+        cr_expect_geq(tally.contended, BATCH / 100);
         cr_expect_leq(tally.died_in_callback, BATCH / 5);
     }
 }

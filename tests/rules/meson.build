@@ -2,8 +2,8 @@ if not cuda_headers.found()
   subdir_done()
 endif
 
-player_sources = files('player/bytes.c', 'player/callbacks.c', 'player/copies.c', 'player/kernels.c', 'player/memory.c',
-  'player/objects.c', 'player/player.c', 'player/streams.c')
+player_sources = files('player/bytes.c', 'player/callbacks.c', 'player/copies.c', 'player/jumps.c', 'player/kernels.c',
+  'player/memory.c', 'player/objects.c', 'player/player.c', 'player/pointers.c', 'player/streams.c')
 player_needs = {'include_directories': top, 'dependencies': [cuda_driver, threads, libdl, fast_reports]}
 # Tests look for a step's own frame in reports.
 player_flags = ['-fno-optimize-sibling-calls']
@@ -16,8 +16,8 @@ executable('player-variables', 'player/variables.c', objects: player.extract_obj
 executable('queries', 'queries.c', dependencies: cuda_driver)
 
 test('rules', executable('rules_test', 'play.c', 'trace.c', 'advice_test.c', 'attach_test.c', 'callbacks_test.c',
-  'conformance_test.c', 'copies_test.c', 'ordering_test.c', 'queries_test.c', 'unknown_test.c', 'variables_test.c',
-  dependencies: test_support), timeout: 900)
+  'conformance_test.c', 'copies_test.c', 'jumps_test.c', 'links_test.c', 'ordering_test.c', 'queries_test.c',
+  'runs_test.c', 'unknown_test.c', 'variables_test.c', dependencies: test_support), timeout: 900)
 test('differential', executable('differential_test', 'play.c', 'program.c', 'seeds.c', 'differential_test.c',
   dependencies: test_support), timeout: 900)
 test('differential-pinned', executable('differential_pinned_test', 'play.c', 'seeds.c', 'oracle.c', 'copy_program.c',

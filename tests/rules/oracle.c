@@ -43,6 +43,22 @@ void oracle_copy(struct oracle *oracle, int stream, int block, const struct layo
         (writes ? oracle->writers : oracle->readers)[block][layout_byte(layout, n)] |= own;
 }
 
+void oracle_launch(struct oracle *oracle, int stream)
+{
+    oracle->streams[stream] = ahead(oracle, stream);
+}
+
+copies oracle_behind_flag(const struct oracle *oracle, int stream)
+{
+    return ahead(oracle, stream) & ~oracle->complete & ~oracle->flagged;
+}
+
+void oracle_flag(struct oracle *oracle, int stream)
+{
+    oracle_launch(oracle, stream);
+    oracle->flagged |= oracle->streams[stream];
+}
+
 void oracle_record(struct oracle *oracle, int stream, int event)
 {
     oracle->events[event] = oracle->streams[stream] = ahead(oracle, stream);
@@ -72,7 +88,7 @@ void oracle_sync_all(struct oracle *oracle)
 bool oracle_allows(const struct oracle *oracle, int block, size_t offset, size_t size, bool writes)
 {
     for (size_t i = 0; i < size; i++)
-        if (in_the_way(oracle, block, offset + i, writes))
+        if (in_the_way(oracle, block, offset + i, writes) & ~oracle->flagged)
             return false;
     return true;
 }

@@ -17,6 +17,7 @@ typedef uint32_t copies;
 struct oracle {
     int copy_count;
     copies complete;                                       // as far as the program knows
+    copies flagged;                                        // known to be complete from a kernel's flag alone
     copies streams[ORACLE_STREAMS], events[ORACLE_EVENTS]; // what a sync of each would complete
     copies readers[ORACLE_BLOCKS][LARGEST_BLOCK], writers[ORACLE_BLOCKS][LARGEST_BLOCK];
 };
@@ -28,6 +29,13 @@ size_t layout_size(const struct layout *layout);
 // Whether the copy would race with another one.
 bool oracle_copy_races(const struct oracle *oracle, int stream, int block, const struct layout *layout, bool writes);
 void oracle_copy(struct oracle *oracle, int stream, int block, const struct layout *layout, bool writes);
+
+// Any kernel. In the legacy stream or a blocking one, it orders what follows.
+void oracle_launch(struct oracle *oracle, int stream);
+
+// The copies that the host would learn of from a flag that a kernel sets now. They are free for touches once it has.
+copies oracle_behind_flag(const struct oracle *oracle, int stream);
+void oracle_flag(struct oracle *oracle, int stream);
 
 void oracle_record(struct oracle *oracle, int stream, int event);
 void oracle_wait(struct oracle *oracle, int stream, int event);

@@ -158,7 +158,7 @@ ParameterizedTest(struct batch *batch, repair, random_programs)
     int failures = 0;
     for (unsigned long seed = batch->first; seed <= batch->last && failures < ENOUGH_DISAGREEMENTS; seed++) {
         struct trial trial = {.seed = seed, .verbose = batch->verbose, .tally = tally};
-        struct program program = program_generate(seed);
+        struct program program = program_generate_plain(seed);
         struct draft draft;
         draft_start(&draft, &program);
         if (seed & PINNED)

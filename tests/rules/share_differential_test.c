@@ -1,7 +1,8 @@
 // Runs the random programs of program.h under mode=share, on the simulated jetson and on one other setup:
 //
-//   1. None crashes, fails or draws a message, whatever its callbacks touch.
-//   2. A race-free one reads what it reads on a full device with a sync after every step.
+//   1. None crashes, fails or draws a message, whatever its callbacks touch and lock.
+//   2. A race-free one reads what it reads on a full device with a sync after every step, also where its kernels
+//      reach the memory through links.
 #include <criterion/criterion.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,7 +12,7 @@
 #include "seeds.h"
 
 struct tally {
-    unsigned race_free, callback_touches, needs_waits, disagreements;
+    unsigned race_free, callback_touches, needs_waits, needs_links, disagreements;
 };
 
 struct trial {
@@ -46,7 +47,9 @@ static const char *check(struct trial *trial, struct tally *tally)
         due = log_values(&synced);
         struct log bare = run(trial, trace, "full", NULL);
         tally->race_free++;
-        tally->needs_waits += strcmp(log_values(&bare), due) != 0;
+        bool stale = strcmp(log_values(&bare), due) != 0;
+        tally->needs_waits += stale;
+        tally->needs_links += stale && program.extras & EXTRA_LINKS;
     }
 
     const struct setup *setups = test_setups();
@@ -80,13 +83,16 @@ ParameterizedTest(struct batch *batch, share, random_programs)
             tally.disagreements++;
         }
     }
-    fprintf(stderr, "seeds %lu-%lu: %u race-free, %u of them wrong with no waits; %u touch in a callback\n",
-            batch->first, batch->last, tally.race_free, tally.needs_waits, tally.callback_touches);
+    fprintf(
+        stderr,
+        "seeds %lu-%lu: %u race-free, %u of them wrong with no waits, %u of those with links; %u touch in a callback\n",
+        batch->first, batch->last, tally.race_free, tally.needs_waits, tally.needs_links, tally.callback_touches);
     cr_assert_eq(tally.disagreements, 0, "%u programs disagree", tally.disagreements);
 
     // Agreement means little if no program needs what the mode does.
     if (batch_is_whole(batch)) {
         cr_expect_geq(tally.needs_waits, BATCH / 25);
+        cr_expect_geq(tally.needs_links, BATCH / 100);
         cr_expect_geq(tally.callback_touches, BATCH / 10);
     }
 }

@@ -68,7 +68,7 @@ static const char *due_error(const struct check *check, const struct logged_step
         return "use-after-free";
     if (check->run == RUN_SYNC || !sees_touches(check))
         return NULL;
-    const char *access = strstr(step->text, "write ") ? "write" : "read";
+    const char *access = strstr(step->text, "write") ? "write" : "read";
     bool strict = check->run == RUN_STRICT;
     if (has_verdict(step, "illegal"))
         return format("illegal-%s", access);
@@ -181,6 +181,8 @@ static bool is_worth_running(const struct trace *trace, const struct setup *setu
 
 static void skip_what_a_gpu_cannot_run(const struct trace *trace)
 {
+    if (trace->simulated)
+        cr_skip_test("has steps that only the simulated driver can play");
     if (trace->variables)
         cr_skip_test("__managed__ variables are tested on the simulated driver only");
     if (trace->second_gpu)

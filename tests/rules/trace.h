@@ -25,6 +25,7 @@ struct trace {
     const char *const *env;   // settings for the simulated driver
     bool per_thread;          // played by a build in which the null handle is the per-thread stream
     bool full_device;         // a limited one cannot run it
+    bool simulated;           // it has steps that only the simulated driver can play
     bool variables;
     bool second_gpu;
     bool managed_pool;

@@ -8,6 +8,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "jumps.h"
 #include "objects.h"
 
 enum { BLOCKS = 4 };
@@ -235,6 +236,14 @@ static CUresult store(const struct step *step)
     return CUDA_SUCCESS;
 }
 
+// jump-memcpy load|store BLOCK OFFSET SIZE: a memcpy whose other operand faults, so that it moves nothing.
+static CUresult jump_memcpy(const struct step *step)
+{
+    uint8_t *bytes = *block_named(step->word[2]) + number(step->word[3]);
+    jumps_leave_memcpy(bytes, number(step->word[4]), player_choose(step->word[1], "load store"));
+    return CUDA_SUCCESS;
+}
+
 // uploaded: logs the digest of the sink.
 static CUresult log_sink(const struct step *step)
 {
@@ -249,11 +258,8 @@ static CUresult log_sink(const struct step *step)
 }
 
 const struct verb byte_verbs[] = {
-    {"block", 3, make_block},
-    {"upload", 5, copy},
-    {"download", 5, copy},
-    {"load", 4, load},
-    {"store", 5, store},
-    {"uploaded", 0, log_sink},
-    {0},
+    {"block", 3, make_block},  {"upload", 5, copy},
+    {"download", 5, copy},     {"load", 4, load},
+    {"store", 5, store},       {"jump-memcpy", 4, jump_memcpy},
+    {"uploaded", 0, log_sink}, {0},
 };

@@ -1,10 +1,10 @@
 #include "kernels.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
-
-#include "tools/sim/sim.h"
 
 // `hold` keeps its state in a cell's count, and spins while the mark is set.
 enum { HOLD_QUEUED, HOLD_RUNNING, HOLD_ENDED };
@@ -77,10 +77,20 @@ void kernels_load(struct context *context)
         register_kernel("add", add_on_cpu, (size_t[]){sizeof(void *)}, 1, NULL);
         register_kernel("hold", hold_on_cpu, (size_t[]){sizeof(void *)}, 1, NULL);
     }
-    CUmodule module;
-    MUST(cuModuleLoadData(&module, image));
-    MUST(cuModuleGetFunction(&context->add, module, "add"));
-    MUST(cuModuleGetFunction(&context->hold, module, "hold"));
+    MUST(cuModuleLoadData(&context->module, image));
+    MUST(cuModuleGetFunction(&context->add, context->module, "add"));
+    MUST(cuModuleGetFunction(&context->hold, context->module, "hold"));
+}
+
+CUfunction kernels_simulate(const char *name, umguard_sim_body *body, size_t parameter_count)
+{
+    umguard_sim_register_kernel_fn *register_kernel = kernels_find_control("umguard_sim_register_kernel");
+    if (!register_kernel)
+        player_fail("the kernel '%s' needs the simulated driver", name);
+    register_kernel(name, body, (size_t[]){sizeof(void *), sizeof(void *)}, parameter_count, NULL);
+    CUfunction function;
+    MUST(cuModuleGetFunction(&function, objects_context()->module, name));
+    return function;
 }
 
 static CUdeviceptr cell_argument(const char *name)
@@ -94,6 +104,32 @@ static CUresult launch(const struct step *step)
     CUdeviceptr cell = cell_argument(step->word[2]);
     return cuLaunchKernel(objects_context()->add, 1, 1, 1, 1, 1, 1, 0, objects_stream(step->word[1]), (void *[]){&cell},
                           NULL);
+}
+
+// launches COUNT STREAM MEMORY|- [STREAM MEMORY|-]: that many, with no other call between them. Two pairs take turns.
+// "-" is a kernel that has no parameters and does nothing. For the simulated driver only.
+static CUresult launch_many(const struct step *step)
+{
+    struct {
+        CUfunction kernel;
+        CUstream stream;
+        CUdeviceptr cell;
+    } turns[2];
+    size_t turn_count = step->word[5] ? 2 : 1;
+    for (size_t i = 0; i < turn_count; i++) {
+        const char *const *pair = &step->word[2 + 2 * i];
+        bool idle = strcmp(pair[1], "-") == 0;
+        turns[i].kernel = idle ? kernels_simulate("idle", NULL, 0) : objects_context()->add;
+        turns[i].stream = objects_stream(pair[0]);
+        turns[i].cell = cell_argument(idle ? NULL : pair[1]);
+    }
+    for (size_t i = 0, count = strtoul(step->word[1], NULL, 10); i < count; i++) {
+        // One variable serves every launch, as in a program's loop.
+        CUdeviceptr cell = turns[i % turn_count].cell;
+        MUST(cuLaunchKernel(turns[i % turn_count].kernel, 1, 1, 1, 1, 1, 1, 0, turns[i % turn_count].stream,
+                            (void *[]){&cell}, NULL));
+    }
+    return CUDA_SUCCESS;
 }
 
 // launch-ex STREAM [MEMORY]
@@ -180,6 +216,7 @@ static CUresult release(const struct step *step)
 
 const struct verb kernel_verbs[] = {
     {"launch", 1, launch},
+    {"launches", 3, launch_many},
     {"launch-ex", 1, launch_ex},
     {"launch-cooperative", 1, launch_cooperative},
     {"launch-rejected", 1, launch_rejected},

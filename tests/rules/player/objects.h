@@ -26,6 +26,7 @@ struct context {
     const char *name;
     CUcontext handle;
     CUdevice device;
+    CUmodule module;
     CUfunction add, hold;
 };
 

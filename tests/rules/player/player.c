@@ -49,8 +49,8 @@ int player_choose(const char *word, const char *choices)
 
 static const struct verb *find_verb(const char *name)
 {
-    const struct verb *tables[] = {byte_verbs,   callback_verbs, copy_verbs,    kernel_verbs,
-                                   memory_verbs, stream_verbs,   variable_verbs};
+    const struct verb *tables[] = {byte_verbs,   callback_verbs, copy_verbs,   jump_verbs,    kernel_verbs,
+                                   memory_verbs, pointer_verbs,  stream_verbs, variable_verbs};
     for (size_t i = 0; i < sizeof tables / sizeof tables[0]; i++)
         for (const struct verb *verb = tables[i]; verb && verb->name; verb++)
             if (strcmp(verb->name, name) == 0)
@@ -69,6 +69,14 @@ void player_run(const struct step *step)
     if (strncmp(step->verdict, "refused", strlen("refused")) != 0)
         player_fail("'%s' returned %d", step->text, (int)result);
     dprintf(STDERR_FILENO, "= error %d\n", (int)result);
+}
+
+void player_run_rest(const struct step *step, int first)
+{
+    struct step rest = *step;
+    memmove(rest.word, rest.word + first, sizeof rest.word - (size_t)first * sizeof *rest.word);
+    if (rest.word[0])
+        player_run(&rest);
 }
 
 static char *trim(char *text)

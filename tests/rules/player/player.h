@@ -11,7 +11,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { STEP_WORDS = 8 };
+enum { STEP_WORDS = 10 };
 
 struct step {
     int number;
@@ -29,7 +29,8 @@ struct verb {
 };
 
 // Each ends in an entry with no name.
-extern const struct verb byte_verbs[], callback_verbs[], copy_verbs[], kernel_verbs[], memory_verbs[], stream_verbs[];
+extern const struct verb byte_verbs[], callback_verbs[], copy_verbs[], jump_verbs[], kernel_verbs[], memory_verbs[],
+    pointer_verbs[], stream_verbs[];
 // Only in the player that is built for the simulated driver alone.
 extern const struct verb variable_verbs[] __attribute__((weak));
 
@@ -40,6 +41,9 @@ void player_log(const struct step *step, const char *prefix, const char *verdict
 
 // Runs a step on the calling thread.
 void player_run(const struct step *step);
+
+// Runs the step that begins at word `first` of this one, if there is one.
+void player_run_rest(const struct step *step, int first);
 
 // Which of the space-separated `choices` the word is, from 0.
 int player_choose(const char *word, const char *choices);
