@@ -15,7 +15,6 @@ SHARED(work_on_another_allocation, "sum 3\nreleased 1\n")
 SHARED(later_work_in_the_stream, "result 1\nreleased 1\n")
 SHARED(system_calls_on_another_allocation, "passed 5\nreleased 1\n")
 SHARED(read_of_a_copys_source, "source 0\nreleased 1\n")
-SHARED(pointer_hidden_in_memory, "released 1\n", .where = ON_SIMULATOR)
 SHARED(callback_while_another_stream_works, "callback 11\ncallback 22\nreleased 1\n")
 SHARED(host_node_between_kernels, "callback 11\nresult 12\n")
 SHARED(condition_in_managed_memory, "released 1\n")
@@ -46,9 +45,16 @@ Test(share, system_call_follows_a_pointer)
     expect_one_message(CASE_OF("system_call_follows_a_pointer"), "first lo\n", "ioctl failed with EFAULT");
 }
 
-Test(share, a_mailbox_is_told_once_and_the_rest_stays_guarded)
+Test(share, a_kernel_that_waits_for_the_host_is_told_once_and_later_ones_are_waited_for)
 {
-    expect_one_message(CASE_OF("mailbox", .options = "wait_limit=1"), "seen 1\nseen 2\nseen 3\nresult 1\n", "mailbox");
+    expect_one_message(CASE_OF("kernel_waits_for_the_host", .options = "wait_limit=1"),
+                       "seen 1\nseen 2\nseen 3\nresult 1\n", "(wait_limit) for await_flag");
+}
+
+Test(share, a_kernel_that_finds_its_flag_through_a_pointer_is_waited_for_up_to_the_limit)
+{
+    expect_one_message(CASE_OF("pointer_hidden_in_memory", .options = "wait_limit=1", .where = ON_SIMULATOR),
+                       "released 1\n", "(wait_limit) for follow_pointer");
 }
 
 Test(share, falls_back_to_sync_when_pinned_memory_runs_out)
@@ -64,6 +70,17 @@ Test(share, waits_for_every_kernel_where_the_driver_hides_their_arguments)
         CASE_OF("kernels_in_two_streams", .env = ARGS("UMGUARD_SIM_VERSION=11040"), .where = ON_SIMULATOR),
         "result 1\n", "cannot be read");
 }
+
+#define BY_ATTACHMENT(name, out)                                                                                 \
+    Test(share, name##_where_the_driver_hides_arguments)                                                         \
+    {                                                                                                            \
+        expect_one_message(CASE_OF(#name, .env = ARGS("UMGUARD_SIM_VERSION=11040"), .where = ON_SIMULATOR), out, \
+                           "cannot be read");                                                                    \
+    }
+
+BY_ATTACHMENT(attached_to_the_host, "released 1\n")
+BY_ATTACHMENT(attached_to_a_stream, "result 1\nreleased 1\n")
+BY_ATTACHMENT(attached_globally_again, "result 1\n")
 
 Test(share, a_limited_device_is_shown_as_it_is_by_default)
 {

@@ -63,26 +63,6 @@ static void read_of_a_copys_source(void)
     gpu_release();
 }
 
-static int follow_pointer(const struct umguard_sim_launch *launch)
-{
-    word *flag = launch->reach(**(void ***)launch->arguments[0]);
-    for (double end = seconds_now() + 20; !flag[0] && seconds_now() < end;)
-        sleep_ms(1);
-    flag[1] = flag[0];
-    return 0;
-}
-
-static void pointer_hidden_in_memory(void)
-{
-    gpu_start();
-    word *flag = zeroed(16), **table = (word **)zeroed(16);
-    *table = flag;
-    gpu_run(NULL, "follow_pointer", follow_pointer, 1, (size_t[]){sizeof table}, (void *[]){&table});
-    flag[0] = 1;
-    gpu_sync();
-    say("released %u", flag[1]);
-}
-
 static sem_t called_back;
 
 static void use_result(void *result)
@@ -297,10 +277,11 @@ static void system_call_follows_a_pointer(void)
 
 // ---- The rest of the mode ----
 
-static void mailbox(void)
+// The last kernel is given the flag's own allocation, which must be guarded again by then.
+static void kernel_waits_for_the_host(void)
 {
     gpu_start();
-    word *flag = zeroed(16), *result = zeroed(16);
+    word *flag = zeroed(16), *result = flag + 2;
     for (unsigned round = 1; round <= 3; round++) {
         gpu_await(NULL, flag, flag + 1, 20000);
         *flag = round;
@@ -309,6 +290,63 @@ static void mailbox(void)
         *flag = 0;
     }
     gpu_add(NULL, result, SLOW_US);
+    say("result %u", *result);
+}
+
+static int follow_pointer(const struct umguard_sim_launch *launch)
+{
+    word *flag = launch->reach(**(void ***)launch->arguments[0]);
+    for (double end = seconds_now() + 20; !flag[0] && seconds_now() < end;)
+        sleep_ms(1);
+    flag[1] = flag[0];
+    return 0;
+}
+
+static void pointer_hidden_in_memory(void)
+{
+    gpu_start();
+    word *flag = zeroed(16), **table = (word **)zeroed(16);
+    *table = flag;
+    gpu_run(NULL, "follow_pointer", follow_pointer, 1, (size_t[]){sizeof table}, (void *[]){&table});
+    flag[0] = 1;
+    gpu_sync();
+    say("released %u", flag[1]);
+}
+
+// These three are for a driver that hides a kernel's arguments, so that only an attachment can spare a touch its wait.
+static void attached_to_the_host(void)
+{
+    gpu_start();
+    word *born_so = gpu_managed_for_host(16), *attached = zeroed(16);
+    MUST(cuStreamAttachMemAsync(NULL, (CUdeviceptr)attached, 0, CU_MEM_ATTACH_HOST));
+    gpu_sync();
+    gpu_hold(NULL, zeroed(16));
+    *born_so = *attached = 1;
+    gpu_release();
+}
+
+static void attached_to_a_stream(void)
+{
+    gpu_start();
+    word *result = zeroed(16);
+    CUstream stream = gpu_stream();
+    gpu_attach(result, stream);
+    gpu_hold(gpu_stream(), zeroed(16));
+    gpu_add(stream, result, SLOW_US);
+    say("result %u", *result);
+    gpu_release();
+}
+
+// The attach itself is still in the queue when the kernel is launched.
+static void attached_globally_again(void)
+{
+    gpu_start();
+    word *result = gpu_managed_for_host(16);
+    CUstream stream = gpu_stream();
+    *result = 0;
+    gpu_delay(stream);
+    MUST(cuStreamAttachMemAsync(stream, (CUdeviceptr)result, 0, CU_MEM_ATTACH_GLOBAL));
+    gpu_add(stream, result, SLOW_US);
     say("result %u", *result);
 }
 
@@ -408,7 +446,6 @@ int main(int argc, char **argv)
         CASE(later_work_in_the_stream),
         CASE(system_calls_on_another_allocation),
         CASE(read_of_a_copys_source),
-        CASE(pointer_hidden_in_memory),
         CASE(callback_while_another_stream_works),
         CASE(host_node_between_kernels),
         CASE(condition_in_managed_memory),
@@ -421,7 +458,11 @@ int main(int argc, char **argv)
         CASE(kernel_behind_a_callback),
         CASE(system_call_on_a_result),
         CASE(system_call_follows_a_pointer),
-        CASE(mailbox),
+        CASE(kernel_waits_for_the_host),
+        CASE(pointer_hidden_in_memory),
+        CASE(attached_to_the_host),
+        CASE(attached_to_a_stream),
+        CASE(attached_globally_again),
         CASE(variable),
         CASE(hints_and_attachments),
         CASE(asks_for_concurrent_access),

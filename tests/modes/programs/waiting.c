@@ -114,16 +114,15 @@ static void driver_touches_while_idle(void)
     say("counter %u", *counter);
 }
 
-// No launch follows the driver's touch, so the program's own is caught only if the pages were closed again.
+// No launch follows the driver's touch, so the program's own is caught only if the next call closed the pages again.
 static void driver_touches_while_active(void)
 {
     start();
     CUstream stream = gpu_stream();
-    word *launches = gpu_pinned_word();
-    void *arguments[] = {&launches, (void *)&counter[1]};
     occupy(stream);
     gpu_add(stream, counter, SLOW_US);
-    CUDA(cuLaunchKernel(gpu_add_kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments, NULL));
+    CUDA(cuDeviceGetName((char *)(counter + 16), 64, 0));
+    CUDA(cuStreamDestroy(gpu_stream()));
     *flag = 1;
     gpu_missing_sync();
     say("counter %u", *counter);
