@@ -36,12 +36,20 @@ RACE(download_is_compared, "pinned-read")
 RACE(download_is_printed, "pinned-read")
 RACE(callback_between_two_downloads, "pinned-read")
 RACE(flag_in_another_stream_is_not_awaited, "pinned-read")
+RACE(flag_is_stored_too_late, "pinned-read")
 RACE(download_behind_a_host_node, "pinned-read")
 RACE(store_across_two_pages, "pinned-write")
 RACE_BESIDE(fill_is_read, "pinned-read")
 RACE_BESIDE(array_in_two_dimensions, "pinned-read")
 RACE_BESIDE(last_of_a_batch, "pinned-read")
 RACE_BESIDE(updated_graph, "pinned-read")
+
+Test(races, stored_flag_is_not_awaited)
+{
+    expect_one_report(
+        CASE_OF("stored_flag_is_not_awaited", .env = ARGS("UMGUARD_SIM_SEED=lazy"), .where = ON_SIMULATOR),
+        "pinned-read");
+}
 
 Test(races, callback_in_another_stream)
 {
@@ -70,6 +78,11 @@ CORRECT(source_is_read_during_the_call)
 CORRECT(copy_is_refused)
 CORRECT(reset_with_a_copy_in_flight)
 CORRECT(pool_recycles_by_event)
+
+Test(correct, kernel_with_a_stored_flag_tells_the_host)
+{
+    expect_harmless_in_both_modes(CASE_OF("kernel_with_a_stored_flag_tells_the_host", .where = ON_SIMULATOR));
+}
 
 Test(watch, a_kernel_counts_with_strict)
 {

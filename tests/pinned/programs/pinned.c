@@ -441,6 +441,58 @@ static void kernel_tells_the_host(void)
     gpu_sync();
 }
 
+static int set_stored_flag(const struct umguard_sim_launch *launch)
+{
+    *(word *)launch->reach(**(void ***)launch->arguments[0]) = 1;
+    return 0;
+}
+
+// The kernel behind the download finds the flag through a structure on the device. Returns the flag.
+static word *download_then_stored_flag(byte *target)
+{
+    word *flag = gpu_pinned_word();
+    CUdeviceptr structure = gpu_device(sizeof flag);
+    MUST(cuMemcpyHtoD(structure, &flag, sizeof flag));
+    gpu_sync();
+    for (int i = 0; i < 4; i++)
+        gpu_delay(stream);
+    download(target, 100);
+    gpu_run(stream, "set_stored_flag", set_stored_flag, 1, (size_t[]){sizeof structure}, (void *[]){&structure});
+    return flag;
+}
+
+static void kernel_with_a_stored_flag_tells_the_host(void)
+{
+    start();
+    byte *target = gpu_pinned(2 * PAGE);
+    for (word *flag = download_then_stored_flag(target); !*flag;)
+        sleep_ms(1);
+    say("read %d", *target);
+    gpu_sync();
+}
+
+// With the schedule `lazy`, the download is still under way at the read.
+static void stored_flag_is_not_awaited(void)
+{
+    start();
+    byte *target = gpu_pinned(2 * PAGE);
+    download_then_stored_flag(target);
+    read_early(target);
+}
+
+// The kernel was launched before the flag's address went to the device, so it has not told the host.
+static void flag_is_stored_too_late(void)
+{
+    start();
+    byte *target = gpu_pinned(2 * PAGE);
+    word *flag = gpu_pinned_word();
+    download(target, 100);
+    gpu_delay(stream);
+    MUST(cuMemcpyHtoDAsync(gpu_device(sizeof flag), &flag, sizeof flag, gpu_stream()));
+    sleep_ms(200);
+    read_early(target);
+}
+
 // Another stream sets the flag once the download is complete.
 static void download_then_flag(byte *target, word *flag)
 {
@@ -661,6 +713,9 @@ int main(int argc, char **argv)
         CASE(callback_tells_the_host),
         CASE(host_node_between_copies),
         CASE(kernel_tells_the_host),
+        CASE(kernel_with_a_stored_flag_tells_the_host),
+        CASE(stored_flag_is_not_awaited),
+        CASE(flag_is_stored_too_late),
         CASE(kernel_in_another_stream_tells_the_host),
         CASE(flag_in_another_stream_is_not_awaited),
         CASE(graph_tells_the_host),
