@@ -6,8 +6,9 @@ programs = []
 foreach name : ['races', 'orders', 'progress', 'soak']
   programs += executable(name, 'programs' / name + '.c', dependencies: gpu)
 endforeach
+programs += executable('handles', 'programs/handles.c', kwargs: exact_calls)
 
 test('threads',
-  executable('threads_test', 'races_test.c', 'orders_test.c', 'progress_test.c',
+  executable('threads_test', 'races_test.c', 'orders_test.c', 'progress_test.c', 'handles_test.c',
     c_args: ['-DSUITE="threads"', left_out_flag.format(' '.join(left_out))], dependencies: trials),
   depends: programs, timeout: 900)

@@ -338,7 +338,10 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *handle, CUgraph graph, unsigne
     REQUIRE(handle);
     struct executable executable = {0};
     TRY(clone_handle(graph, &executable.graph));
-    *handle = handle_create(&executable_kind, base_duplicate(&executable, sizeof executable), NULL);
+    // It ends with the current context, if there is one.
+    struct context *context;
+    bool owned = context_find(NULL, &context) == CUDA_SUCCESS;
+    *handle = handle_create(&executable_kind, base_duplicate(&executable, sizeof executable), owned ? context : NULL);
     return CUDA_SUCCESS;
 }
 
