@@ -3,7 +3,7 @@ if not cuda_headers.found()
 endif
 
 programs = []
-foreach name : ['io']
+foreach name : ['io', 'retries']
   programs += executable(name, 'programs' / name + '.c', dependencies: gpu)
 endforeach
 foreach name : ['unseen']
@@ -18,6 +18,6 @@ else
 endif
 
 test('io',
-  executable('io_test', 'io_test.c', 'unseen_test.c',
+  executable('io_test', 'io_test.c', 'unseen_test.c', 'retries_test.c',
     c_args: ['-DSUITE="io"', left_out_flag.format(' '.join(left_out))], dependencies: trials),
   args: mostly_waiting, depends: programs, timeout: 900)
