@@ -54,3 +54,19 @@ static inline void overwrite_early(byte *bytes, size_t offset)
     bytes[offset] = 9;
     say_uploaded(offset);
 }
+
+static inline void begin_capture(void)
+{
+    gpu_delay(stream);
+    gpu_sync();
+    MUST(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+}
+
+static inline CUgraphExec end_capture(void)
+{
+    CUgraph graph;
+    CUgraphExec executable;
+    MUST(cuStreamEndCapture(stream, &graph));
+    MUST(cuGraphInstantiate(&executable, graph, 0));
+    return executable;
+}
