@@ -1,6 +1,6 @@
 options_source = files('base/options.c', 'base/policy.c')
 system_source = files('base/system.c')
-text_sources = system_source + files('base/lasting.c', 'base/shield.c', 'base/table.c', 'base/text.c')
+text_sources = system_source + files('base/lasting.c', 'base/mappings.c', 'base/shield.c', 'base/table.c', 'base/text.c')
 signal_sources = files('base/own_stack.c', 'base/symbols.c', 'signal/actions.c', 'signal/fault.c', 'signal/key_rights.c',
   'signal/masks.c', 'signal/stand_ins.c', 'signal/step.c')
 
@@ -19,13 +19,15 @@ traffic_source = files('observers/traffic.c')
 
 guard_sources = files(
   'guard/advice.c', 'guard/buffers.c', 'guard/claims.c', 'guard/contested.c', 'guard/describe.c', 'guard/edges.c',
-  'guard/freed.c', 'guard/guard.c', 'guard/hold.c', 'guard/kept.c', 'guard/kinds.c', 'guard/order.c', 'guard/overreads.c',
-  'guard/samples.c', 'guard/sight.c', 'guard/touch.c', 'guard/wait.c', 'guard/work.c')
+  'guard/faults.c', 'guard/freed.c', 'guard/guard.c', 'guard/hold.c', 'guard/kept.c', 'guard/kinds.c',
+  'guard/lanes.c', 'guard/lock.c', 'guard/observe.c', 'guard/obstacle.c', 'guard/openings.c', 'guard/overreads.c',
+  'guard/place.c', 'guard/pointers.c', 'guard/samples.c', 'guard/streams.c', 'guard/touch.c', 'guard/wait.c',
+  'guard/work.c')
 cuda_sources = arena_source + files(
   'cuda/blocks.c', 'cuda/call.c', 'cuda/callbacks.c', 'cuda/capture.c', 'cuda/copies.c', 'cuda/detour.c',
-  'cuda/graphs.c', 'cuda/hints.c', 'cuda/kernels.c', 'cuda/lifetime.c', 'cuda/memory.c', 'cuda/pinned.c',
-  'cuda/poll.c', 'cuda/queries.c', 'cuda/records.c', 'cuda/served.c', 'cuda/sight.c', 'cuda/submit.c',
-  'cuda/syncs.c', 'cuda/transfer.c', 'cuda/unwatched.c')
+  'cuda/events.c', 'cuda/graphs.c', 'cuda/hints.c', 'cuda/kernels.c', 'cuda/launch.c', 'cuda/lifetime.c',
+  'cuda/memory.c', 'cuda/pinned.c', 'cuda/poll.c', 'cuda/queries.c', 'cuda/served.c', 'cuda/streams.c',
+  'cuda/submit.c', 'cuda/syncs.c', 'cuda/transfer.c', 'cuda/unwatched.c', 'cuda/wrong_attachment.c')
 observer_sources = traffic_source + files(
   'observers/journal.c', 'observers/ledger.c', 'observers/profile.c', 'observers/residence.c', 'observers/syncs.c',
   'observers/texts.c', 'observers/where.c')
