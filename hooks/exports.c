@@ -2,24 +2,20 @@
 
 #include <string.h>
 
+#include "hooks/entries.h"
+#include "shim/base/code.h"
 #include "shim/base/symbols.h"
 #include "shim/base/system.h"
 
 enum { MOST_SYMBOLS = 2048 };
 
-// The linker's name for the start of this library.
-extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
+// umguard's symbol table as it was linked, and a copy in which the withdrawn symbols have no value.
+static const ElfW(Sym) * linked;
+static ElfW(Sym) copy[MOST_SYMBOLS];
+static size_t copied; // 0 unless a symbol was withdrawn
 
-static struct symbol_index exports; // all of them, as they were linked
-
-// symbols_own_library has no answer after dlmopen, where the exports must be withdrawn too.
-static struct link_map own_map(void)
-{
-    return (struct link_map){.l_addr = (uintptr_t)&__ehdr_start, .l_ld = _DYNAMIC};
-}
-
-// `libc` is NULL where umguard was not preloaded.
-static bool stays(const char *name, const struct symbol_index *libc)
+// `libc` is NULL if umguard was not preloaded. The driver's hooks stay, since a driver may be loaded later.
+static bool stays(const char *name, const struct link_map *libc)
 {
     if (strncmp(name, "umguard_", strlen("umguard_")) == 0)
         return true;
@@ -28,9 +24,9 @@ static bool stays(const char *name, const struct symbol_index *libc)
                     strcmp(name, "__asan_default_options") == 0 || symbols_find_next(&next, name));
 }
 
-// The table itself shares its pages with code, which a hardened process may not make writable. But the loader finds it
-// through the dynamic section at each look-up, and so can be given a copy.
-static void replace_symbols(ElfW(Sym) * copy)
+// The symbol table shares its pages with code, which a hardened process may not make writable. But the loader reads
+// DT_SYMTAB at each look-up, so that can be pointed at the copy.
+static void install_copy(void)
 {
     ElfW(Dyn) *entry = _DYNAMIC;
     while (entry->d_tag != DT_SYMTAB)
@@ -43,33 +39,36 @@ static void replace_symbols(ElfW(Sym) * copy)
 
 void exports_withdraw(void)
 {
-    const struct link_map own = own_map(), *libc = symbols_libc_behind();
-    const struct symbol_index in_libc = symbols_index(libc ? libc : &own);
-    exports = symbols_index(&own);
+    // Not symbols_own_library, which has no answer after dlmopen.
+    const struct link_map own = {.l_addr = (uintptr_t)&__ehdr_start, .l_ld = _DYNAMIC};
+    const struct link_map *libc = symbols_libc_behind();
+    linked = symbols_table(&own, DT_SYMTAB);
+    const char *names = symbols_table(&own, DT_STRTAB);
     // The second word of a System V hash table, which meson.build asks for, is the number of symbols.
     size_t count = ((const uint32_t *)symbols_table(&own, DT_HASH))[1];
-    static ElfW(Sym) copy[MOST_SYMBOLS];
-    bool copied = false;
     for (size_t i = 0; i < count && count <= COUNT(copy); i++) {
-        const ElfW(Sym) *symbol = &exports.symbols[i];
-        if (symbol->st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC ||
-            stays(exports.names + symbol->st_name, libc ? &in_libc : NULL))
+        if (linked[i].st_shndx == SHN_UNDEF || ELF64_ST_TYPE(linked[i].st_info) != STT_FUNC ||
+            stays(names + linked[i].st_name, libc))
             continue;
         if (!copied)
-            memcpy(copy, exports.symbols, count * sizeof *copy);
-        copied = true;
-        copy[i].st_value = 0; // the loader passes over such a symbol
+            memcpy(copy, linked, count * sizeof *copy);
+        copied = count;
+        copy[i].st_value = 0; // the loader skips such a symbol
     }
     if (copied)
-        replace_symbols(copy);
+        install_copy();
+}
+
+static bool was_withdrawn(const void *function)
+{
+    for (size_t i = 0; i < copied; i++)
+        if (!copy[i].st_value && (const char *)&__ehdr_start + linked[i].st_value == function)
+            return true;
+    return false;
 }
 
 bool exports_mislead(const struct import *import)
 {
-    const struct link_map own = own_map();
-    const ElfW(Sym) *symbol = import->weak && import->target ? symbols_find(&exports, import->name) : NULL;
-    if (!symbol || (uintptr_t)import->target != own.l_addr + symbol->st_value)
-        return false;
-    return is_driver_name(import->name) ? !symbols_count_definitions(import->name)
-                                        : !symbols_defined_in(&own, import->name);
+    return import->weak && code_in_umguard((uintptr_t)import->target) &&
+           (is_driver_name(import->name) ? !symbols_count_definitions(import->name) : was_withdrawn(import->target));
 }
