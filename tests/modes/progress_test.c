@@ -30,6 +30,8 @@ WAITED_FOR(queue_of_like_kernels, share, "counter 800\n")
 WAITED_FOR(queue_of_differing_kernels, report, "counter 1\n")
 WAITED_FOR(queue_of_differing_kernels, sync, "counter 1\n")
 WAITED_FOR(queue_of_differing_kernels, share, "counter 1\n")
+WAITED_FOR(queue_that_cannot_use_it, report, "done 1\n")
+WAITED_FOR(queue_that_cannot_use_it, sync, "done 1\n")
 
 enum passing { NEVER, ON_A_FULL_DEVICE, ALWAYS };
 

@@ -17,6 +17,7 @@
 RACE(callback_between_two_downloads, "pinned-read")
 RACE(flag_is_stored_too_late, "pinned-read")
 RACE(flag_in_another_stream_is_not_awaited, "pinned-read")
+RACE(graph_of_a_copy_tells_nothing, "pinned-read")
 RACE(download_behind_a_host_node, "pinned-read")
 CORRECT(callbacks_feed_uploads)
 CORRECT(callback_tells_the_host)

@@ -35,6 +35,18 @@ static void queue_of_differing_kernels(void)
     say("counter %u", counters[0]);
 }
 
+// No kernel may use the memory. The touch waits all the same, since the queue locks it and is not stuck.
+static void queue_that_cannot_use_it(void)
+{
+    start();
+    word *done = gpu_pinned_word(), *others[] = {gpu_managed(4), gpu_managed(4)};
+    for (size_t i = 1; i < QUEUE; i++)
+        gpu_add(NULL, others[i % COUNT(others)], SHORT_US);
+    gpu_add(NULL, done, SHORT_US);
+    counters[0] = 1;
+    say("done %u", *done);
+}
+
 // The kernel waits for a flag, and gives up after as many milliseconds as the argument says.
 static void await_flag(CUstream stream, word *flag, word *seen)
 {
@@ -122,6 +134,7 @@ int main(int argc, char **argv)
     static const struct program_case cases[] = {
         CASE(queue_of_like_kernels),
         CASE(queue_of_differing_kernels),
+        CASE(queue_that_cannot_use_it),
         CASE(stuck_kernel_cannot_use_it),
         CASE(queue_after_a_stuck_kernel),
         CASE(queue_before_a_stuck_kernel),

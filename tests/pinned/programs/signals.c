@@ -192,6 +192,20 @@ static void flag_in_another_stream_is_not_awaited(void)
     read_early(target);
 }
 
+// A graph that only copies pinned memory sets no flag, however long ago it ran.
+static void graph_of_a_copy_tells_nothing(void)
+{
+    start();
+    byte *target = gpu_pinned(2 * PAGE), *other = gpu_pinned(2 * PAGE);
+    begin_capture();
+    MUST(cuMemcpyHtoDAsync(sink, (void *)other, 100, stream));
+    CUgraphExec graph = end_capture();
+    download(target, 100);
+    MUST(cuGraphLaunch(graph, stream));
+    sleep_ms(200);
+    read_early(target);
+}
+
 // The graph is still running when the host reads.
 static void graph_tells_the_host(void)
 {
@@ -280,6 +294,7 @@ int main(int argc, char **argv)
         CASE(flag_is_stored_too_late),
         CASE(kernel_in_another_stream_tells_the_host),
         CASE(flag_in_another_stream_is_not_awaited),
+        CASE(graph_of_a_copy_tells_nothing),
         CASE(graph_tells_the_host),
         CASE(graph_waits_for_the_host),
         CASE(download_behind_a_wait_for_the_host),
