@@ -35,6 +35,12 @@ TRACE(locks, a_touch_passes_a_callback_that_wants_its_lock,
       "launch s g; hostfn s locked; launch s; locked read g 1 -> illegal; sync s", LAZILY)
 TRACE(locks, a_touch_still_waits_for_other_streams,
       "launch s; callback s locked; launch s; launch n g; launch n g; locked read g 2 -> illegal; sync-context", LAZILY)
+TRACE(locks, work_before_a_wait_for_the_callback_is_seen_to_end,
+      "launch n g; hostfn t locked; record t e; wait n e; locked read g 1 -> illegal; sync-context", LAZILY)
+TRACE(locks, work_in_another_threads_stream_is_seen_to_end,
+      "@1 launch thread g; hostfn s locked; locked read g 1 -> illegal; sync-context", LAZILY)
+TRACE(locks, other_work_in_another_threads_stream_is_passed,
+      "@1 launch thread; hostfn s locked; locked read g 0 -> illegal; sync-context", LAZILY)
 TRACE(locks, a_touch_waits_through_a_callback_whose_lock_is_free,
       "launch s g; hostfn s locked; launch s g; read g 2 -> illegal; sync s", LAZILY)
 

@@ -9,6 +9,8 @@ JUMP(a_launch_can_be_synced, "jump launch-ends launch s g; sync s; read g 1 -> l
 JUMP(a_launch_is_covered_by_an_event, "jump launch-ends launch s g; record s e; sync-event e; read g 1 -> legal")
 JUMP(a_launch_that_is_made_again, "retry launch-begins launch s g; sync s; read g 1 -> legal")
 JUMP(a_graph_is_work, "capture n; launch n g; end-capture n; jump launch-ends graph s; read g 1 -> illegal")
+JUMP(a_graph_comes_before_its_next_launch,
+     "capture n; launch n g; end-capture n; jump launch-ends graph n; graph m; sync m; read g 2 -> legal")
 JUMP(a_fill_is_work, "jump copy-ends fill 8 g s; read g 0* -> illegal")
 JUMP(a_fill_can_be_synced, "retry copy-begins fill 8 g s; sync s; read g 0* -> legal")
 JUMP(a_sync_completes_nothing, "launch s g; jump sync-begins sync s; read g 1 -> illegal")
