@@ -111,6 +111,18 @@ static struct callback *add(const struct driver_call *call, stream_id id, struct
     return callback;
 }
 
+void callbacks_mark_earlier_work(stream_id id)
+{
+    if (!guard_status.has_callbacks)
+        return;
+    guard_lock();
+    const struct stream *stream = stream_known(id);
+    bool at_risk = stream && !list_empty(&guard.callbacks) && step_would_mix(stream, 0);
+    guard_unlock();
+    if (at_risk)
+        stream_mark(id);
+}
+
 // A captured one is left alone: it becomes a node of a graph.
 static cu_result queue(const struct driver_call *call, cu_stream handle, void **function, void **data,
                        bool takes_status)
@@ -118,14 +130,7 @@ static cu_result queue(const struct driver_call *call, cu_stream handle, void **
     struct stream_ref stream = stream_find(call, handle);
     if (!*function || !stream_runs(&stream))
         return call_make(call);
-    // The driver runs one callback at a time. So this one may be held up, and the work before it be done all the same.
-    guard_lock();
-    bool follows_work =
-        !list_empty(&guard.callbacks) && stream_known(stream.id) && step_wants_marker(stream_known(stream.id), 0);
-    guard_unlock();
-    if (follows_work)
-        stream_mark_if_cheap(stream.id);
-
+    callbacks_mark_earlier_work(stream.id);
     struct callback *callback =
         add(call, stream.id, (struct callback){.function = *function, .takes_status = takes_status, .data = *data});
     if (callback) {

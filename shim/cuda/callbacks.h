@@ -9,4 +9,8 @@
 extern atomic_uint racy_callbacks;
 
 // Without the guard's lock, before work goes into the stream.
-void callbacks_hold_launch(stream_id stream);
+void callbacks_hold_launch(stream_id id);
+
+// Before a stream is made to wait for an event or a callback. It may then be stuck behind a callback that wants a lock,
+// and a touch must still be able to learn that the work before is done.
+void callbacks_mark_earlier_work(stream_id id);

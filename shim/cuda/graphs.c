@@ -437,19 +437,41 @@ static struct contents copy_contents(cu_graph_exec exec, struct submission *subm
 
 // A graph's launches follow each other, whatever their streams. To the guard, the last one is an event.
 struct launch {
+    struct call_frame frame;
     const struct driver_call *call;
     stream_id stream;
     cu_graph_exec exec;
+    struct submission submission;
+    struct contents contents;
 };
 
 static cu_result make_launch(const void *argument)
 {
     const struct launch *launch = argument;
     struct mark last = event_get((uintptr_t)launch->exec, NULL);
-    cu_result result = call_make(launch->call);
+    cu_result result = launch->call->make(launch->call->arguments);
     if (result == DRV_SUCCESS && last.stream && last.stream != launch->stream)
         event_wait(launch->stream, (uintptr_t)launch->exec, last);
     return result;
+}
+
+// The graph's waits come before its end. Its records may come before its end too, so they prove nothing for certain.
+static void end_launch(struct call_frame *frame)
+{
+    const struct launch *launch = OWNER(frame, struct launch, frame);
+    const struct contents *contents = &launch->contents;
+    struct mark place = {launch->stream, launch->submission.time, false};
+    for (size_t i = 0; place.time && i < contents->event_count; i++) {
+        uintptr_t event = (uintptr_t)contents->events[i].event;
+        if (contents->events[i].records)
+            event_set(event, (struct mark){place.stream, place.time, true}, 0);
+        else
+            event_wait(place.stream, event, event_get(event, NULL));
+    }
+    if (place.time)
+        event_set_own((uintptr_t)launch->exec, contents->event_count ? guard_now(place.stream) : place);
+    if (contents->operands)
+        guard_give(contents->operands, contents->size);
 }
 
 cu_result graph_launch(const struct driver_call *call, cu_graph_exec exec, cu_stream handle)
@@ -457,25 +479,14 @@ cu_result graph_launch(const struct driver_call *call, cu_graph_exec exec, cu_st
     struct stream_ref stream = stream_find(call, handle);
     if (!stream_runs(&stream))
         return call_make(call);
-    struct submission submission = {.work = call_work(call, WORK_GRAPH, WEIGHT_CERTAIN)};
-    struct contents contents = copy_contents(exec, &submission);
-    struct launch launch = {call, stream.id, exec};
-    cu_result result =
-        submit(&(struct driver_call){call->caller, call->per_thread, make_launch, &launch}, &stream, &submission);
-
-    // The graph's waits come before its end. Its records may come before its end too, so they prove nothing for
-    // certain.
-    for (size_t i = 0; result == DRV_SUCCESS && i < contents.event_count; i++) {
-        uintptr_t event = (uintptr_t)contents.events[i].event;
-        if (contents.events[i].records)
-            event_set(event, (struct mark){stream.id, submission.time, true}, 0);
-        else
-            event_wait(stream.id, event, event_get(event, NULL));
-    }
-    if (result == DRV_SUCCESS)
-        event_set_own((uintptr_t)exec,
-                      contents.event_count ? guard_now(stream.id) : (struct mark){stream.id, submission.time, false});
-    if (contents.operands)
-        guard_give(contents.operands, contents.size);
+    struct launch launch = {.call = call,
+                            .stream = stream.id,
+                            .exec = exec,
+                            .submission.work = call_work(call, WORK_GRAPH, WEIGHT_CERTAIN)};
+    launch.contents = copy_contents(exec, &launch.submission);
+    frame_enter(&launch.frame, FRAME_PLAIN, end_launch);
+    cu_result result = submit(&(struct driver_call){call->caller, call->per_thread, make_launch, &launch}, &stream,
+                              &launch.submission);
+    frame_leave(&launch.frame);
     return result;
 }

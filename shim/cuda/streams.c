@@ -11,7 +11,7 @@ static THREAD_LOCAL struct recent_stream {
     struct stream_ref stream;
     cu_context context; // for the default streams
     uint64_t generation;
-} recent_streams[8];
+} recent_streams[4];
 
 void streams_changed(void)
 {

@@ -19,9 +19,12 @@ static cu_result submit_as_it_is(const struct driver_call *call, const struct st
     cu_result result = call->make(call->arguments);
     guard_end_work(&flight, driver_progress(result));
 
-    // Other threads reach a per-thread stream through the legacy stream, which a capture may have put out of use.
+    // Without a marker, other threads can ask about a per-thread stream only through the legacy stream. That covers all
+    // blocking streams, and a capture may have put it out of use.
     if (stream->kind == STREAM_PER_THREAD && stream_find(call, stream->handle).legacy_forbidden)
         stream_mark(stream->id);
+    else if (stream->kind == STREAM_PER_THREAD && other_threads)
+        stream_mark_if_cheap(stream->id);
     return result;
 }
 

@@ -1,6 +1,7 @@
 // Syncs, queries, events, and the order that they make. What each covers is fixed before the driver's call.
 #include <string.h>
 
+#include "shim/cuda/callbacks.h"
 #include "shim/cuda/calls.h"
 #include "shim/cuda/capture.h"
 #include "shim/cuda/events.h"
@@ -81,6 +82,7 @@ cu_result wait_in_stream(const struct driver_call *call, cu_stream handle, cu_ev
     // Waiting for a captured event joins its capture.
     if (!(flags & DRV_EVENT_EXTERNAL) && stream.kind != STREAM_LEGACY && capture_under_way(capture))
         return capture_join(call, &stream, capture);
+    callbacks_mark_earlier_work(stream.id);
     return wait_for(call, stream.id, event, mark);
 }
 

@@ -259,9 +259,11 @@ bool work_may_use(const struct buffer_record *buffer, struct need *user)
 bool later_kernel_may_signal(const struct claim *copy)
 {
     const struct list *end = &copy->stream->claims;
-    for (const struct list *link = copy->of_stream.next; link != end && !reach.unbounded; link = link->next)
-        if (OWNER(link, struct claim, of_stream)->time > copy->time)
-            follow_claim(OWNER(link, struct claim, of_stream));
+    for (const struct list *link = copy->of_stream.next; link != end && !reach.unbounded; link = link->next) {
+        const struct claim_record *later = OWNER(link, struct claim_record, model.of_stream);
+        if (later->model.time > copy->time && later->buffer && !later->buffer->kind->pinned)
+            follow_claim(&later->model);
+    }
     bool may = false;
     for (size_t i = 0; i < reach.count; i++)
         may |= reach.buffers[i]->kind->pinned;

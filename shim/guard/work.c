@@ -77,11 +77,11 @@ static void take_off(struct stream *stream, struct submission *submission)
     const struct work *work = &submission->work;
     struct stream_record *record = record_of(stream);
     claims_announce(submission);
-    submission->needs_marker = work->signals && stream_signal(stream);
+    submission->needs_marker = (work->signals && stream_signal(stream)) || step_is_long(stream);
     // Work that joined a step which a wait has given up on would be given up on too.
-    submission->wants_marker = submission->sync == IMPLIES_NOTHING &&
-                               (step_wants_marker(stream, submission->likeness) ||
-                                (record->stall.step > stream->done[VIEW_STRICT] && step_wants_marker(stream, 0)));
+    bool stalled = record->stall.step > stream->done[VIEW_STRICT];
+    submission->wants_marker =
+        submission->sync == IMPLIES_NOTHING && step_would_mix(stream, stalled ? 0 : submission->likeness);
     submission->was_active = !model_idle(&guard.model);
     submission->before = submission->sync != IMPLIES_NOTHING ? model_order(&guard.model, stream) : 0;
     submission->legacy_tail = stream->context->legacy->tail;

@@ -43,7 +43,7 @@ static void join(struct step *step, const struct step *next)
     step->last = larger(step->last, next->last);
     step->count += next->count;
     step->mixed |= next->mixed || (next->count && next->likeness != step->likeness);
-    step->has_callback |= next->has_callback;
+    step->has_host_node |= next->has_host_node;
     step->signal = larger(step->signal, next->signal);
 }
 
@@ -59,14 +59,19 @@ void step_add(struct model *model, struct stream *stream, const struct work *wor
                                   .count = count,
                                   .work = *work,
                                   .likeness = likeness,
-                                  .has_callback = work->kind == WORK_CALLBACK || work->has_host_node,
+                                  .has_host_node = work->has_host_node,
                                   .signal = work->signals ? stream->tail : 0});
 }
 
-bool step_wants_marker(const struct stream *stream, uint64_t likeness)
+bool step_would_mix(const struct stream *stream, uint64_t likeness)
 {
     const struct step *step = open_step(stream);
-    return step && step->work.kind != WORK_CALLBACK && (step->likeness != likeness || step->count >= LONG_STEP);
+    return step && step->work.kind != WORK_CALLBACK && (!likeness || step->likeness != likeness);
+}
+
+bool step_is_long(const struct stream *stream)
+{
+    return open_step(stream) && open_step(stream)->count >= LONG_STEP;
 }
 
 static uint64_t count_with_next(const struct step *step)

@@ -15,7 +15,7 @@ struct step {
     struct work work;     // the first
     uint64_t likeness;    // equal for work that is alike
     bool mixed;           // not all of its work is alike
-    bool has_callback;    // or a graph with a host node
+    bool has_host_node;   // some graph in it
     uint64_t signal;      // its latest work that may tell the host how far the stream has come
     void *marker;
     uint64_t marked; // the marker stands for the stream up to this time
@@ -24,8 +24,11 @@ struct step {
 // Adds the stream's latest operation, which may stand for `count` launches.
 void step_add(struct model *model, struct stream *stream, const struct work *work, uint64_t likeness, uint64_t count);
 
-// Whether such work would join a step that is unlike it, or long already.
-bool step_wants_marker(const struct stream *stream, uint64_t likeness);
+// Whether such work would join a step that is unlike it. A likeness of 0 is unlike all.
+bool step_would_mix(const struct stream *stream, uint64_t likeness);
+
+// Whether new work would join a step that is so long that a wait would see no progress in it.
+bool step_is_long(const struct stream *stream);
 
 // A marker to record again, or NULL if a new one is needed. Where the stream has too many, its two shortest steps
 // become one.

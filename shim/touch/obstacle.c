@@ -47,13 +47,15 @@ static uintptr_t key_of(const struct obstacle *obstacle, const struct standing *
     return hash_word((uintptr_t)obstacle->site) ^ (standing->step ? (uintptr_t)standing->step->work.name : 1);
 }
 
-// umguard does not see when a graph's host node runs. And the driver runs one callback at a time, so one in another
-// stream can hold this one up.
+// umguard does not see when a graph's host node runs. The driver runs one callback at a time, so one in any stream can
+// hold up those in another. And another thread's per-thread stream may be known to be done only when all blocking
+// streams are.
 static bool on_running_callback(const struct standing *standing)
 {
-    const struct step *step = standing->step;
-    return (step && step->has_callback && step->work.kind != WORK_CALLBACK) ||
-           (guard.running_callbacks && model_would_hold(&guard.model, standing->need.stream));
+    const struct stream *stream =
+        record_of(standing->stream)->thread ? standing->stream->context->legacy : standing->need.stream;
+    return (standing->step && standing->step->has_host_node) ||
+           (guard.running_callbacks && model_would_hold(&guard.model, stream));
 }
 
 // Whether the touch may give up on it, if no work can use the buffer.
