@@ -132,14 +132,9 @@ static void stuck_kernel_has_a_pointer_to_it(void)
 int main(int argc, char **argv)
 {
     static const struct program_case cases[] = {
-        CASE(queue_of_like_kernels),
-        CASE(queue_of_differing_kernels),
-        CASE(queue_that_cannot_use_it),
-        CASE(stuck_kernel_cannot_use_it),
-        CASE(queue_after_a_stuck_kernel),
-        CASE(queue_before_a_stuck_kernel),
-        CASE(stuck_kernel_is_given_it),
-        CASE(stuck_kernel_has_a_pointer_to_it),
+        CASE(queue_of_like_kernels),      CASE(queue_of_differing_kernels),       CASE(queue_that_cannot_use_it),
+        CASE(stuck_kernel_cannot_use_it), CASE(queue_after_a_stuck_kernel),       CASE(queue_before_a_stuck_kernel),
+        CASE(stuck_kernel_is_given_it),   CASE(stuck_kernel_has_a_pointer_to_it),
     };
     return program_run(cases, COUNT(cases), argc, argv);
 }
