@@ -4,8 +4,6 @@
 
 #include "shim/guard/observe.h"
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
-
 __attribute__((noinline)) static void tell(uintptr_t caller)
 {
     TELL(EVENT_CLOCK, &(struct caller){NULL, caller});
@@ -29,5 +27,3 @@ CLOCK(int, clock_gettime, (clockid_t id, struct timespec *now), (id, now))
 CLOCK(int, gettimeofday, (struct timeval * now, time_zone *zone), (now, zone))
 CLOCK(int, timespec_get, (struct timespec * now, int base), (now, base))
 CLOCK(clock_t, clock, (void), ())
-
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -3,8 +3,6 @@
 #include "hooks/parameters.h"
 #include "shim/cuda/calls.h"
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
-
 // C has no empty structure, and in either ABI an argument too many does no harm.
 #define NO_PARAMETERS (int, ignored)
 
@@ -53,5 +51,3 @@ const struct entry driver_entries[] = {
 };
 
 const size_t driver_entry_count = COUNT(driver_entries);
-
-// NOLINTEND(bugprone-macro-parentheses)

@@ -7,7 +7,6 @@
 #include "shim/gate/filter.h"
 #include "shim/touch/touch.h"
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)
 _Noreturn void __chk_fail(void);
 void *__memcpy_chk(void *target, const void *source, size_t size, size_t room);
 void *__memmove_chk(void *target, const void *source, size_t size, size_t room);
@@ -112,4 +111,3 @@ HOOK(memset, "memset", 0, (void *target, int value, size_t size), (target, value
      fill_slowly(target, value, size), )
 HOOK(__memset_chk, "memset", 0, (void *target, int value, size_t size, size_t room), (target, value, size, room),
      fill_slowly(target, value, within(size, room)), )
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)

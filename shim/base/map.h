@@ -43,3 +43,8 @@ void *map_obtain(struct map *map, struct pool *pool, uintptr_t key, size_t size)
 void *map_remove(struct map *map, uintptr_t key);
 
 void map_clear(struct map *map, struct pool *pool);
+
+// The body must not change the map.
+#define MAP_EACH(slot, map)                                                                          \
+    for (const struct map_slot *slot = (map)->slots; slot != (map)->slots + (map)->capacity; slot++) \
+        if (slot->key)

@@ -94,7 +94,6 @@ static size_t bytes_in(const struct shape *shape)
     return shape->width * shape->rows * shape->slices;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): each level halves the copy
 static cu_result two_hops(cu_stream stream, struct shape target, struct shape source, const struct stage *stage)
 {
     if (bytes_in(&source) > stage->size) {

@@ -7,7 +7,6 @@
 #include "shim/cuda/launch.h"
 #include "shim/cuda/submit.h"
 #include "shim/cuda/unwatched.h"
-#include "shim/gate/filter.h"
 
 // What one node does. The operands are in the guard's pool.
 struct action {
@@ -23,28 +22,31 @@ struct action {
 };
 
 struct node {
-    struct list link;    // in the order of the walk, by which an update's nodes are matched with these
-    struct list notable; // among those that are enabled, and have an event or operands, or signal
-    size_t rank;         // in the walk, which for a captured graph is an order that its nodes can run in
+    // In the order of the walk. An update's nodes are matched by that, and a captured graph's nodes can run in it.
+    struct list link;
     cu_graph_node handle;
     cu_graph_node outermost; // the node of the graph itself that holds it, maybe this one
     bool disabled;
     struct action action;
 };
 
-struct graph {
-    struct list link;
-    cu_graph_exec exec;
-    const struct context_record *context; // that it ends with
-    struct list nodes, notable;
-    struct map by_handle;
-    size_t node_count;
-    int weights[WEIGHT_CERTAIN + 1], opaque, unwatched, host_nodes; // counts of enabled nodes
-    ptrdiff_t operand_count, event_count;
+// What a graph's enabled nodes do together.
+struct summary {
+    bool current;
+    enum weight weight;
+    bool opaque, unwatched, calls_host;
+    size_t operand_count, event_count;
+    const struct node *last_signal;
 };
 
-static struct map graphs;
-static struct list all_graphs = {&all_graphs, &all_graphs};
+struct graph {
+    const struct context_record *context; // that it ends with
+    struct list nodes;
+    struct map by_handle;
+    struct summary summary;
+};
+
+static struct map graphs; // by their handles
 
 static void keep_operands(struct action *action, const struct operand *operands, size_t count)
 {
@@ -145,11 +147,9 @@ static void add_node(struct list *nodes, cu_graph_node handle, cu_graph_node out
         return;
     *node = (struct node){.handle = handle, .outermost = outermost, .action = action};
     list_init(&node->link);
-    list_init(&node->notable);
     list_append(nodes, &node->link);
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): as deep as child graphs are nested
 static void walk(struct list *nodes, cu_graph graph, cu_graph_node outermost)
 {
     size_t count = 0;
@@ -176,22 +176,6 @@ static void walk(struct list *nodes, cu_graph graph, cu_graph_node outermost)
 
 // From here to `update`, functions are called with the guard's lock held.
 
-// Adds the node to its graph's sums, or with -1 takes it out.
-static void count_node(struct graph *graph, struct node *node, int sign)
-{
-    if (node->disabled)
-        return;
-    graph->weights[node->action.weight] += sign;
-    graph->opaque += sign * node->action.opaque;
-    graph->unwatched += sign * node->action.unwatched;
-    graph->host_nodes += sign * node->action.calls_host;
-    graph->operand_count += sign * (ptrdiff_t)node->action.operand_count;
-    graph->event_count += sign * (node->action.event != NULL);
-    list_remove(&node->notable);
-    if (sign > 0 && (node->action.event || node->action.operand_count || node->action.signals))
-        list_append(&graph->notable, &node->notable);
-}
-
 static void drop_action(const struct action *action)
 {
     pool_give(&guard.pool, action->operands, action->operand_count * sizeof *action->operands);
@@ -199,10 +183,9 @@ static void drop_action(const struct action *action)
 
 static void set_action(struct graph *graph, struct node *node, struct action action)
 {
-    count_node(graph, node, -1);
+    graph->summary.current = false;
     drop_action(&node->action);
     node->action = action;
-    count_node(graph, node, +1);
 }
 
 static void drop_nodes(struct list *nodes)
@@ -228,9 +211,8 @@ static void adopt(struct graph *graph, struct list *walked, cu_graph_node outerm
     }
     LIST_EACH(link, walked) {
         struct node *node = OWNER(link, struct node, link);
-        node->rank = ++graph->node_count;
+        graph->summary.current = false;
         list_append(&graph->nodes, link);
-        count_node(graph, node, +1);
         if (node->handle)
             map_put(&graph->by_handle, &guard.pool, (uintptr_t)node->handle, node);
     }
@@ -254,8 +236,6 @@ static struct graph *withdraw(cu_graph_exec exec)
 {
     guard_lock();
     struct graph *graph = map_remove(&graphs, (uintptr_t)exec);
-    if (graph)
-        list_remove(&graph->link);
     guard_unlock();
     event_drop((uintptr_t)exec);
     return graph;
@@ -272,12 +252,10 @@ static void discard(struct graph *graph)
     guard_unlock();
 }
 
-static void enrol(struct graph *graph)
+static void enrol(cu_graph_exec exec, struct graph *graph)
 {
     guard_lock();
-    bool enrolled = graph && map_put(&graphs, &guard.pool, (uintptr_t)graph->exec, graph);
-    if (enrolled)
-        list_append(&all_graphs, &graph->link);
+    bool enrolled = graph && map_put(&graphs, &guard.pool, (uintptr_t)exec, graph);
     guard_unlock();
     if (!enrolled)
         discard(graph);
@@ -286,15 +264,15 @@ static void enrol(struct graph *graph)
 void graphs_forget(const struct context_record *context)
 {
     for (;;) {
-        cu_graph_exec exec = NULL;
+        uintptr_t exec = 0;
         guard_lock();
-        for (struct list *link = all_graphs.next; link != &all_graphs && !exec; link = link->next)
-            if (OWNER(link, struct graph, link)->context == context)
-                exec = OWNER(link, struct graph, link)->exec;
+        MAP_EACH(slot, &graphs)
+            if (((const struct graph *)slot->value)->context == context)
+                exec = slot->key;
         guard_unlock();
         if (!exec)
             return;
-        discard(withdraw(exec));
+        discard(withdraw((cu_graph_exec)exec));
     }
 }
 
@@ -307,12 +285,10 @@ cu_result graph_made(const struct driver_call *call, const cu_graph_exec *exec, 
     discard(withdraw(*exec));
     struct graph *graph = guard_take(sizeof *graph);
     if (graph) {
-        *graph = (struct graph){.exec = *exec, .context = context_find(NULL)};
-        list_init(&graph->link);
+        graph->context = context_find(NULL);
         list_init(&graph->nodes);
-        list_init(&graph->notable);
     }
-    enrol(graph);
+    enrol(*exec, graph);
     update(*exec, source, NULL);
     return result;
 }
@@ -358,9 +334,8 @@ cu_result graph_node_enable(const struct driver_call *call, cu_graph_exec exec, 
     struct graph *graph = result == DRV_SUCCESS ? map_get(&graphs, (uintptr_t)exec) : NULL;
     struct node *node = graph ? map_get(&graph->by_handle, (uintptr_t)handle) : NULL;
     if (node) {
-        count_node(graph, node, -1);
         node->disabled = !enabled;
-        count_node(graph, node, +1);
+        graph->summary.current = false;
     }
     guard_unlock();
     return result;
@@ -371,7 +346,10 @@ cu_result graph_end(const struct driver_call *call, cu_graph_exec exec)
 {
     struct graph *graph = withdraw(exec);
     cu_result result = call_make(call);
-    (driver_progress(result) == PROGRESS_REFUSED ? enrol : discard)(graph);
+    if (driver_progress(result) == PROGRESS_REFUSED)
+        enrol(exec, graph);
+    else
+        discard(graph);
     return result;
 }
 
@@ -387,51 +365,55 @@ struct contents {
     size_t event_count, size;
 };
 
-// 0 if no node signals.
-static size_t last_signal(const struct graph *graph)
+static const struct summary *summary_of(struct graph *graph)
 {
-    size_t rank = 0;
-    LIST_EACH(link, &graph->notable) {
-        const struct node *node = OWNER(link, struct node, notable);
-        rank = node->action.signals ? larger(rank, node->rank) : rank;
+    struct summary *sum = &graph->summary;
+    if (sum->current)
+        return sum;
+    *sum = (struct summary){.current = true};
+    LIST_EACH(link, &graph->nodes) {
+        const struct node *node = OWNER(link, struct node, link);
+        if (node->disabled)
+            continue;
+        sum->weight = larger(sum->weight, node->action.weight);
+        sum->opaque |= node->action.opaque;
+        sum->unwatched |= node->action.unwatched;
+        sum->calls_host |= node->action.calls_host;
+        sum->operand_count += node->action.operand_count;
+        sum->event_count += node->action.event != NULL;
+        sum->last_signal = node->action.signals ? node : sum->last_signal;
     }
-    return rank;
+    return sum;
 }
 
-static struct contents copy_contents(cu_graph_exec exec, struct submission *submission)
+// With the lock held. Fills in the submission, whose operands are among the contents.
+static struct contents copy_contents(struct graph *graph, struct submission *submission)
 {
-    struct contents contents = {0};
-    guard_lock();
-    const struct graph *graph = map_get(&graphs, (uintptr_t)exec);
-    if (graph) {
-        enum weight weight = WEIGHT_CERTAIN;
-        while (weight != WEIGHT_NONE && !graph->weights[weight])
-            weight--;
-        submission->work.weight = (uint8_t)weight;
-        submission->unwatched = graph->unwatched;
-        submission->work.has_host_node = graph->host_nodes;
-        contents.size = (size_t)graph->operand_count * sizeof(struct operand) +
-                        (size_t)graph->event_count * sizeof(struct event_use);
-        contents.operands = contents.size ? pool_take(&guard.pool, contents.size) : NULL;
-        submission->work.operands_known = !graph->opaque && (contents.operands || !contents.size);
-    }
-    size_t signal = graph && policy.watches_pinned ? last_signal(graph) : 0;
-    submission->work.signals = signal;
-    if (contents.operands) {
-        contents.events = (struct event_use *)(contents.operands + graph->operand_count);
-        LIST_EACH(link, &graph->notable) {
-            const struct node *node = OWNER(link, struct node, notable);
-            const struct action *action = &node->action;
-            for (size_t i = 0; i < action->operand_count; i++) {
-                contents.operands[submission->operand_count] = action->operands[i];
-                contents.operands[submission->operand_count++].signalled = node->rank < signal;
-            }
-            if (action->event)
-                contents.events[contents.event_count++] = (struct event_use){action->event, action->records_event};
+    const struct summary *sum = summary_of(graph);
+    struct contents contents = {.size = sum->operand_count * sizeof(struct operand) +
+                                        sum->event_count * sizeof(struct event_use)};
+    submission->operands = contents.operands = contents.size ? pool_take(&guard.pool, contents.size) : NULL;
+    submission->work.weight = (uint8_t)sum->weight;
+    submission->work.operands_known = !sum->opaque && (contents.operands || !contents.size);
+    submission->work.has_host_node = sum->calls_host;
+    submission->work.signals = sum->last_signal;
+    submission->unwatched = sum->unwatched;
+    if (!contents.operands)
+        return contents;
+
+    contents.events = (struct event_use *)(contents.operands + sum->operand_count);
+    bool before_signal = sum->last_signal;
+    LIST_EACH(link, &graph->nodes) {
+        const struct node *node = OWNER(link, struct node, link);
+        before_signal &= node != sum->last_signal;
+        for (size_t i = 0; !node->disabled && i < node->action.operand_count; i++) {
+            contents.operands[submission->operand_count] = node->action.operands[i];
+            contents.operands[submission->operand_count++].signalled = before_signal;
         }
+        if (!node->disabled && node->action.event)
+            contents.events[contents.event_count++] =
+                (struct event_use){node->action.event, node->action.records_event};
     }
-    guard_unlock();
-    submission->operands = contents.operands;
     return contents;
 }
 
@@ -483,7 +465,11 @@ cu_result graph_launch(const struct driver_call *call, cu_graph_exec exec, cu_st
                             .stream = stream.id,
                             .exec = exec,
                             .submission.work = call_work(call, WORK_GRAPH, WEIGHT_CERTAIN)};
-    launch.contents = copy_contents(exec, &launch.submission);
+    guard_lock();
+    struct graph *graph = map_get(&graphs, (uintptr_t)exec);
+    if (graph)
+        launch.contents = copy_contents(graph, &launch.submission);
+    guard_unlock();
     frame_enter(&launch.frame, FRAME_PLAIN, end_launch);
     cu_result result = submit(&(struct driver_call){call->caller, call->per_thread, make_launch, &launch}, &stream,
                               &launch.submission);

@@ -57,7 +57,7 @@
     X(node_recorded_event, cuGraphEventRecordNodeGetEvent, (cu_graph_node, cu_event *))
 
 struct driver {
-#define MEMBER(member, symbol, parameters) cu_result(*member) parameters; // NOLINT(bugprone-macro-parentheses)
+#define MEMBER(member, symbol, parameters) cu_result(*member) parameters;
     DRIVER_CALLS(MEMBER)
 #undef MEMBER
 };

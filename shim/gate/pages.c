@@ -19,12 +19,12 @@ void gate_read_limit(struct gate *gate)
     system_call(SYS_read, file, text, sizeof text - 1);
     system_call(SYS_close, file);
     // Where the limit is higher, so many mappings would only slow the kernel down.
-    gate->most = smaller(strtoul(text, NULL, 10) / 2, gate->most);
+    gate->most_cuts = smaller(strtoul(text, NULL, 10) / 2, gate->most_cuts);
 }
 
 void gate_init(struct gate *gate, struct pool *pool)
 {
-    *gate = (struct gate){.pool = pool, .most = DEFAULT_MAPPING_LIMIT / 2};
+    *gate = (struct gate){.pool = pool, .most_cuts = DEFAULT_MAPPING_LIMIT / 2};
     list_init(&gate->openings);
 }
 
@@ -89,14 +89,14 @@ static bool apply(struct gate *gate, struct span *span)
     if (wanted == span->state)
         return true;
     gate->closings += wanted != 0;
-    bool room = cuts_admit(&gate->cuts, gate->pool, span->range.start, gate->most) &&
-                cuts_admit(&gate->cuts, gate->pool, span->range.end, gate->most);
+    bool room = cuts_admit(&gate->cuts, gate->pool, span->range.start, gate->most_cuts) &&
+                cuts_admit(&gate->cuts, gate->pool, span->range.end, gate->most_cuts);
     if (room && tell_kernel(span->range.start, span->range.end, span->keyed, wanted)) {
         span->state = wanted;
         return true;
     }
     // Leaving the pages open is the safe way to be wrong. A call that failed may have closed a part of them.
-    gate->lost_coverage = gate->behind = true;
+    gate->lost_coverage = gate->needs_retry = true;
     if (room && !span->state)
         span->state = wanted;
     return !span->state || open_surroundings(gate, span);
@@ -302,7 +302,7 @@ static void choose_key(struct gate *gate, struct group *group)
 
 static bool has_shared_key_pages(const struct gate *gate, const struct group *group)
 {
-    return gate_uses_shared_keys(gate) && !group->flips && !list_empty(&group->spans);
+    return gate_uses_shared_keys(gate) && !group->uses_mprotect && !list_empty(&group->spans);
 }
 
 // A group that stays locked for long gets more than one chance to be retagged.
@@ -338,8 +338,8 @@ void group_change(struct gate *gate, struct group *group, bool locked)
         choose_key(gate, group);
     else
         apply_group(gate, group);
-    if (UNLIKELY(gate->behind) && locked && allowance_take(&gate->retries, RETRY_BURST, RETRY_INTERVAL)) {
-        gate->behind = false;
+    if (UNLIKELY(gate->needs_retry) && locked && allowance_take(&gate->retries, RETRY_BURST, RETRY_INTERVAL)) {
+        gate->needs_retry = false;
         settle(gate, 0, UINTPTR_MAX - 1);
     }
 }
@@ -363,7 +363,7 @@ void pages_assign(struct gate *gate, uintptr_t start, uintptr_t end, bool keyed,
         list_remove(&span->link);
         if (group) {
             span->keyed = keyed;
-            group->flips |= !keyed;
+            group->uses_mprotect |= !keyed;
             list_append(&group->spans, &span->link);
         }
     }

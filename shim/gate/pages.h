@@ -13,7 +13,7 @@
 
 enum rights { RIGHTS_ALL, RIGHTS_READ, RIGHTS_NONE };
 
-// What an opening allows.
+// Whom an opening lets in.
 enum open_to {
     OPEN_TO_ALL,
     OPEN_TO_READ,
@@ -26,7 +26,8 @@ static inline enum open_to open_to_for(enum access access)
     return access == ACCESS_READ ? OPEN_TO_READ : OPEN_TO_ALL;
 }
 
-// A moment at which openings end. A zeroed one has none.
+// What owns some openings, and ends them: a thread's frame, the next driver call, or a group's next lock. A zeroed
+// one has none.
 struct moment {
     unsigned openings;
 };
@@ -36,8 +37,8 @@ struct group {
     struct tenant tenant;
     struct list spans;
     struct moment next_lock;
-    bool observable; // it stays closed while free, if the gate `closes_free_pages`
-    bool flips;      // it has pages that close by mprotect
+    bool observable;    // it stays closed while free, if the gate `closes_free_pages`
+    bool uses_mprotect; // for some of its pages
 };
 
 // A run of pages that are all treated alike.
@@ -71,20 +72,20 @@ struct gate {
     struct retags retags;
     struct ranges spans;
     struct cuts cuts;
-    size_t most;            // cuts: half of the mappings that a process may have by default, or of fewer
+    size_t most_cuts;       // half of the mappings that a process may have
     struct list openings;   // oldest first
     size_t free_openings;   // how many of them are for free pages
     bool retags_always;     // no thread denies itself a key: free pages carry none, and locked ones are retagged
     bool closes_free_pages; // so that an observer sees their touches
     uint64_t closings;      // changes whenever a page may have closed
-    bool behind;            // the kernel has refused to close some span, which is tried again when a group locks
+    bool needs_retry;       // the kernel has refused to close some span, which is tried again when a group locks
     struct allowance retries;
     bool lost_coverage; // set when pages stay open for want of mappings; whoever tells the user clears it
 };
 
 void gate_init(struct gate *gate, struct pool *pool);
 
-// Lowers `most` to suit vm.max_map_count.
+// Lowers `most_cuts` to suit vm.max_map_count.
 void gate_read_limit(struct gate *gate);
 
 static inline bool gate_uses_shared_keys(const struct gate *gate)

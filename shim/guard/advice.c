@@ -93,9 +93,9 @@ static uintptr_t event_behind(const struct need *need)
 {
     uintptr_t found = 0;
     uint64_t time = UINT64_MAX;
-    for (const struct map_slot *slot = guard.events.slots; slot < guard.events.slots + guard.events.capacity; slot++) {
-        const struct event_record *event = slot->key ? slot->value : NULL;
-        if (event && !event->doubtful && !event->internal && event->point.stream == need->stream &&
+    MAP_EACH(slot, &guard.events) {
+        const struct event_record *event = slot->value;
+        if (!event->doubtful && !event->internal && event->point.stream == need->stream &&
             event->point.time >= need->time && event->point.time < time) {
             found = slot->key;
             time = event->point.time;

@@ -63,7 +63,7 @@ void freed_close(struct extent pages, bool keyed)
 {
     freed_age();
     // A hole is not worth the last mappings, nor a message.
-    if (guard.gate.cuts.count < guard.gate.most / 4)
+    if (guard.gate.cuts.count < guard.gate.most_cuts / 4)
         pages_close(&guard.gate, &holes[next_hole], pages.start, pages.end, keyed, RIGHTS_NONE);
 }
 

@@ -21,7 +21,7 @@ static bool is_host_function(const struct frame *frame, const struct frame *stub
 {
     if (!frame->function)
         return false;
-    struct span name = name_bare(frame->function);
+    struct substring name = name_bare(frame->function);
     LOCAL_TEXT(mangled, 256);
     text_print(&mangled, "%zu%.*s", name.length, (int)name.length, name.start);
     return strstr(strstr(stub->symbol, "__device_stub_"), mangled.bytes) != NULL;
@@ -224,7 +224,7 @@ static uint64_t frame_hash(const struct frame *frame)
     if (!frame->file)
         return hash_number(hash_string(0, frame->module ? path_base(frame->module) : NULL), frame->offset);
     // A function's inlined copies may be named with less scope than its own body is.
-    struct span name = frame->function ? name_bare(frame->function) : (struct span){0};
+    struct substring name = frame->function ? name_bare(frame->function) : (struct substring){0};
     uint64_t hash = hash_number(hash_string(0, path_base(frame->file)), (uint64_t)frame->line);
     for (size_t i = 0; i < name.length; i++)
         hash = hash_number(hash, (unsigned char)name.start[i]);

@@ -84,34 +84,34 @@ static const char *bracket_start(const char *start, const char *end, char open, 
     return end;
 }
 
-struct span name_qualified(const char *function)
+struct substring name_qualified(const char *function)
 {
     // Read from the right, where only qualifiers such as const follow the parameters.
     const char *end = strrchr(function, ')');
     if (!end || strpbrk(end, ":>}"))
-        return (struct span){function, strlen(function)};
+        return (struct substring){function, strlen(function)};
     end = bracket_start(function, end + 1, '(', ')');
 
     // Only a template's name comes with a return type.
     const char *start = bracket_start(function, end, '<', '>');
     if (start == end)
-        return (struct span){function, (size_t)(end - function)};
+        return (struct substring){function, (size_t)(end - function)};
     for (int depth = 0; start > function && (depth || start[-1] != ' '); start--)
         depth += (strchr(")>}", start[-1]) != NULL) - (strchr("(<{", start[-1]) != NULL);
-    return (struct span){start, (size_t)(end - start)};
+    return (struct substring){start, (size_t)(end - start)};
 }
 
-static struct span without_template_arguments(struct span name)
+static struct substring without_template_arguments(struct substring name)
 {
     name.length = (size_t)(bracket_start(name.start, name.start + name.length, '<', '>') - name.start);
     return name;
 }
 
-struct span name_bare(const char *function)
+struct substring name_bare(const char *function)
 {
-    struct span name = without_template_arguments(name_qualified(function));
+    struct substring name = without_template_arguments(name_qualified(function));
     const char *colon = memrchr(name.start, ':', name.length);
-    return colon ? (struct span){colon + 1, name.length - (size_t)(colon + 1 - name.start)} : name;
+    return colon ? (struct substring){colon + 1, name.length - (size_t)(colon + 1 - name.start)} : name;
 }
 
 // The length of the brackets that open at `at`, with their content; 1 for any other byte.
@@ -150,18 +150,18 @@ void name_print(struct text *text, const char *name)
 }
 
 // Empty if the function has no such parameter.
-static struct span parameter_type(const char *function, unsigned index)
+static struct substring parameter_type(const char *function, unsigned index)
 {
-    struct span name = name_qualified(function);
+    struct substring name = name_qualified(function);
     const char *end = name.start + name.length;
     while (*end == '(' || *end == ',') {
         const char *start = end + 1 + strspn(end + 1, " ");
         for (end = start; *end && *end != ',' && *end != ')';)
             end += brackets_length(end);
         if (index-- == 0)
-            return (struct span){start, (size_t)(end - start)};
+            return (struct substring){start, (size_t)(end - start)};
     }
-    return (struct span){"", 0};
+    return (struct substring){"", 0};
 }
 
 enum parameter_kind parameter_kind(const char *symbol, unsigned index)
@@ -169,7 +169,7 @@ enum parameter_kind parameter_kind(const char *symbol, unsigned index)
     static const char *const numbers[] = {"long", "long long", "unsigned long", "unsigned long long", "double"};
     LOCAL_TEXT(function, 1024);
     name_demangle(&function, symbol ? symbol : "");
-    struct span type = parameter_type(function.bytes, index);
+    struct substring type = parameter_type(function.bytes, index);
     for (size_t i = 0; i < COUNT(numbers); i++)
         if (glob_matches(numbers[i], type))
             return PARAMETER_NUMBER;
@@ -183,7 +183,7 @@ const char *path_base(const char *path)
     return slash ? slash + 1 : path;
 }
 
-bool glob_matches(const char *glob, struct span subject)
+bool glob_matches(const char *glob, struct substring subject)
 {
     // On a mismatch, only the latest '*' is retried with one more byte, so no glob takes exponential time.
     const char *after_star = NULL;
@@ -207,15 +207,15 @@ bool glob_matches(const char *glob, struct span subject)
 
 bool glob_matches_function(const char *glob, const char *function)
 {
-    struct span name = name_qualified(function);
-    return glob_matches(glob, (struct span){function, strlen(function)}) || glob_matches(glob, name) ||
+    struct substring name = name_qualified(function);
+    return glob_matches(glob, (struct substring){function, strlen(function)}) || glob_matches(glob, name) ||
            glob_matches(glob, without_template_arguments(name));
 }
 
 bool glob_matches_path(const char *glob, const char *path)
 {
     for (;;) {
-        if (glob_matches(glob, (struct span){path, strlen(path)}))
+        if (glob_matches(glob, (struct substring){path, strlen(path)}))
             return true;
         const char *slash = strchr(path, '/');
         if (!slash)

@@ -8,7 +8,7 @@
 #include "shim/base/text.h"
 
 // Part of a string.
-struct span {
+struct substring {
     const char *start;
     size_t length;
 };
@@ -21,16 +21,16 @@ void name_demangle(struct text *text, const char *symbol);
 void name_print(struct text *text, const char *name);
 
 // "ns::blur<float>" from "void ns::blur<float>(float*)".
-struct span name_qualified(const char *function);
+struct substring name_qualified(const char *function);
 
 // "blur" from the same.
-struct span name_bare(const char *function);
+struct substring name_bare(const char *function);
 
 // What follows the last '/'.
 const char *path_base(const char *path);
 
 // '*' matches any bytes and '?' one. Not fnmatch: that may allocate, and would take the [] of operator[] for a set.
-bool glob_matches(const char *glob, struct span subject);
+bool glob_matches(const char *glob, struct substring subject);
 
 // Whether `glob` matches a demangled name, whole or without its return type, parameters and template arguments.
 bool glob_matches_function(const char *glob, const char *function);

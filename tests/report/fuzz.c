@@ -84,7 +84,7 @@ bool fuzz_suppressions(const uint8_t *data, size_t size)
         REQUIRE(*glob && !strpbrk(glob, "\r\n") && (i == 0 || list[i].line > list[i - 1].line));
         // There is no escape, so that any name can be pasted as its own glob.
         REQUIRE(glob_matches_function(glob, glob) && glob_matches_path(glob, glob));
-        struct span name = name_bare(glob);
+        struct substring name = name_bare(glob);
         REQUIRE(name.start >= glob && name.start + name.length <= glob + strlen(glob));
     }
     free(bytes);

@@ -80,8 +80,8 @@ Test(names, parts)
         {"(anonymous namespace)::total", "(anonymous namespace)::total", "total"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        struct span qualified = name_qualified(cases[i][0]);
-        struct span bare = name_bare(cases[i][0]);
+        struct substring qualified = name_qualified(cases[i][0]);
+        struct substring bare = name_bare(cases[i][0]);
         cr_assert_str_eq(format("%.*s", (int)qualified.length, qualified.start), cases[i][1]);
         cr_assert_str_eq(format("%.*s", (int)bare.length, bare.start), cases[i][2]);
     }

@@ -113,7 +113,7 @@ PAGES_TEST(the_strictest_denial_of_a_page_holds)
 PAGES_TEST(without_cuts_pages_stay_open_or_open_with_their_neighbours)
 {
     add_locked(RUN(1, 6));
-    gate.most = 2;
+    gate.most_cuts = 2;
     pages_close(&gate, closures, RUN(8, 10), false, RIGHTS_NONE);
     cr_expect(gate.lost_coverage);
     cr_expect_str_eq(picture, ".#####......");
@@ -123,7 +123,7 @@ PAGES_TEST(without_cuts_pages_stay_open_or_open_with_their_neighbours)
 
 PAGES_TEST(a_cut_counts_although_its_pages_are_open_again)
 {
-    gate.most = 4;
+    gate.most_cuts = 4;
     for (size_t page = 0; page < 6; page += 2) {
         pages_close(&gate, closures, RUN(page, page + 1), false, RIGHTS_NONE);
         cr_expect_eq(picture[page], page < 4 ? '#' : '.');
