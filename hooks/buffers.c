@@ -142,7 +142,7 @@ static bool worth_repeating(struct buffers *buffers, int attempt)
 long buffers_call(struct caller caller, buffers_lister *list, libc_callee *callee, word *words)
 {
     struct buffers buffers = {.caller = caller, .words = words, .use.by_kernel = true};
-    frame_enter(&buffers.frame, FRAME_PLAIN, end);
+    frame_enter(&buffers.frame, FRAME_LIBC, end);
     long result;
     for (int attempt = 1;; attempt++) {
         buffers.answer_count = 0;

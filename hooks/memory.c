@@ -79,7 +79,7 @@ static inline void *move_small(char *target, const char *source, size_t size)
         if (next_##name && !filter_hits((uintptr_t)target, size) && !filter_hits((uintptr_t)(read), size)) \
             return ((__typeof__(&name))next_##name)arguments;                                              \
         struct call_frame frame;                                                                           \
-        frame_enter(&frame, FRAME_PLAIN, guard_end_openings);                                              \
+        frame_enter(&frame, FRAME_LIBC, guard_end_openings);                                               \
         check(call, caller, (uintptr_t)target, (uintptr_t)(read), size);                                   \
         void *result = next_##name ? ((__typeof__(&name))next_##name)arguments : (slowly);                 \
         frame_leave(&frame);                                                                               \

@@ -2,6 +2,9 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -17,6 +20,19 @@ size_t page_size(void)
 bool system_mapped(uintptr_t address)
 {
     return system_call(SYS_msync, page_floor(address), 1L, (long)MS_ASYNC) != -ENOMEM;
+}
+
+bool system_thread_blocked(pid_t thread)
+{
+    char text[48];
+    (void)snprintf(text, sizeof text, "/proc/self/task/%d/syscall", thread);
+    long file = system_call(SYS_openat, (long)AT_FDCWD, text, (long)(O_RDONLY | O_CLOEXEC));
+    long length = system_call(SYS_read, file, text, sizeof text - 1);
+    system_call(SYS_close, file);
+    if (length <= 0)
+        return true;
+    text[length] = 0;
+    return strtol(text, NULL, 10) == SYS_futex;
 }
 
 uint64_t system_now(void)

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #define EXPORT __attribute__((visibility("default")))
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
@@ -51,6 +52,9 @@ long system_call(long number, ...);
 
 // Whether anything is mapped in the address's page.
 bool system_mapped(uintptr_t address);
+
+// Whether a thread of this process is asleep on a lock, a condition or a semaphore. True where Linux does not tell.
+bool system_thread_blocked(pid_t thread);
 
 // Monotonic nanoseconds.
 uint64_t system_now(void);

@@ -10,12 +10,8 @@ pid_t thread_learn_id(void)
 }
 
 // A jump may have interrupted umguard's own bookkeeping, and `end` would then wait for a lock that this thread holds.
-void frame_unwind(void *argument)
+void frame_unwind(void *frame)
 {
-    struct call_frame *frame = argument;
-    if (self.locks)
-        return;
-    if (frame->end)
-        frame->end(frame);
-    frame_restore(frame);
+    if (!self.locks)
+        frame_end(frame);
 }

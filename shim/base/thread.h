@@ -33,45 +33,58 @@ static inline pid_t thread_id(void)
 struct call_frame {
     struct _pthread_cleanup_buffer cleanup;
     void (*end)(struct call_frame *frame);
+    void *data;       // for `end`
+    bool end_repeats; // it does no harm to run `end` twice
     bool was_in_driver, was_in_callback;
+    unsigned was_depth;
 };
 
-enum frame_kind { FRAME_PLAIN, FRAME_DRIVER, FRAME_CALLBACK };
+enum frame_kind { FRAME_PLAIN, FRAME_LIBC, FRAME_DRIVER, FRAME_CALLBACK };
 
 // Unlike the macros of the same name, these also run the handler when longjmp leaves the call.
 void _pthread_cleanup_push(struct _pthread_cleanup_buffer *cleanup, void (*handler)(void *), void *argument);
 void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *cleanup, int run);
-void frame_unwind(void *argument);
+void frame_unwind(void *frame);
 
-// `end` gives back what the call holds, and may be NULL. It runs while the thread is still in the frame.
+// `end` gives back what the call holds, and may be NULL. It runs while the thread is still in the frame. That of a
+// FRAME_LIBC must be safe to run twice.
 static inline void frame_enter(struct call_frame *frame, enum frame_kind kind, void (*end)(struct call_frame *frame))
 {
     frame->end = end;
     frame->was_in_driver = self.in_driver;
     frame->was_in_callback = self.in_callback;
-    self.depth++;
+    frame->was_depth = self.depth;
+    frame->end_repeats = kind == FRAME_LIBC;
     _pthread_cleanup_push(&frame->cleanup, frame_unwind, frame);
+    self.depth++;
     // A driver may run a callback from within another of its calls.
-    if (kind != FRAME_PLAIN)
+    if (kind >= FRAME_DRIVER)
         self.in_driver = kind == FRAME_DRIVER;
     if (kind == FRAME_CALLBACK)
         self.in_callback = true;
     atomic_signal_fence(memory_order_seq_cst);
 }
 
-static inline void frame_restore(const struct call_frame *frame)
+// A jump may come at any point in this, and then has it run again.
+static inline void frame_end(struct call_frame *frame)
 {
-    self.depth--;
+    void (*end)(struct call_frame *) = frame->end;
+    if (!frame->end_repeats)
+        frame->end = NULL;
+    atomic_signal_fence(memory_order_seq_cst);
+    if (end)
+        end(frame);
+    frame->end = NULL;
+    atomic_signal_fence(memory_order_seq_cst);
+    self.depth = frame->was_depth;
     self.in_driver = frame->was_in_driver;
     self.in_callback = frame->was_in_callback;
 }
 
 static inline void frame_leave(struct call_frame *frame)
 {
+    frame_end(frame);
     _pthread_cleanup_pop(&frame->cleanup, false);
-    if (frame->end)
-        frame->end(frame);
-    frame_restore(frame);
 }
 
 // In the order in which they may be taken.

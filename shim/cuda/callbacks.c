@@ -15,43 +15,29 @@ struct callback {
     void *function;
     bool takes_status; // it is a cu_stream_callback, and otherwise a cu_host_function
     void *data;
-    uint64_t patience; // how long a launch behind it is held; 0 if it is not
+    uint64_t started; // the time, if it is racy and running
 };
 
-// For each function that a cure has waited through, its patience. It is NEVER once a hold has outlasted that: the
-// callback may then need something that the launching thread holds.
+// For each function that a cure has waited through: how long it may run while a launch is held behind it. That is NEVER
+// once it has taken longer, since it may need something that the launching thread holds.
 static struct map patiences;
 enum { NEVER = 1 };
-
-atomic_uint racy_callbacks;
 
 static uint64_t patience_for(void *function)
 {
     return (uintptr_t)map_get(&patiences, (uintptr_t)function);
 }
 
-static void stop_holding(struct callback *callback)
-{
-    racy_callbacks -= callback->patience != 0;
-    callback->patience = 0;
-}
-
 // With the lock held.
 static void finish(struct callback *callback)
 {
-    stop_holding(callback);
     callback_end(&callback->record);
     pool_give(&guard.pool, callback, sizeof *callback);
 }
 
-struct running {
-    struct call_frame frame;
-    struct callback *callback;
-};
-
 static void end_running(struct call_frame *frame)
 {
-    struct callback *callback = OWNER(frame, struct running, frame)->callback;
+    struct callback *callback = frame->data;
     guard_lock();
     uint64_t waited = holds_behind_callback(), known = patience_for(callback->function);
     if (waited && known != NEVER)
@@ -63,14 +49,17 @@ static void end_running(struct call_frame *frame)
 
 static void run_stream_callback(cu_stream stream, cu_result status, void *data)
 {
-    struct running running = {.callback = data};
+    struct call_frame frame = {.data = data};
+    struct callback *running = data;
     key_rights_apply(); // the driver may have made this thread past the hooks
     guard_lock();
-    const struct callback callback = *running.callback;
+    running->started = running->record.racy ? system_now() : 0;
+    const struct callback callback = *running;
     model_complete(&guard.model, &callback.record.point, VIEW_STRICT);
     guard.running_callbacks++;
-    running_callback = &running.callback->record;
-    frame_enter(&running.frame, FRAME_CALLBACK, end_running);
+    guard.callback_thread = thread_id();
+    running_callback = &running->record;
+    frame_enter(&frame, FRAME_CALLBACK, end_running);
     guard_unlock();
 
     if (callback.takes_status)
@@ -78,7 +67,7 @@ static void run_stream_callback(cu_stream stream, cu_result status, void *data)
     else
         ((cu_host_function)callback.function)(callback.data);
 
-    frame_leave(&running.frame);
+    frame_leave(&frame);
     TELL(EVENT_CALLBACK_END);
     guard_after_call();
 }
@@ -102,8 +91,8 @@ static struct callback *add(const struct driver_call *call, stream_id id, struct
         list_init(&callback->record.link);
         list_append(&guard.callbacks, &callback->record.link);
         step_add(&guard.model, stream, &work, 0, 1);
-        callback->patience = patience_for(original.function) == NEVER ? 0 : patience_for(original.function);
-        racy_callbacks += callback->patience != 0;
+        callback->record.racy = patience_for(original.function) > NEVER;
+        guard.racy_callbacks += callback->record.racy;
     }
     guard_unlock();
     if (callback)
@@ -157,43 +146,50 @@ cu_result add_host_function(const struct driver_call *call, cu_stream handle, cu
     return queue(call, handle, (void **)function, data, false);
 }
 
-// Polls, since the driver may still count a callback as running when it has returned. False if it runs out of patience.
-static bool drain(stream_id stream, uint64_t time, uint64_t patience)
+// Stops holding launches behind the functions that have run out of patience, or with `all` behind any that is queued.
+// True if there was one.
+static bool give_up_holds(bool all)
 {
-    for (uint64_t start = system_now(), age = 0; poll_stream(stream, time, true) == PROGRESS_NOT_READY;) {
-        if ((age = system_now() - start) > patience)
-            return false;
-        if (age < MILLISECOND)
-            sched_yield();
-        else
-            system_sleep(age / 16, NULL, 0);
+    bool any = false;
+    guard_lock();
+    LIST_EACH(link, &guard.callbacks) {
+        struct callback *callback = OWNER(link, struct callback, record.link);
+        bool late = callback->started && system_now() - callback->started > patience_for(callback->function);
+        if (callback->record.racy && (all || late)) {
+            map_put(&patiences, &guard.pool, (uintptr_t)callback->function, (void *)NEVER);
+            callback->record.racy = false;
+            guard.racy_callbacks--;
+            any = true;
+        }
     }
-    return true;
+    guard_unlock();
+    return any;
 }
 
 void callbacks_hold_launch(stream_id id)
 {
     if (self.in_driver || self.in_callback)
         return;
-    uint64_t patience = 0;
+    // The launch may be behind a callback in another stream. Giving it a place in the order tells the model so.
     guard_lock();
-    const struct stream *stream = stream_known(id);
-    LIST_EACH(link, &guard.callbacks)
-        patience += OWNER(link, struct callback, record.link)->patience;
-    // The launch's place in the order is what makes it wait for a callback in another stream.
-    uint64_t time = stream && model_would_hold(&guard.model, stream) ? model_order(&guard.model, stream_known(id)) : 0;
+    struct stream *stream = stream_known(id);
+    uint64_t time = stream && model_would_hold(&guard.model, stream) ? model_order(&guard.model, stream) : 0;
     guard_unlock();
-    if (!patience || !time || drain(id, time, patience))
-        return;
 
-    guard_lock();
-    LIST_EACH(link, &guard.callbacks) {
-        struct callback *callback = OWNER(link, struct callback, record.link);
-        if (callback->patience)
-            map_put(&patiences, &guard.pool, (uintptr_t)callback->function, (void *)NEVER);
-        stop_holding(callback);
+    // This asks the driver, which may still count a callback as running when it has returned.
+    for (uint64_t start = system_now(); time && poll_stream(id, time, true) == PROGRESS_NOT_READY;) {
+        uint64_t age = system_now() - start;
+        if (age < MILLISECOND) {
+            sched_yield();
+        } else if (give_up_holds(age > policy.wait_limit)) {
+            report_notice(
+                "a launch was held behind a callback for too long, so such launches are held no more. A touch "
+                "that falls inside that callback will not wait for the work behind it");
+            return;
+        } else if (age > policy.wait_limit) {
+            return;
+        } else {
+            system_sleep(smaller(age / 16, 2 * MILLISECOND), NULL, 0);
+        }
     }
-    guard_unlock();
-    report_notice("a callback did not return while the launch behind it was held, so such launches are held no more. "
-                  "A touch that falls inside that callback will not wait for the work behind it");
 }

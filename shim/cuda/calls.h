@@ -27,7 +27,7 @@ cu_result find_variable(const struct driver_call *call, const cu_pointer *pointe
 cu_result unload_module(const struct driver_call *call);
 
 // pinned.c. `answer` is redirected likewise.
-cu_result allocate_pinned(const struct driver_call *call, void ***answer, size_t *size);
+cu_result allocate_pinned(const struct driver_call *call, void ***answer, size_t *size, unsigned flags);
 cu_result register_pinned(const struct driver_call *call, const void *start, size_t size, unsigned flags);
 cu_result signal_host(const struct driver_call *call, cu_stream handle); // an operation that stores to memory
 

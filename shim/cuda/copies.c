@@ -91,7 +91,7 @@ static void search_upload(struct holding *source, const struct transfer *transfe
     const struct end *from = &transfer->source;
     const struct shape *shape = &from->shape;
     if (filter_in_use() && shape->start && transfer->target.side != SIDE_HOST &&
-        (from->side == SIDE_HOST || source->imitated || on_host(source, from)))
+        (from->side == SIDE_HOST || source->memory == MEMORY_MANAGED || on_host(source, from)))
         guard_note_upload(shape->start, shape_end(shape) - shape->start);
 }
 

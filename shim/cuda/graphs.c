@@ -7,6 +7,8 @@
 #include "shim/cuda/launch.h"
 #include "shim/cuda/submit.h"
 #include "shim/cuda/unwatched.h"
+#include "shim/gate/filter.h"
+#include "shim/guard/pointers.h"
 
 // What one node does. The operands are in the guard's pool.
 struct action {
@@ -17,6 +19,7 @@ struct action {
     bool calls_host;
     bool records_event;
     cu_event event;
+    struct extent upload; // the host memory that it copies to the device
     struct operand *operands;
     size_t operand_count;
 };
@@ -35,7 +38,7 @@ struct summary {
     bool current;
     enum weight weight;
     bool opaque, unwatched, calls_host;
-    size_t operand_count, event_count;
+    size_t operand_count, chore_count;
     const struct node *last_signal;
 };
 
@@ -95,7 +98,11 @@ static struct action action_of(int type, const void *settings)
         }
     } else if (type == DRV_NODE_COPY && settings) {
         struct transfer transfer = transfer_3d(settings);
-        action = moving_action(&transfer.target.shape, &transfer.source.shape);
+        const struct shape *source = &transfer.source.shape;
+        action = moving_action(&transfer.target.shape, source);
+        if (source->width && source->start && transfer.target.side != SIDE_HOST &&
+            driver_pointer_attribute(source->start, DRV_POINTER_MEMORY_TYPE) != DRV_MEMORY_DEVICE)
+            action.upload = (struct extent){source->start, shape_end(source)};
     } else if (type == DRV_NODE_FILL && settings) {
         const struct cu_fill_node *node = settings;
         struct shape target = shape_of_rows(node->target, node->width * node->element_size, node->height, node->pitch);
@@ -353,16 +360,18 @@ cu_result graph_end(const struct driver_call *call, cu_graph_exec exec)
     return result;
 }
 
-struct event_use {
+// What a launch must do for a node besides claiming its operands.
+struct chore {
     cu_event event;
     bool records;
+    struct extent upload;
 };
 
 // What one launch needs of a graph: a copy, in one piece of the guard's pool.
 struct contents {
     struct operand *operands;
-    struct event_use *events;
-    size_t event_count, size;
+    struct chore *chores;
+    size_t chore_count, size;
 };
 
 static const struct summary *summary_of(struct graph *graph)
@@ -380,7 +389,7 @@ static const struct summary *summary_of(struct graph *graph)
         sum->unwatched |= node->action.unwatched;
         sum->calls_host |= node->action.calls_host;
         sum->operand_count += node->action.operand_count;
-        sum->event_count += node->action.event != NULL;
+        sum->chore_count += node->action.event || node->action.upload.end;
         sum->last_signal = node->action.signals ? node : sum->last_signal;
     }
     return sum;
@@ -391,7 +400,7 @@ static struct contents copy_contents(struct graph *graph, struct submission *sub
 {
     const struct summary *sum = summary_of(graph);
     struct contents contents = {.size = sum->operand_count * sizeof(struct operand) +
-                                        sum->event_count * sizeof(struct event_use)};
+                                        sum->chore_count * sizeof(struct chore)};
     submission->operands = contents.operands = contents.size ? pool_take(&guard.pool, contents.size) : NULL;
     submission->work.weight = (uint8_t)sum->weight;
     submission->work.operands_known = !sum->opaque && (contents.operands || !contents.size);
@@ -401,7 +410,7 @@ static struct contents copy_contents(struct graph *graph, struct submission *sub
     if (!contents.operands)
         return contents;
 
-    contents.events = (struct event_use *)(contents.operands + sum->operand_count);
+    contents.chores = (struct chore *)(contents.operands + sum->operand_count);
     bool before_signal = sum->last_signal;
     LIST_EACH(link, &graph->nodes) {
         const struct node *node = OWNER(link, struct node, link);
@@ -410,9 +419,9 @@ static struct contents copy_contents(struct graph *graph, struct submission *sub
             contents.operands[submission->operand_count] = node->action.operands[i];
             contents.operands[submission->operand_count++].signalled = before_signal;
         }
-        if (!node->disabled && node->action.event)
-            contents.events[contents.event_count++] =
-                (struct event_use){node->action.event, node->action.records_event};
+        if (!node->disabled && (node->action.event || node->action.upload.end))
+            contents.chores[contents.chore_count++] =
+                (struct chore){node->action.event, node->action.records_event, node->action.upload};
     }
     return contents;
 }
@@ -443,15 +452,15 @@ static void end_launch(struct call_frame *frame)
     const struct launch *launch = OWNER(frame, struct launch, frame);
     const struct contents *contents = &launch->contents;
     struct mark place = {launch->stream, launch->submission.time, false};
-    for (size_t i = 0; place.time && i < contents->event_count; i++) {
-        uintptr_t event = (uintptr_t)contents->events[i].event;
-        if (contents->events[i].records)
+    for (size_t i = 0; place.time && i < contents->chore_count; i++) {
+        uintptr_t event = (uintptr_t)contents->chores[i].event;
+        if (contents->chores[i].records)
             event_set(event, (struct mark){place.stream, place.time, true}, 0);
-        else
+        else if (event)
             event_wait(place.stream, event, event_get(event, NULL));
     }
     if (place.time)
-        event_set_own((uintptr_t)launch->exec, contents->event_count ? guard_now(place.stream) : place);
+        event_set_own((uintptr_t)launch->exec, contents->chore_count ? guard_now(place.stream) : place);
     if (contents->operands)
         guard_give(contents->operands, contents->size);
 }
@@ -471,6 +480,10 @@ cu_result graph_launch(const struct driver_call *call, cu_graph_exec exec, cu_st
         launch.contents = copy_contents(graph, &launch.submission);
     guard_unlock();
     frame_enter(&launch.frame, FRAME_PLAIN, end_launch);
+    for (size_t i = 0; i < launch.contents.chore_count && filter_in_use(); i++) {
+        struct extent upload = launch.contents.chores[i].upload;
+        guard_note_upload(upload.start, upload.end - upload.start);
+    }
     cu_result result = submit(&(struct driver_call){call->caller, call->per_thread, make_launch, &launch}, &stream,
                               &launch.submission);
     frame_leave(&launch.frame);

@@ -201,6 +201,8 @@ static inline cu_result launch_kernel(const struct driver_call *call, cu_stream 
     cu_result result = call->make(call->arguments);
     in_lane.refused = result != DRV_SUCCESS;
     frame_leave(&in_lane.frame);
+    if (UNLIKELY(stream.kind == STREAM_PER_THREAD))
+        mark_if_capturing(call, &stream);
     return result;
 }
 

@@ -56,16 +56,11 @@ static void forget_context(struct context_record *context, const struct stack *s
     guard_unlock();
 }
 
-struct closing {
-    struct call_frame frame;
-    struct context_record *context;
-};
-
 static void end_closing(struct call_frame *frame)
 {
     guard_end_openings(frame);
     guard_lock();
-    OWNER(frame, struct closing, frame)->context->closing--;
+    ((struct context_record *)frame->data)->closing--;
     guard_unlock();
 }
 
@@ -78,8 +73,8 @@ static cu_result close_context(const struct driver_call *call, cu_context handle
         guard_unlock();
         return call_make_unloading(call);
     }
-    struct closing closing = {.context = context};
-    frame_enter(&closing.frame, FRAME_PLAIN, end_closing);
+    struct call_frame frame = {.data = context};
+    frame_enter(&frame, FRAME_PLAIN, end_closing);
     context->closing++;
     streams_changed();
     while (context_has_visitors(context))
@@ -90,7 +85,7 @@ static cu_result close_context(const struct driver_call *call, cu_context handle
     cu_result result = call_make_unloading(call);
     if (result == DRV_SUCCESS && (!ended || ended(handle, context->device)))
         forget_context(context, call_stack(call));
-    frame_leave(&closing.frame);
+    frame_leave(&frame);
     return result;
 }
 
@@ -126,14 +121,9 @@ static struct primary {
     int retains;          // those seen; the driver may know of more
 } primaries[64];
 
-struct primary_call {
-    struct call_frame frame;
-    struct primary *primary;
-};
-
 static void unlock_primary(struct call_frame *frame)
 {
-    pthread_mutex_unlock(&OWNER(frame, struct primary_call, frame)->primary->lock);
+    pthread_mutex_unlock(frame->data);
 }
 
 static bool no_longer_active(cu_context handle, cu_device device)
@@ -158,13 +148,13 @@ cu_result change_primary(const struct driver_call *call, cu_device device, enum 
     // The lock's holder may be waiting for this callback, or have been interrupted by this handler.
     if ((size_t)device >= COUNT(primaries) || self.in_callback || self.in_driver)
         return make_primary_call(call, device, change, 0);
-    struct primary_call locked = {.primary = &primaries[device]};
-    FIRST(pthread_mutex_lock)(&locked.primary->lock);
-    frame_enter(&locked.frame, FRAME_PLAIN, unlock_primary);
-    int *retains = &locked.primary->retains;
+    struct call_frame frame = {.data = &primaries[device].lock};
+    FIRST(pthread_mutex_lock)(frame.data);
+    frame_enter(&frame, FRAME_PLAIN, unlock_primary);
+    int *retains = &primaries[device].retains;
     cu_result result = make_primary_call(call, device, change, *retains);
     if (result == DRV_SUCCESS)
         *retains = change == PRIMARY_RETAIN ? *retains + 1 : change == PRIMARY_RELEASE && *retains ? *retains - 1 : 0;
-    frame_leave(&locked.frame);
+    frame_leave(&frame);
     return result;
 }

@@ -2,6 +2,7 @@
 #include "shim/cuda/calls.h"
 #include "shim/cuda/memory.h"
 #include "shim/cuda/poll.h"
+#include "shim/guard/pointers.h"
 #include "shim/report/report.h"
 
 static void track(const struct driver_call *call, struct extent bytes, struct extent pages,
@@ -12,35 +13,40 @@ static void track(const struct driver_call *call, struct extent bytes, struct ex
     memory_add(&(struct buffer_facts){.kind = kind, .bytes = bytes, .pages = pages, .stack = call_stack(call)});
 }
 
-// A kernel may find pointers to shared memory in a small structure that is pinned.
-static cu_result allocate_unwatched(const struct driver_call *call, void *const *answer, size_t size)
+// A kernel may find pointers to managed memory in a small structure that is pinned.
+static void track_unwatched(uintptr_t start, size_t size)
 {
     enum { LARGEST_STRUCTURE = 64 << 10 };
-    cu_result result = call_make(call);
-    if (result == DRV_SUCCESS && size && size <= LARGEST_STRUCTURE)
-        track(call, (struct extent){(uintptr_t)*answer, (uintptr_t)*answer + size}, (struct extent){0},
-              &kinds.unwatched);
-    return result;
+    struct buffer_facts buffer = {
+        .kind = &kinds.unwatched, .bytes = {start, start + size}, .pages = {page_ceiling(start), page_ceiling(start)}};
+    if (size && size <= LARGEST_STRUCTURE)
+        memory_add(&buffer);
 }
 
 // The driver packs small allocations side by side. It is asked for whole pages, so that a copy to one closes no other.
-cu_result allocate_pinned(const struct driver_call *call, void ***answer, size_t *size)
+cu_result allocate_pinned(const struct driver_call *call, void ***answer, size_t *size, unsigned flags)
 {
     void **wanted = *answer;
     size_t wanted_size = *size;
     void *memory = NULL;
-    if (!wanted || !policy.watches_pinned)
-        return wanted && policy.shares ? allocate_unwatched(call, wanted, wanted_size) : call_make(call);
+    if (!wanted)
+        return call_make(call);
     *answer = &memory;
-    *size = larger(page_ceiling(wanted_size), wanted_size); // the first may have wrapped round
+    if (policy.watches_pinned)
+        *size = larger(page_ceiling(wanted_size), wanted_size); // the first may have wrapped round
     cu_result result = call_make(call);
     if (result != DRV_SUCCESS)
         return result;
+
     uintptr_t start = (uintptr_t)memory;
-    if (start != page_floor(start))
+    if (flags & DRV_HOST_WRITE_COMBINED)
+        guard_note_unreadable(start, wanted_size);
+    if (policy.watches_pinned && start != page_floor(start))
         report_lost_coverage("the driver has put a pinned allocation in the middle of a page: its first and last pages "
                              "stay open");
-    if (start && wanted_size)
+    if (!policy.watches_pinned)
+        track_unwatched(start, wanted_size);
+    else if (start && wanted_size)
         track(call, (struct extent){start, start + wanted_size},
               (struct extent){page_ceiling(start), page_floor(start + *size)}, &kinds.pinned);
     *wanted = memory;
@@ -59,6 +65,8 @@ static bool has_own_mapping(struct extent bytes)
 cu_result register_pinned(const struct driver_call *call, const void *start, size_t size, unsigned flags)
 {
     cu_result result = call_make(call);
+    if (result == DRV_SUCCESS && flags & DRV_HOST_IO_MEMORY)
+        guard_note_unreadable((uintptr_t)start, size);
     if (result != DRV_SUCCESS || !policy.watches_pinned || !size || flags & (DRV_HOST_IO_MEMORY | DRV_HOST_READ_ONLY))
         return result;
     struct extent bytes = {(uintptr_t)start, (uintptr_t)start + size};

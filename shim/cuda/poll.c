@@ -134,13 +134,10 @@ cu_result stream_mark(stream_id id)
     return result;
 }
 
-bool stream_mark_if_cheap(stream_id id)
+bool marker_is_cheap(void)
 {
     static struct allowance markers;
-    bool cheap = allowance_take(&markers, MARKER_BURST, MARKER_INTERVAL);
-    if (cheap)
-        stream_mark(id);
-    return cheap;
+    return allowance_take(&markers, MARKER_BURST, MARKER_INTERVAL);
 }
 
 // How the driver can be asked now: by a marker, or else by the stream's handle.

@@ -14,8 +14,8 @@ void sync_every_context(void);
 // Records a marker. The handle must be one that this thread may use.
 cu_result stream_mark(stream_id id);
 
-// The same, unless that would slow the program down. False if it would.
-bool stream_mark_if_cheap(stream_id id);
+// Whether one more marker now would not slow the program down. If so, it is counted.
+bool marker_is_cheap(void);
 
 // Waits for the whole context, and tells the guard. Turned down while a capture is under way there.
 cu_result context_sync(struct context_record *context, bool doubtful);

@@ -4,27 +4,33 @@
 #include "shim/cuda/poll.h"
 #include "shim/cuda/wrong_attachment.h"
 
+void mark_if_capturing(const struct driver_call *call, const struct stream_ref *stream)
+{
+    if (stream->kind == STREAM_PER_THREAD && stream_find(call, stream->handle).legacy_forbidden)
+        stream_mark(stream->id);
+}
+
 static cu_result submit_as_it_is(const struct driver_call *call, const struct stream_ref *stream,
                                  struct submission *submission)
 {
     struct flight flight;
-    if (racy_callbacks && submission->work.weight == WEIGHT_CERTAIN)
+    if (guard.racy_callbacks && submission->work.weight == WEIGHT_CERTAIN)
         callbacks_hold_launch(stream->id);
-    submission->always_check |= stream->legacy_forbidden;
+    // Without a marker, other threads can ask about a per-thread stream only through the legacy stream, which covers
+    // all blocking streams.
+    bool mark_behind = stream->kind == STREAM_PER_THREAD && other_threads && marker_is_cheap();
+    submission->always_check |= mark_behind || stream->legacy_forbidden;
     if (!guard_begin_work(&flight, submission))
         return call_make(call);
-    if (submission->needs_marker)
+    submission->marked = submission->needs_marker || (submission->wants_marker && marker_is_cheap());
+    if (submission->marked)
         stream_mark(stream->id);
-    submission->marked = submission->needs_marker || (submission->wants_marker && stream_mark_if_cheap(stream->id));
     cu_result result = call->make(call->arguments);
     guard_end_work(&flight, driver_progress(result));
-
-    // Without a marker, other threads can ask about a per-thread stream only through the legacy stream. That covers all
-    // blocking streams, and a capture may have put it out of use.
-    if (stream->kind == STREAM_PER_THREAD && stream_find(call, stream->handle).legacy_forbidden)
+    if (mark_behind || submission->isolated)
         stream_mark(stream->id);
-    else if (stream->kind == STREAM_PER_THREAD && other_threads)
-        stream_mark_if_cheap(stream->id);
+    else
+        mark_if_capturing(call, stream);
     return result;
 }
 

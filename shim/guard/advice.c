@@ -59,8 +59,8 @@ bool needs_of_touch(struct needs *needs, const struct buffer *buffer, const stru
 {
     if (buffer->rule != RULE_ATTACHMENT) {
         need_claims(needs, &buffer->claims, touch);
-        if (buffer_meets_blind_claims(buffer))
-            need_claims(needs, &guard.model.blind_claims, touch);
+        if (buffer_common_claims(&guard.model, buffer))
+            need_claims(needs, buffer_common_claims(&guard.model, buffer), touch);
         return false;
     }
     struct owner owner = buffer_latest_owner(buffer);

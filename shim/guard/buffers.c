@@ -87,15 +87,17 @@ static void place_by_attachment(struct buffer_record *buffer)
         pages_end_closure(&guard.gate, &buffer->closure);
 }
 
-// Claims close such a buffer. Its attachment matters only to work with unknown arguments.
+// Claims close such a buffer. Its attachment matters only to work that was not plainly given it.
 static void place_by_claims(struct buffer_record *buffer)
 {
     struct owner owner = buffer_latest_owner(&buffer->model);
     if (owner.stream)
         list_append(&record_of(owner.stream)->buffers, &buffer->link);
+    struct group *group = group_for(buffer->kind->rule, owner.attachment);
+    if (group == &guard.given && buffer->model.escaped)
+        group = &guard.escaped_pages;
     if (buffer_gated(buffer))
-        pages_assign(&guard.gate, buffer->pages.start, buffer->pages.end, false,
-                     group_for(buffer->kind->rule, owner.attachment));
+        pages_assign(&guard.gate, buffer->pages.start, buffer->pages.end, false, group);
 }
 
 void buffer_place(struct buffer_record *buffer)
@@ -133,7 +135,8 @@ static void remove_buffer(struct buffer_record *buffer, const struct stack *stac
         pages =
             own_pages(buffer, (struct extent){page_floor(buffer->range.start), page_ceiling(buffer->range.end)}, false);
         guard_status.unregistered += buffer->kind->registered;
-        filter_set(&guard.pool, pages.start, pages.end, false);
+        if (kind_filtered(buffer->kind))
+            filter_set(&guard.pool, pages.start, pages.end, false);
         if (managed)
             freed_returned(buffer->pages);
     }
@@ -167,7 +170,7 @@ bool guard_add_buffer(const struct buffer_facts *facts)
         guard_status.has_attachments |= facts->attachment != ATTACH_GLOBAL;
         ranges_insert(&guard.buffers, &buffer->range);
         // Pages that no fault could be traced to must not close.
-        if (!facts->kind->served &&
+        if (!facts->kind->served && kind_filtered(facts->kind) &&
             !filter_set(&guard.pool, page_floor(facts->bytes.start), page_ceiling(facts->bytes.end), true))
             buffer->gate = GATE_NONE;
         contested_add(buffer);
@@ -220,8 +223,8 @@ void guard_attach(uintptr_t address, stream_id id, enum attachment attachment, c
     struct buffer_record *buffer = stream ? buffer_at(address) : NULL;
     if (buffer) {
         guard_status.has_attachments = true;
-        if (buffer_meets_blind_claims(&buffer->model) && attachment != ATTACH_GLOBAL)
-            claims_keep_blind(buffer);
+        if (attachment != ATTACH_GLOBAL)
+            claims_keep_common(buffer);
         buffer_attach(&guard.model, &buffer->model, stream, attachment, call);
         buffer_place(buffer);
         told = buffer_facts_of(buffer);

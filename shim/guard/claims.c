@@ -7,9 +7,10 @@
 // A stream that is never synchronized would gather claims without end.
 enum { MOST_CLAIMS = 1 << 18 };
 
-static struct ranges *claims_of(struct buffer_record *buffer)
+static void follow_common_claims(void)
 {
-    return buffer ? &buffer->model.claims : &guard.model.blind_claims;
+    group_set_locked(&guard.gate, &guard.given, guard.model.blind_claims.root);
+    group_set_locked(&guard.gate, &guard.escaped_pages, guard.model.escaped_claims.root);
 }
 
 static void drop(struct claim_record *claim)
@@ -17,9 +18,9 @@ static void drop(struct claim_record *claim)
     samples_drop(claim, NULL);
     pages_end_closure(&guard.gate, &claim->closure);
     guard.locking_claims -= claim->locks;
-    claim_end(&claim->model, claims_of(claim->buffer), &guard.model);
+    claim_end(&claim->model, claim->set, &guard.model);
     if (!claim->buffer)
-        group_set_locked(&guard.gate, &guard.given, guard.model.blind_claims.root);
+        follow_common_claims();
     pool_give(&guard.pool, claim, sizeof *claim);
 }
 
@@ -39,18 +40,20 @@ void claims_drop_all(struct buffer_record *buffer)
         drop(OWNER(buffer->model.claims.root, struct claim_record, model.range));
 }
 
-// With no buffer, the claim is *blind*: the work may use any.
+// The claim goes into the buffer's set, or with no buffer into `common`.
 static struct claim_record *add(struct stream *stream, const struct work *work, struct buffer_record *buffer,
-                                struct shape shape, enum access access)
+                                struct ranges *common, struct shape shape, enum access access)
 {
-    struct claim *known = claim_find(stream, &shape, access);
+    struct ranges *set = buffer ? &buffer->model.claims : common;
+    struct claim *known = claim_find(stream, set, &shape, access);
     struct claim_record *claim =
         known ? OWNER(known, struct claim_record, model) : pool_take(&guard.pool, sizeof *claim);
     if (!claim)
         return NULL;
     if (!known) {
-        claim_init(&claim->model, claims_of(buffer), stream, &shape, access);
+        claim_init(&claim->model, set, stream, &shape, access);
         claim->buffer = buffer;
+        claim->set = set;
         claim->locks = buffer ? buffer->kind->rule == RULE_GIVEN || buffer->kind->rule == RULE_COPIES : policy.shares;
         guard.locking_claims += claim->locks;
     }
@@ -65,7 +68,7 @@ static struct claim_record *add(struct stream *stream, const struct work *work, 
 static struct claim_record *add_whole(struct stream *stream, const struct work *work, struct buffer_record *buffer,
                                       enum access access)
 {
-    return add(stream, work, buffer, shape_of_bytes(buffer->range.start, buffer->range.end - buffer->range.start),
+    return add(stream, work, buffer, NULL, shape_of_bytes(buffer->range.start, buffer->range.end - buffer->range.start),
                access);
 }
 
@@ -76,7 +79,7 @@ static void claim_pinned(struct stream *stream, const struct work *work, struct 
     if (operand->finished || (by_kernel && !policy.strict))
         return;
     struct claim_record *claim = by_kernel ? add_whole(stream, work, buffer, operand->access)
-                                           : add(stream, work, buffer, operand->shape, operand->access);
+                                           : add(stream, work, buffer, NULL, operand->shape, operand->access);
     if (!claim)
         return;
     claim->model.signalled = operand->signalled && !by_kernel;
@@ -130,33 +133,58 @@ void claim_operand(struct stream *stream, const struct work *work, struct operan
 }
 
 // A limited device lets a kernel use only Global memory, and what is attached to its own stream.
-static void claim_blindly(struct stream *stream, const struct work *work)
+static bool attachment_allows(const struct buffer_record *buffer, const struct stream *stream)
 {
-    if (add(stream, work, NULL, shape_of_bytes(0, UINTPTR_MAX), ACCESS_WRITE))
-        group_set_locked(&guard.gate, &guard.given, true);
+    struct owner owner = buffer_latest_owner(&buffer->model);
+    return owner.attachment == ATTACH_GLOBAL || owner.stream == stream;
+}
+
+// Claims all the buffers that the stream can use, or only those that have escaped. One claim stands for the Global
+// ones. It covers every address, and its first byte only tells the two kinds apart.
+static void claim_all(struct stream *stream, const struct work *work, bool only_escaped)
+{
+    add(stream, work, NULL, only_escaped ? &guard.model.escaped_claims : &guard.model.blind_claims,
+        shape_of_bytes(only_escaped, UINTPTR_MAX - only_escaped), ACCESS_WRITE);
+    follow_common_claims();
     LIST_EACH(link, &record_of(stream)->buffers) {
         struct buffer_record *buffer = OWNER(link, struct buffer_record, link);
-        if (buffer->kind->rule == RULE_GIVEN)
+        if (buffer->kind->rule == RULE_GIVEN && (buffer->model.escaped || !only_escaped))
             add_whole(stream, work, buffer, ACCESS_WRITE);
     }
 }
 
-void claim_the_rest(struct stream *stream, const struct work *work)
+// Returns whether some of the buffers that the kernels may use stay open.
+static bool claim_through_pointers(struct stream *stream, const struct work *work)
 {
-    if (policy.shares && runs_kernels(work)) {
-        size_t given = reach.count;
-        reach_follow();
-        for (size_t i = given; i < reach.count; i++)
-            if (reach.buffers[i]->kind->rule == RULE_GIVEN)
-                add_whole(stream, work, reach.buffers[i], ACCESS_WRITE);
+    bool stays_open = false;
+    size_t given = reach.count;
+    reach_follow();
+    for (size_t i = 0; i < reach.count; i++) {
+        if (i >= given && reach.buffers[i]->kind->rule == RULE_GIVEN && attachment_allows(reach.buffers[i], stream))
+            add_whole(stream, work, reach.buffers[i], ACCESS_WRITE);
+        stays_open |= reach.buffers[i]->kind->pinned || !buffer_gated(reach.buffers[i]);
     }
-    if (!work->operands_known || (reach.unbounded && runs_kernels(work)))
-        claim_blindly(stream, work);
-    reach_clear();
+    if (!guard.model.escaped_claims.root)
+        follow_escaped();
+    if (!list_empty(&guard.escaped))
+        claim_all(stream, work, true);
+    return stays_open;
 }
 
-void claims_keep_blind(struct buffer_record *buffer)
+bool claim_the_rest(struct stream *stream, const struct work *work)
 {
-    CLAIMS_EACH(blind, &guard.model.blind_claims, 0, UINTPTR_MAX)
-        add_whole(blind->stream, &blind->work, buffer, ACCESS_WRITE);
+    bool may_change = policy.shares && runs_kernels(work) && claim_through_pointers(stream, work);
+    if (!work->operands_known || (reach.unbounded && runs_kernels(work)))
+        claim_all(stream, work, false);
+    reach_clear();
+    return may_change;
+}
+
+void claims_keep_common(struct buffer_record *buffer)
+{
+    const struct ranges *common = buffer_common_claims(&guard.model, &buffer->model);
+    if (!common)
+        return;
+    CLAIMS_EACH(claim, common, 0, UINTPTR_MAX)
+        add_whole(claim->stream, &claim->work, buffer, ACCESS_WRITE);
 }

@@ -74,6 +74,7 @@ static void load(void)
     group_init(&guard.global, true);
     group_init(&guard.host, true);
     group_init(&guard.given, true);
+    group_init(&guard.escaped_pages, true);
     group_init(&guard.vacant, false);
     group_set_locked(&guard.gate, &guard.vacant, true);
     struct list *lists[] = {&guard.callbacks, &guard.ungrouped_open, &guard.ungrouped_closed,

@@ -6,8 +6,8 @@
 
 enum { MOST_LAUNCHES = 255, SLOTS = 256, MOST_KNOWN = 192, MOST_POINTERS = 1024 };
 
-// A lane's state is 0 when it is closed. Otherwise it has OPEN, and counts its launches. Only its thread opens it or
-// counts, so one atomic exchange tells the thread that closes it exactly what it holds.
+// A lane's state is 0 when it is closed. Otherwise it has OPEN, and counts its launches. Only its own thread opens
+// it or counts. Another thread closes it by swapping the state for 0, which also tells it how many launches to fold in.
 enum { OPEN = 1, FLYING = 2, ONE_LAUNCH = 4 };
 
 // The legacy stream and the blocking streams are ordered against each other, but two threads' lanes are not. So no two
@@ -87,7 +87,8 @@ static void fold(const struct lane *lane, const struct known *launch, uint64_t c
     claim_the_rest(stream, &launch->work);
 }
 
-// The model needs only the last repeat of each launch. The others are counted.
+// The model needs only the last repeat of each launch, and a count of the others. But where the lane has both kinds of
+// stream, each launch orders those before it.
 static void empty(struct lane *lane)
 {
     static uint8_t last[SLOTS], repeats[SLOTS];
@@ -99,7 +100,7 @@ static void empty(struct lane *lane)
     }
     for (uint8_t i = 0; i < count; i++) {
         uint8_t slot = lane->launches[i];
-        if (last[slot] == i) {
+        if (last[slot] == i || lane->stream_kinds == (HAS_LEGACY | HAS_BLOCKING)) {
             fold(lane, &lane->known[slot], repeats[slot], UINT64_MAX);
             repeats[slot] = 0;
         }
@@ -197,7 +198,7 @@ static void leave_lane(struct call_frame *frame)
 
 __attribute__((noinline)) static bool learn(struct lane *lane, const struct lane_call *call)
 {
-    if (!lane->keys[slot_of(lane, call->stream)] || !has_room(lane, call->count))
+    if (!lane->keys[slot_of(lane, call->stream)] || !has_room(lane, call->count) || !kernel_is_ordinary(&call->work))
         return false;
     uintptr_t *pointers = add_launch(lane, call->stream, &call->work, call->likeness, call->count);
     for (size_t i = 0; i < call->count; i++)

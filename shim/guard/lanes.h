@@ -26,7 +26,8 @@ bool guard_enter_lane(struct lane_call *call);
 
 // The rest need the lock.
 
-// Before and after a launch that takes the lock: folds in the launches that are ordered before it.
+// Before and after a launch that takes the lock: folds in this thread's launches, and those of other threads that
+// the legacy stream orders before it.
 void lanes_make_way(const struct stream *stream);
 
 // Lets this thread repeat such a launch without the lock.

@@ -55,7 +55,7 @@ static void follow_model(void)
         freed_age();
     group_set_locked(&guard.gate, &guard.global, locked);
 
-    // Only a completion can free a buffer that is closed. Placing a buffer can release a stream, but changes no other.
+    // Only a completion can free a buffer that is closed. Placing a buffer adds nothing to `model->changed`.
     if (UNLIKELY(!list_empty(&guard.ungrouped_open)))
         place_again(&guard.ungrouped_open);
     if (UNLIKELY(!list_empty(&guard.ungrouped_closed)) && completions != model->completions)

@@ -4,13 +4,20 @@
 
 #include "shim/gate/filter.h"
 #include "shim/guard/samples.h"
+#include "shim/guard/work.h"
 #include "shim/signal/fault.h"
 
-enum { WINDOW = 16 << 10 };
+enum { SMALL_UPLOAD = 4 << 10, SMALL_ALLOCATION = 16 << 10, FIRST_WINDOW = 1 << 10, WINDOW = 16 << 10 };
+
+// A buffer that has pointers further in than this may point to any.
+enum { LONGEST_SEARCH = 1 << 20 };
 
 struct reach reach;
 
 static size_t escaped_pinned;
+
+// All unreadable memory lies within this.
+static _Atomic uintptr_t unreadable_start = UINTPTR_MAX, unreadable_end;
 
 // The high halves of the lowest and the highest address that has ever been guarded.
 static _Atomic uint32_t lowest = UINT32_MAX, highest;
@@ -31,34 +38,47 @@ static bool may_hold_pointer(const char *bytes, size_t size)
 
 struct search {
     uintptr_t start, end;
-    void (*found)(uintptr_t pointer);
-    bool finished;
+    size_t small;                              // up to this size it is searched whole
+    struct extent (*found)(uintptr_t pointer); // returns the bytes of the buffer there, if there is one
+    uintptr_t reached;                         // the end of what was searched; 0 if the search has faulted
 };
+
+// True if the window has a pointer to some other memory than the searched one. Runs of pointers into one buffer are
+// common, so `last` is the latest.
+static bool search_window(const struct search *search, const char *bytes, size_t size, struct extent *last)
+{
+    bool any = false;
+    for (size_t at = 0; at + sizeof(uintptr_t) <= size; at += sizeof(uintptr_t)) {
+        uintptr_t word;
+        __builtin_memcpy(&word, bytes + at, sizeof word);
+        if (word >= search->start && word < search->end)
+            continue;
+        if ((word < last->start || word >= last->end) && filter_holds(word))
+            *last = search->found(word);
+        any |= last->start <= word && word < last->end;
+    }
+    return any;
+}
 
 static void run_search(void *argument)
 {
     struct search *search = argument;
-    bool more = true;
-    for (uintptr_t start = search->start; more && start < search->end; start += WINDOW) {
+    struct extent last = {0};
+    uintptr_t start = search->start;
+    size_t size = search->end - start <= search->small ? search->small : FIRST_WINDOW;
+    for (bool more = start >= unreadable_end || search->end <= unreadable_start; more && start < search->end;
+         start += size, size = WINDOW) {
         const char *bytes = (const char *)start;
-        size_t size = smaller(search->end - start, WINDOW);
-        more = false;
-        if (!system_readable(bytes, size) || !may_hold_pointer(bytes, size))
-            break;
-        for (size_t at = 0; at + sizeof(uintptr_t) <= size; at += sizeof(uintptr_t)) {
-            uintptr_t word;
-            __builtin_memcpy(&word, bytes + at, sizeof word);
-            if (filter_holds(word)) {
-                search->found(word);
-                more = true;
-            }
-        }
+        size = smaller(search->end - start, size);
+        more =
+            system_readable(bytes, size) && may_hold_pointer(bytes, size) && search_window(search, bytes, size, &last);
     }
-    search->finished = true;
+    search->reached = start;
 }
 
-// Searches a part of a buffer, whatever locks it. False if a limited device's driver has closed it.
-static bool search_buffer(const struct buffer_record *buffer, struct search search)
+// Searches a part of a buffer, whatever locks it. Returns how far it came: 0 if a limited device's driver has closed
+// it.
+static uintptr_t search_buffer(const struct buffer_record *buffer, struct search search)
 {
     struct extent pages = {page_floor(search.start), page_ceiling(search.end)};
     struct moment read = {0};
@@ -70,31 +90,29 @@ static bool search_buffer(const struct buffer_record *buffer, struct search sear
     else
         run_search(&search);
     pages_end_openings(&guard.gate, &read);
-    return search.finished;
+    return search.reached;
+}
+
+static struct extent bytes_of(const struct buffer_record *buffer)
+{
+    return buffer ? (struct extent){buffer->range.start, buffer->range.end} : (struct extent){0};
 }
 
 static void escape(struct buffer_record *buffer)
 {
-    if (!list_empty(&buffer->escaped))
+    if (!buffer || buffer->model.escaped)
         return;
+    claims_keep_common(buffer);
+    buffer->model.escaped = buffer->given_to_kernel = true;
     list_append(&guard.escaped, &buffer->escaped);
     escaped_pinned += buffer->kind->rule == RULE_COPIES;
-    buffer->given_to_kernel = true;
     samples_drop(NULL, buffer);
 }
 
-static void escape_at(uintptr_t pointer)
+static struct extent escape_at(uintptr_t pointer)
 {
-    struct buffer_record *buffer = buffer_at(pointer);
-    if (buffer)
-        escape(buffer);
-}
-
-static void lock_and_escape_at(uintptr_t pointer)
-{
-    guard_lock();
-    escape_at(pointer);
-    guard_unlock();
+    escape(buffer_at(pointer));
+    return bytes_of(buffer_at(pointer));
 }
 
 // The driver's managed memory is never read for a launch or a copy: that would move it to the host.
@@ -103,17 +121,62 @@ static bool can_read_freely(const struct buffer_record *buffer)
     return buffer->kind->closed != CLOSED_AS_MANAGED && !pages_closed_for(&guard.gate, buffer->pages, ACCESS_READ);
 }
 
+// Under share, what the escaped buffers after `older` point to escapes too. At most `most` of them are searched. Each
+// is closed only after that, if some kernel is locking the escaped buffers.
+static void spread_escape(const struct list *older, size_t most)
+{
+    for (struct list *link = older->next; policy.shares && link != &guard.escaped && most--; link = link->next) {
+        struct buffer_record *buffer = OWNER(link, struct buffer_record, escaped);
+        if (can_read_freely(buffer))
+            search_buffer(buffer,
+                          (struct search){buffer->range.start, buffer->range.end, SMALL_ALLOCATION, escape_at, 0});
+        buffer_place(buffer);
+    }
+}
+
+static struct extent lock_and_escape_at(uintptr_t pointer)
+{
+    guard_lock();
+    const struct list *older = guard.escaped.previous;
+    struct extent bytes = escape_at(pointer);
+    spread_escape(older, SIZE_MAX);
+    guard_unlock();
+    return bytes;
+}
+
 void guard_note_upload(uintptr_t start, size_t size)
 {
     if (!filter_hits(start, size)) {
-        run_search(&(struct search){start, start + size, lock_and_escape_at, false});
+        run_search(&(struct search){start, start + size, SMALL_UPLOAD, lock_and_escape_at, 0});
         return;
     }
     guard_lock();
-    const struct buffer_record *source = buffer_at(start);
+    const struct list *older = guard.escaped.previous;
+    struct buffer_record *source = buffer_at(start);
     struct extent pages = {page_floor(start), page_ceiling(start + size)};
-    if (source && source->kind->closed != CLOSED_AS_MANAGED && !pages_closed_for(&guard.gate, pages, ACCESS_READ))
-        search_buffer(source, (struct search){start, smaller(start + size, source->range.end), escape_at, false});
+    // The driver's managed memory is not read now, so whatever it points to is found when a wait is stuck.
+    if (source && source->kind->closed == CLOSED_AS_MANAGED)
+        escape(size <= SMALL_UPLOAD ? source : NULL);
+    else if (source && !pages_closed_for(&guard.gate, pages, ACCESS_READ))
+        search_buffer(source,
+                      (struct search){start, smaller(start + size, source->range.end), SMALL_UPLOAD, escape_at, 0});
+    spread_escape(older, SIZE_MAX);
+    guard_unlock();
+}
+
+// The host may have stored pointers in them since they escaped. Only the oldest few are searched again.
+void follow_escaped(void)
+{
+    const struct list *older = guard.escaped.previous;
+    spread_escape(&guard.escaped, MOST_REACHED);
+    spread_escape(older, SIZE_MAX);
+}
+
+void guard_note_unreadable(uintptr_t start, size_t size)
+{
+    guard_lock();
+    unreadable_start = smaller(unreadable_start, start);
+    unreadable_end = larger(unreadable_end, start + size);
     guard_unlock();
 }
 
@@ -126,14 +189,15 @@ bool pinned_memory_escaped(void)
 static uintptr_t targets[MOST_REACHED + 1];
 static size_t target_count;
 
-static void add_target(uintptr_t pointer)
+static struct extent add_target(uintptr_t pointer)
 {
-    const struct buffer_record *buffer = target_count < COUNT(targets) ? buffer_at(pointer) : NULL;
+    struct extent bytes = bytes_of(target_count < COUNT(targets) ? buffer_at(pointer) : NULL);
     size_t i = 0;
-    while (buffer && i < target_count && targets[i] != buffer->range.start)
+    while (bytes.end && i < target_count && targets[i] != bytes.start)
         i++;
-    if (buffer && i == target_count)
-        targets[target_count++] = buffer->range.start;
+    if (bytes.end && i == target_count)
+        targets[target_count++] = bytes.start;
+    return bytes;
 }
 
 static void forget_pointers(struct buffer_record *buffer)
@@ -143,10 +207,14 @@ static void forget_pointers(struct buffer_record *buffer)
     buffer->pointer_count = 0;
 }
 
+// False if it may point to other buffers than those that were noted.
 static bool read_pointers(struct buffer_record *buffer)
 {
     target_count = 0;
-    if (!search_buffer(buffer, (struct search){buffer->range.start, buffer->range.end, add_target, false}))
+    uintptr_t end = smaller(buffer->range.end, buffer->range.start + LONGEST_SEARCH);
+    uintptr_t reached =
+        search_buffer(buffer, (struct search){buffer->range.start, end, SMALL_ALLOCATION, add_target, 0});
+    if (!reached || (reached == end && end < buffer->range.end))
         return false;
     forget_pointers(buffer);
     if (target_count && (buffer->pointers = pool_take(&guard.pool, target_count * sizeof *targets))) {
@@ -156,7 +224,7 @@ static bool read_pointers(struct buffer_record *buffer)
     return buffer->pointer_count == target_count;
 }
 
-static bool reached(const struct buffer_record *buffer)
+static bool in_reach(const struct buffer_record *buffer)
 {
     for (size_t i = 0; i < reach.count; i++)
         if (reach.buffers[i] == buffer)
@@ -164,36 +232,39 @@ static bool reached(const struct buffer_record *buffer)
     return false;
 }
 
-// Without `insist`, a closed buffer is not read. It still holds what was read before its claims closed it.
-static void add(struct buffer_record *buffer, bool insist)
+// With `opening`, a closed buffer is opened to read it. Otherwise it still holds the pointers that were noted before
+// its claims closed it; and what an escaped buffer points to has escaped too.
+static void add(struct buffer_record *buffer, bool opening)
 {
-    if (!buffer || reach.unbounded || reached(buffer))
+    if (!buffer || reach.unbounded || in_reach(buffer))
         return;
     if (reach.count == MOST_REACHED) {
         reach.unbounded = true;
         return;
     }
     reach.buffers[reach.count++] = buffer;
-    if (insist || can_read_freely(buffer))
+    if (opening || can_read_freely(buffer))
         reach.unbounded = !read_pointers(buffer);
     else if (buffer->kind->rule == RULE_GIVEN)
-        reach.unbounded = !buffer->model.claims.root;
+        reach.unbounded = !buffer->model.claims.root && !buffer->model.escaped;
 }
 
 // Adds what the buffers from `first` on point to.
-static void follow(size_t first, bool insist)
+static void follow(size_t first, bool opening)
 {
     for (size_t i = first; i < reach.count; i++)
         for (size_t at = 0; at < reach.buffers[i]->pointer_count; at++)
-            add(buffer_at(reach.buffers[i]->pointers[at]), insist);
+            add(buffer_at(reach.buffers[i]->pointers[at]), opening);
 }
 
-static void add_escaped(bool insist)
+// Adds what the escaped buffers point to.
+static void add_escaped(void)
 {
     for (struct list *link = guard.escaped.next; link != &guard.escaped && !reach.unbounded; link = link->next) {
         struct buffer_record *buffer = OWNER(link, struct buffer_record, escaped);
-        if (insist || buffer->kind->closed != CLOSED_AS_MANAGED)
-            add(buffer, insist);
+        reach.unbounded = !read_pointers(buffer);
+        for (size_t i = 0; i < buffer->pointer_count; i++)
+            add(buffer_at(buffer->pointers[i]), true);
     }
 }
 
@@ -204,7 +275,6 @@ void reach_add(struct buffer_record *buffer)
 
 void reach_follow(void)
 {
-    add_escaped(false);
     follow(0, false);
 }
 
@@ -221,7 +291,7 @@ static void follow_claim(const struct claim *claim)
     struct buffer_record *given = OWNER(claim, struct claim_record, model)->buffer;
     if (claim->work.kind != WORK_KERNEL && claim->work.kind != WORK_GRAPH)
         return;
-    reach.unbounded |= !given;
+    reach.unbounded |= OWNER(claim, struct claim_record, model)->set == &guard.model.blind_claims;
     add(given, true);
     follow(first, true);
 }
@@ -231,7 +301,7 @@ static const struct claim *claim_that_reaches(const struct buffer_record *buffer
     LIST_EACH(busy, &context->busy) {
         LIST_EACH(link, &OWNER(busy, struct stream, busy)->claims) {
             follow_claim(OWNER(link, struct claim, of_stream));
-            if (reach.unbounded || reached(buffer))
+            if (reach.unbounded || in_reach(buffer))
                 return OWNER(link, struct claim, of_stream);
         }
     }
@@ -241,17 +311,17 @@ static const struct claim *claim_that_reaches(const struct buffer_record *buffer
 bool work_may_use(const struct buffer_record *buffer, struct need *user)
 {
     const struct claim *claim = (const struct claim *)buffer->model.claims.root;
-    if (!claim && !list_empty(&buffer->escaped))
+    if (!claim && buffer->model.escaped)
         return true;
     LIST_EACH(link, &guard.model.contexts)
         claim = claim ? claim : claim_that_reaches(buffer, OWNER(link, struct context, link));
     if (claim) {
         *user = (struct need){claim->stream, claim->time, &claim->work};
     } else {
-        add_escaped(true);
+        add_escaped();
         follow(0, true);
     }
-    bool may = claim || reach.unbounded || reached(buffer);
+    bool may = claim || reach.unbounded || in_reach(buffer);
     reach_clear();
     return may;
 }
@@ -276,13 +346,14 @@ void pointers_add(struct buffer_record *buffer)
     lowest = (uint32_t)smaller(lowest, buffer->range.start >> 32);
     highest = (uint32_t)larger(highest, buffer->range.end >> 32);
     list_init(&buffer->escaped);
-    if (buffer->kind->variable)
+    // umguard does not see which kernels use these.
+    if (buffer->kind->variable || !kind_filtered(buffer->kind))
         escape(buffer);
 }
 
 void pointers_remove(struct buffer_record *buffer)
 {
-    escaped_pinned -= !list_empty(&buffer->escaped) && buffer->kind->rule == RULE_COPIES;
+    escaped_pinned -= buffer->model.escaped && buffer->kind->rule == RULE_COPIES;
     list_remove(&buffer->escaped);
     forget_pointers(buffer);
 }

@@ -1,7 +1,8 @@
 // Pointers that are hidden in memory. Work *may use* a buffer that it was given, and any whose address stands in one
 // that it may use. A buffer has *escaped* once its address was in an upload: from then on every kernel may use it.
 //
-// Only the start of an allocation or an upload is searched, and the rest for as long as pointers keep turning up.
+// A small allocation or upload is searched whole. Of a larger one only the start is, and the rest for as long as
+// pointers keep turning up.
 // As in records.h, a function needs the guard's lock unless its name begins with guard_.
 #pragma once
 
@@ -21,11 +22,17 @@ extern struct reach {
 // The host memory is the source of a copy to the device.
 void guard_note_upload(uintptr_t start, size_t size);
 
+// Reading this host memory is slow, or has side effects, so it is never searched.
+void guard_note_unreadable(uintptr_t start, size_t size);
+
 // For mode=share, before work closes the buffer: reads its pointers while that is possible, and adds it to `reach`.
 void reach_add(struct buffer_record *buffer);
 
-// Adds what those buffers point to, and what has escaped.
+// Adds what those buffers point to.
 void reach_follow(void);
+
+// For mode=share, before a kernel closes the buffers that have escaped: what they point to escapes too.
+void follow_escaped(void);
 
 void reach_clear(void);
 

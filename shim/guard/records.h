@@ -79,7 +79,8 @@ struct buffer_record {
 
 struct claim_record {
     struct claim model;
-    struct buffer_record *buffer; // NULL if the work may have been given any
+    struct buffer_record *buffer; // NULL for one of the model's blind or escaped claims
+    struct ranges *set;           // that it is in
     struct closure closure;
     bool locks;    // otherwise it only tells what the work was given
     uint8_t steps; // how many single steps the legal touches of its edges have taken
@@ -102,6 +103,7 @@ struct event_record {
 struct callback_record {
     struct list link; // in guard.callbacks, until it ends
     struct point point;
+    bool racy; // see cuda/callbacks.h
 };
 
 // Why touches have gone unchecked.
@@ -116,12 +118,15 @@ extern struct guard {
     struct map streams, events; // by id, and by handle
     struct list callbacks;
     unsigned running_callbacks;
-    uint64_t capture_start; // just past the clock when the stream captures under way began; 0 with none
+    pid_t callback_thread; // of the latest to start
+    atomic_uint racy_callbacks; // may be read without the lock
+    uint64_t capture_start;     // just past the clock when the stream captures under way began; 0 with none
 
     struct ranges buffers;
-    struct group global, host; // the pages of the buffers that are attached so
-    struct group given;        // of the Global buffers under RULE_GIVEN, which work with unknown arguments locks
-    struct group vacant;       // always locked
+    struct group global, host;  // the pages of the buffers that are attached so
+    struct group given;         // of the Global buffers under RULE_GIVEN, which work with unknown arguments locks
+    struct group escaped_pages; // of those of them that have escaped, which every kernel locks
+    struct group vacant;        // always locked
     // Buffers that no group suits, such as those with an attach under way. Each is judged on its own.
     struct list ungrouped_open, ungrouped_closed;
     struct list escaped; // see pointers.h

@@ -142,6 +142,8 @@ void callback_end(struct callback_record *callback)
     if (!list_empty(&callback->link))
         model_finish_callback(&guard.model, &callback->point);
     list_remove(&callback->link);
+    guard.racy_callbacks -= callback->racy;
+    callback->racy = false;
 }
 
 void stream_complete_to(struct mark mark, enum progress progress)

@@ -1,10 +1,27 @@
 #include "shim/guard/work.h"
 
+#include "shim/base/table.h"
 #include "shim/guard/hold.h"
 #include "shim/guard/lanes.h"
 #include "shim/guard/observe.h"
 #include "shim/guard/samples.h"
 #include "shim/model/steps.h"
+
+static struct table ordinary_kernels; // by their names
+
+bool kernel_is_ordinary(const struct work *work)
+{
+    const atomic_bool *ordinary = table_find(&ordinary_kernels, &(uintptr_t){(uintptr_t)work->name}, 1);
+    return ordinary && *ordinary;
+}
+
+void kernel_set_ordinary(const struct work *work, bool ordinary)
+{
+    bool added;
+    atomic_bool *flag = table_add(&ordinary_kernels, &(uintptr_t){(uintptr_t)work->name}, 1, sizeof *flag, &added);
+    if (flag)
+        *flag = ordinary;
+}
 
 static uint64_t likeness_of(const struct submission *submission)
 {
@@ -42,7 +59,7 @@ static void submit(struct stream *stream, struct submission *submission)
     step_add(&guard.model, stream, work, submission->likeness, 1);
     for (size_t i = 0; i < submission->operand_count; i++)
         claim_operand(stream, work, &submission->operands[i]);
-    claim_the_rest(stream, work);
+    submission->always_check |= claim_the_rest(stream, work);
 }
 
 // Whether nothing has to be done at each of the next launches. A loop of one launch and one sync needs no lane.
@@ -64,7 +81,7 @@ static void land(struct call_frame *frame)
     if (submission->progress == PROGRESS_NOT_READY ||
         (submission->progress == PROGRESS_DONE && submission->sync != IMPLIES_ALL))
         submit(stream, submission);
-    // Unless it is active now, what it locked in flight is free again.
+    // Work that was refused, or that is behind a callback, frees what it locked while it was in flight.
     guard.model.completions += !submission->time || stream->last[VIEW_STRICT] != stream->tail;
     if (submission->time && suits_lane(flight))
         lane_open(stream, submission);
@@ -77,8 +94,12 @@ static void take_off(struct stream *stream, struct submission *submission)
     const struct work *work = &submission->work;
     struct stream_record *record = record_of(stream);
     claims_announce(submission);
-    submission->needs_marker = (work->signals && stream_signal(stream)) || step_is_long(stream);
-    // Work that joined a step which a wait has given up on would be given up on too.
+    submission->isolated = is_plain_launch(submission) && !kernel_is_ordinary(work);
+    if (submission->isolated)
+        kernel_set_ordinary(work, true);
+    submission->needs_marker = (work->signals && stream_signal(stream)) || step_is_long(stream) ||
+                               (submission->isolated && step_would_mix(stream, 0));
+    // If a wait has found the last step stuck, new work should not share its fate.
     bool stalled = record->stall.step > stream->done[VIEW_STRICT];
     submission->wants_marker =
         submission->sync == IMPLIES_NOTHING && step_would_mix(stream, stalled ? 0 : submission->likeness);

@@ -34,6 +34,7 @@ struct submission {
 
     // Set by guard_begin_work. The caller records a marker if one is needed, and may if one is wanted.
     bool needs_marker, wants_marker;
+    bool isolated;   // it needs one behind it too
     bool marked;     // the caller has
     bool was_active; // the GPU
     uint64_t likeness, before, legacy_tail;
@@ -53,6 +54,11 @@ static inline uint64_t likeness_with(uint64_t likeness, uintptr_t address)
 {
     return (likeness ^ address) * 0xd6e8feb86659fd93U + (likeness >> 32);
 }
+
+// A kernel that is launched for the first time, or that a touch has gone ahead of, may be one that waits for the host.
+// It gets a marker on each side, so that a wait can tell when it is stuck. Any other is *ordinary*. These need no lock.
+bool kernel_is_ordinary(const struct work *work);
+void kernel_set_ordinary(const struct work *work, bool ordinary);
 
 // The call that submits work. If the program jumps out of that, the work counts as accepted.
 struct flight {
@@ -75,10 +81,11 @@ void claims_announce(struct submission *submission);
 
 // For the stream's latest operation: first each of its operands, and then all else that it may use.
 void claim_operand(struct stream *stream, const struct work *work, struct operand *operand);
-void claim_the_rest(struct stream *stream, const struct work *work);
+// True if the host can change what that is without closing a lane.
+bool claim_the_rest(struct stream *stream, const struct work *work);
 
-// The buffer is about to stop being Global, but unfinished work with unknown arguments may still use it.
-void claims_keep_blind(struct buffer_record *buffer);
+// The buffer is about to escape, or to stop being Global. The unfinished work that may use it still may.
+void claims_keep_common(struct buffer_record *buffer);
 
 void claims_drop_all(struct buffer_record *buffer);
 

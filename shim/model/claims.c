@@ -43,13 +43,21 @@ static bool shapes_equal(const struct shape *a, const struct shape *b)
            a->slices == b->slices && a->slice_pitch == b->slice_pitch;
 }
 
-struct claim *claim_find(const struct stream *stream, const struct shape *shape, enum access access)
+struct claim *claim_find(const struct stream *stream, const struct ranges *claims, const struct shape *shape,
+                         enum access access)
 {
     struct list *link = stream->claims.previous;
     for (unsigned age = 0; age < RECENT_CLAIMS && link != &stream->claims; age++, link = link->previous) {
         struct claim *claim = OWNER(link, struct claim, of_stream);
         if (shapes_equal(&claim->shape, shape) && claim->access == access)
             return claim;
+    }
+    unsigned tries = 0;
+    RANGES_EACH(struct claim, claim, claims, shape->start, shape->start + 1) {
+        if (claim->stream == stream && shapes_equal(&claim->shape, shape) && claim->access == access)
+            return claim;
+        if (link == &stream->claims || ++tries == RECENT_CLAIMS)
+            break;
     }
     return NULL;
 }

@@ -47,8 +47,10 @@ struct claim {
 // Whether a touch of one row of bytes races with the claim's work, unless that is complete.
 bool claim_conflicts(const struct claim *claim, const struct shape *bytes, enum access access, bool in_callback);
 
-// A recent claim of the stream's that is the same but for its work, or NULL. A loop renews that, and adds none.
-struct claim *claim_find(const struct stream *stream, const struct shape *shape, enum access access);
+// A claim of the stream's, in a buffer's set, that is the same but for its work, or NULL. A loop renews that, and adds
+// none.
+struct claim *claim_find(const struct stream *stream, const struct ranges *claims, const struct shape *shape,
+                         enum access access);
 
 // Takes zeroed memory, and adds it to a buffer's set of claims.
 void claim_init(struct claim *claim, struct ranges *claims, struct stream *stream, const struct shape *shape,

@@ -196,6 +196,13 @@ struct owner buffer_latest_owner(const struct buffer *buffer)
     return stream_gone(&owner) ? (struct owner){buffer->origin, NULL} : owner;
 }
 
+const struct ranges *buffer_common_claims(const struct model *model, const struct buffer *buffer)
+{
+    if (buffer->rule != RULE_GIVEN || buffer_latest_owner(buffer).attachment != ATTACH_GLOBAL)
+        return NULL;
+    return buffer->escaped ? &model->escaped_claims : &model->blind_claims;
+}
+
 static struct judgement judge_claim(const struct claim *claim)
 {
     struct stream *stream = claim->stream;
@@ -237,9 +244,8 @@ struct judgement judge_touch(struct model *model, struct buffer *buffer, const s
     if (buffer->rule == RULE_NONE)
         return legal;
     struct judgement judgement = judge_claims(&buffer->claims, bytes, access, in_callback);
-    if (judgement.verdict == VERDICT_LEGAL && buffer_meets_blind_claims(buffer))
-        return judge_claims(&model->blind_claims, bytes, access, in_callback);
-    return judgement;
+    const struct ranges *common = judgement.verdict == VERDICT_LEGAL ? buffer_common_claims(model, buffer) : NULL;
+    return common ? judge_claims(common, bytes, access, in_callback) : judgement;
 }
 
 static struct stream *held_under(const struct model *model, const struct buffer *buffer, struct owner owner,

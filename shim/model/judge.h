@@ -32,6 +32,7 @@ enum rule {
 struct buffer {
     enum rule rule;
     struct ranges claims; // under every rule, to tell which work was given it
+    bool escaped;         // its address has been uploaded, so any kernel may use it
     struct owner owner;
     struct attach *attaches; // oldest first
     uint64_t born, last_attach;
@@ -63,11 +64,8 @@ struct judgement judge_attachment(struct model *model, struct buffer *buffer);
 // The attachment that work submitted now will meet.
 struct owner buffer_latest_owner(const struct buffer *buffer);
 
-// Whether work with unknown arguments locks it, in any stream.
-static inline bool buffer_meets_blind_claims(const struct buffer *buffer)
-{
-    return buffer->rule == RULE_GIVEN && buffer_latest_owner(buffer).attachment == ATTACH_GLOBAL;
-}
+// The claims that lock it besides its own, or NULL.
+const struct ranges *buffer_common_claims(const struct model *model, const struct buffer *buffer);
 
 // False while the owner may still change with no further attach.
 bool buffer_settled(const struct buffer *buffer);

@@ -96,10 +96,11 @@ struct model {
     struct list contexts;
     struct list active[VIEWS]; // latest work last
     struct list flights;
-    struct list changed;        // streams that may have become active or more complete; the user takes them out
-    unsigned callbacks;         // unfinished
-    struct list held;           // runs of work behind them, oldest first
-    struct ranges blind_claims; // of work that may have been given any buffer
+    struct list changed;          // streams that may have become active or more complete; the user takes them out
+    unsigned callbacks;           // unfinished
+    struct list held;             // runs of work behind them, oldest first
+    struct ranges blind_claims;   // of work that may have been given any buffer
+    struct ranges escaped_claims; // of work that may use any Global buffer that has escaped
 };
 
 // A stream's operations from `time` on come after `target` has reached `target_time`.

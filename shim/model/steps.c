@@ -79,8 +79,8 @@ static uint64_t count_with_next(const struct step *step)
     return step->count + step_at(step->link.next)->count;
 }
 
-// The marker that this frees may be in another thread's query. That stays true only if the marker is recorded again in
-// the same stream, so it never becomes a spare one.
+// Another thread may be querying the marker that this frees. Its answer stays right only if the marker is next recorded
+// later in the same stream, so the marker never becomes a spare one.
 static void *thin_markers(struct model *model, struct stream *stream)
 {
     struct step *shortest = NULL;
@@ -165,7 +165,7 @@ bool steps_hide_signal(const struct stream *stream, uint64_t time)
 
 uint64_t step_length(const struct step *step)
 {
-    return work_asked_about(step->stream, step->last).count;
+    return step->work.kind == WORK_CALLBACK ? 1 : work_asked_about(step->stream, step->last).count;
 }
 
 void steps_drop_complete(struct model *model, struct stream *stream)

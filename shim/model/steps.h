@@ -40,8 +40,10 @@ void marker_add(struct model *model, struct stream *stream, void *marker, uint64
 // The step with the first marker that covers `time`, or else with the last one. NULL if there is no marker.
 const struct step *marker_for(const struct stream *stream, uint64_t time);
 
-// Whether a question about the work at `time` would have to cover later work too; and later work that signals.
+// Whether a query about the work at `time` would have to cover later work too.
 bool steps_hide_end(const struct stream *stream, uint64_t time);
+
+// Whether it would have to cover later work that may set a flag for the host.
 bool steps_hide_signal(const struct stream *stream, uint64_t time);
 
 // How many launches must finish before the driver can tell that this step has.

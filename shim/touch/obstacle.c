@@ -3,13 +3,15 @@
 #include "shim/guard/advice.h"
 #include "shim/guard/hold.h"
 #include "shim/guard/pointers.h"
+#include "shim/guard/work.h"
 #include "shim/model/steps.h"
 
 #define MOMENT (50 * MILLISECOND)
 #define INSTANT MILLISECOND
+#define LONG_MOMENT SECOND
 
-// The pairs of a site and a kind of work where a touch has gone ahead of work that could not use its buffer. The same
-// is likely to happen there again, so it waits less.
+// The pairs of a site and a kind of work where a touch has gone ahead. The same is likely to happen there again, so it
+// waits less. A kernel that may use the buffer is never noted: it may have been only slow.
 static struct map stuck_before;
 
 // Some work that a touch needs, and how it stands.
@@ -34,66 +36,86 @@ static struct standing standing_of(const struct obstacle *obstacle, struct need 
 
 static void note_stall(struct obstacle *obstacle)
 {
-    struct stream_record *stream = obstacle->refuted ? record_of(stream_known(obstacle->step.stream)) : NULL;
-    if (stream && stream->stall.step != obstacle->step.time)
-        stream->stall = (struct stall){obstacle->step.time, obstacle->refuted, 0};
+    struct stream_record *stream = obstacle->unfinished_at ? record_of(stream_known(obstacle->step.stream)) : NULL;
+    // A launch that is still in flight has no time of its own, and goes by that of the finished work before it.
+    if (stream && (stream->stall.step != obstacle->step.time ||
+                   (obstacle->step.time <= stream->model.done[VIEW_STRICT] && stream->stall.until < obstacle->began)))
+        stream->stall = (struct stall){obstacle->step.time, obstacle->unfinished_at, 0};
     if (stream)
-        stream->stall.until = larger(stream->stall.until, obstacle->refuted);
-    obstacle->refuted = 0;
+        stream->stall.until = larger(stream->stall.until, obstacle->unfinished_at);
+    obstacle->unfinished_at = 0;
 }
 
-static uintptr_t key_of(const struct obstacle *obstacle, const struct standing *standing)
+static uintptr_t key_of(const struct obstacle *obstacle, const struct standing *standing, bool used)
 {
-    return hash_word((uintptr_t)obstacle->site) ^ (standing->step ? (uintptr_t)standing->step->work.name : 1);
+    return hash_word((uintptr_t)obstacle->site + used) ^ (standing->step ? (uintptr_t)standing->step->work.name : 1);
 }
 
-// umguard does not see when a graph's host node runs. The driver runs one callback at a time, so one in any stream can
-// hold up those in another. And another thread's per-thread stream may be known to be done only when all blocking
-// streams are.
 static bool on_running_callback(const struct standing *standing)
 {
+    // umguard does not see when a graph's host node runs.
+    if (standing->step && standing->step->has_host_node)
+        return true;
+    // A per-thread stream may have to be queried through the legacy stream, and so wait for its callbacks.
     const struct stream *stream =
         record_of(standing->stream)->thread ? standing->stream->context->legacy : standing->need.stream;
-    return (standing->step && standing->step->has_host_node) ||
-           (guard.running_callbacks && model_would_hold(&guard.model, stream));
+    // The driver runs one callback at a time, so any that is running can hold up the stream's own.
+    return guard.running_callbacks && model_would_hold(&guard.model, stream);
 }
 
-// Whether the touch may give up on it, if no work can use the buffer.
-static bool stuck_for_others(const struct obstacle *obstacle, const struct standing *standing)
+static bool on_blocked_callback(const struct standing *standing, uint64_t patience)
 {
-    bool again = map_get(&stuck_before, key_of(obstacle, standing));
-    uint64_t patience = on_running_callback(standing) ? (again ? INSTANT : MOMENT) : again ? MOMENT : policy.wait_limit;
-    return standing->stalled > smaller(patience, policy.wait_limit);
+    return standing->stalled > patience && guard.running_callbacks && on_running_callback(standing) &&
+           system_thread_blocked(guard.callback_thread);
 }
 
-// The same if some may. The driver shows no progress within a step, so each of its launches gets all of wait_limit.
-static bool stuck_for_users(const struct obstacle *obstacle, const struct standing *standing)
+// The table's last column: whether a touch may go ahead of this work, if no work can use its buffer. umguard may have
+// missed a pointer, so a callback that is only slow gets longer than one that waits for a lock.
+static bool stuck_if_unused(const struct obstacle *obstacle, const struct standing *standing)
 {
+    bool again = map_get(&stuck_before, key_of(obstacle, standing, false));
+    uint64_t patience =
+        on_running_callback(standing) ? (again ? INSTANT : LONG_MOMENT) : again ? MOMENT : policy.wait_limit;
+    return standing->stalled > smaller(patience, policy.wait_limit) || on_blocked_callback(standing, MOMENT);
+}
+
+// The middle column. The driver shows no progress within a step, so each of its launches gets all of wait_limit.
+static bool stuck_if_used(const struct obstacle *obstacle, const struct standing *standing)
+{
+    if (policy.waits_for_good && !obstacle->may_be_correct)
+        return false;
     uint64_t launches = standing->step && standing->stalled > policy.wait_limit ? step_length(standing->step) : 1;
-    return (!policy.waits_for_good || obstacle->may_be_correct) &&
-           standing->stalled / larger(launches, 1) > policy.wait_limit;
+    return standing->stalled / larger(launches, 1) > policy.wait_limit ||
+           (map_get(&stuck_before, key_of(obstacle, standing, true)) && on_blocked_callback(standing, INSTANT));
 }
 
 // Under any other rule than a limited device's, all the work that locks a buffer may use it.
 static bool stuck(const struct obstacle *obstacle, const struct standing *standing, const struct buffer_record *buffer)
 {
-    return (buffer->kind->rule == RULE_ATTACHMENT ? stuck_for_others : stuck_for_users)(obstacle, standing);
+    return (buffer->kind->rule == RULE_ATTACHMENT ? stuck_if_unused : stuck_if_used)(obstacle, standing);
 }
 
-// Replaces `standing` with other work that the touch needs and that is not stuck, if there is any.
-static bool find_moving(const struct obstacle *obstacle, struct standing *standing, const struct buffer_record *buffer,
-                        const struct touch *touch)
+static uint64_t last_asked(const struct standing *standing)
+{
+    return record_of(standing->stream)->stall.until;
+}
+
+// Replaces `standing` with the work that the touch needs, is not stuck, and has gone longest without a question. So
+// several stuck streams are found out side by side. False if all the work is stuck.
+static bool take_turns(const struct obstacle *obstacle, struct standing *standing, const struct buffer_record *buffer,
+                       const struct touch *touch)
 {
     struct needs needs = {0};
     needs_of_touch(&needs, &buffer->model, touch);
+    bool moving = !stuck(obstacle, standing, buffer);
     for (unsigned i = 0; i < needs.count; i++) {
         struct standing other = standing_of(obstacle, needs.list[i]);
-        if (!stuck(obstacle, &other, buffer)) {
+        if (!stuck(obstacle, &other, buffer) && (!moving || last_asked(&other) < last_asked(standing))) {
             *standing = other;
-            return true;
+            moving = true;
         }
     }
-    return false;
+    return moving;
 }
 
 // Replaces `standing` with work that may use the buffer, if it is known which. The search reads memory, so its answer
@@ -112,17 +134,25 @@ static bool find_user(struct obstacle *obstacle, struct standing *standing, cons
     return true;
 }
 
+// What another thread is launching at this moment is not yet known.
+static bool launch_under_way(void)
+{
+    LIST_EACH(link, &guard.model.flights)
+        if (OWNER(link, struct stream, flight)->in_flight[VIEW_LENIENT])
+            return true;
+    return false;
+}
+
 static bool may_go_ahead(struct obstacle *obstacle, struct standing *standing, const struct buffer_record *buffer,
                          const struct touch *touch)
 {
-    if (!stuck(obstacle, standing, buffer) || find_moving(obstacle, standing, buffer, touch))
+    if (standing->stalled <= smaller(INSTANT, policy.wait_limit) || take_turns(obstacle, standing, buffer, touch))
         return false;
-    if (buffer->kind->rule != RULE_ATTACHMENT)
-        return true;
-    // What another thread is launching at this moment is not yet known.
-    if (find_user(obstacle, standing, buffer) || !list_empty(&guard.model.flights))
-        return stuck_for_users(obstacle, standing);
-    map_put(&stuck_before, &guard.pool, key_of(obstacle, standing), &stuck_before);
+    bool used = buffer->kind->rule != RULE_ATTACHMENT || find_user(obstacle, standing, buffer) || launch_under_way();
+    if (used && !stuck_if_used(obstacle, standing))
+        return false;
+    if (!used || on_blocked_callback(standing, 0))
+        map_put(&stuck_before, &guard.pool, key_of(obstacle, standing, used), &stuck_before);
     return true;
 }
 
@@ -149,6 +179,8 @@ enum decision obstacle_find(struct obstacle *obstacle, struct buffer_record *buf
     bool gate_allows = buffer->gate != GATE_NATIVE || !judgement.stream;
     bool goes_ahead = gate_allows && may_go_ahead(obstacle, &standing, buffer, touch);
 
+    if (goes_ahead && standing.step)
+        kernel_set_ordinary(&standing.step->work, false);
     obstacle->awaited = (struct mark){standing.need.stream->id, standing.need.time, false};
     obstacle->step = (struct mark){standing.stream->id, standing.end, false};
     obstacle->sleeps = context_of(stream)->sleeps;

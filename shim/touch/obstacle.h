@@ -23,7 +23,7 @@ struct obstacle {
 
     // What to ask the driver next: about the work that the touch needs, and about the first step towards that.
     struct mark awaited, step;
-    uint64_t refuted; // the caller sets this to the time at which it asked, if neither was done
+    uint64_t unfinished_at; // the caller sets this to the time at which it asked, if neither was done
 
     struct mark user;         // work that may use the buffer
     struct finding_work work; // of `step`

@@ -28,7 +28,6 @@
 #define LONGEST_TRIAL (2 * SECOND)
 
 enum ending {
-    ENDING_NONE,
     ENDING_CURED, // or the buffer was freed meanwhile
     ENDING_INTERRUPTED,
     ENDING_GOING_AHEAD,
@@ -39,9 +38,10 @@ enum ending {
 struct wait_so_far {
     uintptr_t address, pc;
     struct site *site;
-    uint64_t horizon, waited;
-    uint64_t expiry; // the touch may not fault again, and a later one is not the same
-    bool past_limit; // and it has said so
+    uint64_t began, horizon, waited;
+    struct mark user; // see struct obstacle
+    uint64_t expiry;  // the touch may not fault again, and a later one is not the same
+    bool past_limit;  // and it has said so
 };
 
 static THREAD_LOCAL struct wait_so_far interrupted;
@@ -97,8 +97,8 @@ static struct judgement judge(const struct wait *wait, struct buffer_record **bu
     return *buffer ? buffer_judge(*buffer, wait->touch) : (struct judgement){.verdict = VERDICT_LEGAL};
 }
 
-// We can query only a whole graph, a whole stream or one of our own markers. True if the program may have seen the
-// copy finish, and none of those marks that moment.
+// The program may have seen this copy finish, through a flag. We can query only a whole graph, a whole stream or one of
+// our own markers. True if each of those would also wait for work that comes after the flag is set.
 static bool cannot_ask_about(const struct judgement *judgement)
 {
     const struct claim *claim = judgement->claim;
@@ -158,6 +158,7 @@ static enum decision look(struct attempt *attempt)
         buffer ? obstacle_find(&attempt->obstacle, buffer, wait->touch, wait->ruling->edge.size) : DECISION_LEGAL;
     guard_unlock();
     wait->behind_callback = attempt->obstacle.behind_callback;
+    wait->so_far.user = attempt->obstacle.user;
     return decision;
 }
 
@@ -169,18 +170,17 @@ static enum progress ask(struct obstacle *obstacle)
     enum progress progress = guard_status.machine.poll(awaited->stream, awaited->time, false);
     if (progress == PROGRESS_NOT_READY && (step->stream != awaited->stream || step->time < awaited->time))
         progress = guard_status.machine.poll(step->stream, step->time, true);
-    obstacle->refuted = progress == PROGRESS_NOT_READY ? now : 0;
+    obstacle->unfinished_at = progress == PROGRESS_NOT_READY ? now : 0;
     return progress;
 }
 
-static enum ending rest(const struct attempt *attempt)
+static void rest(const struct attempt *attempt)
 {
     uint64_t age = attempt->wait->so_far.waited;
     if (age >= SPIN_TIME && age < YIELD_TIME && !attempt->obstacle.sleeps)
         sched_yield();
     else if (age >= SPIN_TIME)
         system_sleep(smaller(age / 16, LONGEST_SLEEP), NULL, 0);
-    return age >= SIGNAL_DELAY && masks_signal_waiting(attempt->wait->touch->mask) ? ENDING_INTERRUPTED : ENDING_NONE;
 }
 
 static void tell_of_long_wait(struct attempt *attempt, bool going_ahead)
@@ -201,7 +201,7 @@ static enum ending wait_until_legal(struct attempt *attempt, uint64_t patience)
     uint64_t start = system_now() - so_far->waited;
     if (attempt->disputed)
         guard_status.machine.sync_all();
-    for (;;) {
+    for (bool rested = false;;) {
         enum decision decision = look(attempt);
         if (decision == DECISION_LEGAL)
             return ENDING_CURED;
@@ -209,17 +209,21 @@ static enum ending wait_until_legal(struct attempt *attempt, uint64_t patience)
             tell_of_long_wait(attempt, decision == DECISION_GO_AHEAD);
         if (decision == DECISION_GO_AHEAD)
             return ENDING_GOING_AHEAD;
+        if (rested && so_far->waited >= SIGNAL_DELAY && masks_signal_waiting(attempt->wait->touch->mask))
+            return ENDING_INTERRUPTED;
 
         enum progress progress = ask(&attempt->obstacle);
         so_far->waited = system_now() - start;
         if (progress == PROGRESS_REFUSED || (progress == PROGRESS_NOT_READY && patience && so_far->waited >= patience))
             return ENDING_IMPOSSIBLE;
-        if (progress == PROGRESS_NOT_READY && rest(attempt) == ENDING_INTERRUPTED)
-            return ENDING_INTERRUPTED;
+        rested = progress == PROGRESS_NOT_READY;
+        if (rested)
+            rest(attempt);
     }
 }
 
-// The program may have seen a flag that was set behind the copy. It has not, if the copy is still under way.
+// The program may have seen a flag that was set behind the copy, so this asks the driver. If the copy is done, the
+// touch is legal. If it is still under way, the flag was not set, and the touch is an error.
 static bool examine_signalled(struct attempt *attempt)
 {
     while (examine(attempt)) {
@@ -284,7 +288,8 @@ static void make_attempt(void *argument)
 {
     struct wait *wait = argument;
     struct attempt attempt = {.wait = wait, .finding = {.touch = touch_describe(wait->touch), .fix = &attempt.fix}};
-    attempt.obstacle = (struct obstacle){attempt.finding.touch.stack, system_now(), wait->so_far.horizon, .refuted = 0};
+    attempt.obstacle = (struct obstacle){attempt.finding.touch.stack, wait->so_far.began, wait->so_far.horizon,
+                                         .user = wait->so_far.user};
     attempt.can_wait = attempt.finding.touch.place == PLACE_PROGRAM;
     // The driver may allocate, and would then hang. A limited device leaves no other choice than to try.
     bool under_malloc = place_in_allocator(attempt.finding.touch.stack) == INTERRUPTED_ALLOCATOR;
@@ -325,7 +330,8 @@ static bool stay_for_signals(const struct wait *wait)
 static enum cure wait_and_cure(const struct ruling *ruling)
 {
     const struct touch *touch = ruling->edge.size ? &ruling->edge : ruling->touch;
-    struct wait wait = {ruling, touch, .so_far = {touch->address, touch->pc, .horizon = guard_now(0).time}};
+    struct wait wait = {ruling, touch,
+                        .so_far = {touch->address, touch->pc, .began = system_now(), .horizon = guard_now(0).time}};
     if (interrupted.address == touch->address && interrupted.pc == touch->pc && system_now() < interrupted.expiry) {
         wait.resumed = true;
         wait.so_far = interrupted;
