@@ -76,6 +76,8 @@ static void claim_pinned(struct stream *stream, const struct work *work, struct 
                          const struct operand *operand)
 {
     bool by_kernel = !operand->shape.width;
+    if (by_kernel)
+        pointers_note_given(buffer);
     if (operand->finished || (by_kernel && !policy.strict))
         return;
     struct claim_record *claim = by_kernel ? add_whole(stream, work, buffer, operand->access)

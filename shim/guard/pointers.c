@@ -180,6 +180,12 @@ void guard_note_unreadable(uintptr_t start, size_t size)
     guard_unlock();
 }
 
+void pointers_note_given(struct buffer_record *buffer)
+{
+    if (!policy.shares)
+        list_append(&guard.escaped, &buffer->escaped);
+}
+
 bool pinned_memory_escaped(void)
 {
     return escaped_pinned;

@@ -36,6 +36,9 @@ void follow_escaped(void);
 
 void reach_clear(void);
 
+// A kernel is given this pinned buffer, and makes no claim on it. So it is searched along with the escaped ones.
+void pointers_note_given(struct buffer_record *buffer);
+
 // Whether any pinned memory has escaped, so that every kernel may set a flag for the host.
 bool pinned_memory_escaped(void);
 
