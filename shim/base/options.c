@@ -36,7 +36,7 @@ const struct option_row option_rows[] = {
     ROW(pin, TEXT, "GLOB", "", 0,
         "Serve allocations whose stack matches from pinned memory, unguarded. A bar splits several."),
     ROW(wait_limit, SECONDS, "SECONDS", "10", 1000000,
-        "How long a wait for the GPU may last before a message names the kernel."),
+        "How long the work that a touch waits for may make no progress before it counts as stuck."),
     ROW(verbosity, INTEGER, "N", "0", 1,
         "With 1, log each site when it is first cured, and list them all at exit."),
     ROW(help, SWITCH, "0|1", "0", 0,
