@@ -12,18 +12,21 @@ enum { LARGEST_PART = 16 << 20 };
 
 static void release(struct stage *stage)
 {
-    if (stage->bytes)
-        system_call(SYS_munmap, stage->bytes, stage->size);
+    char *bytes = stage->bytes;
     stage->bytes = NULL;
+    if (bytes)
+        system_call(SYS_munmap, bytes, stage->size);
 }
 
+// A jump out of this runs it again, so each thing is forgotten before it is given back.
 void staging_end(struct buffers *buffers)
 {
     release(&buffers->payload_stage);
     release(&buffers->answer_stage);
-    if (buffers->locked)
-        funlockfile(buffers->locked);
+    FILE *locked = buffers->locked;
     buffers->locked = NULL;
+    if (locked)
+        funlockfile(locked);
 }
 
 static char *reserve(struct stage *stage, size_t size)

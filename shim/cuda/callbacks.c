@@ -23,6 +23,9 @@ struct callback {
 static struct map patiences;
 enum { NEVER = 1 };
 
+// For up to this long after a callback has returned, the driver may still count it as running.
+#define DRIVER_LAG (100 * MILLISECOND)
+
 static uint64_t patience_for(void *function)
 {
     return (uintptr_t)map_get(&patiences, (uintptr_t)function);
@@ -67,6 +70,7 @@ static void run_stream_callback(cu_stream stream, cu_result status, void *data)
     else
         ((cu_host_function)callback.function)(callback.data);
 
+    atomic_compare_exchange_strong(&guard.callback_thread, &(pid_t){thread_id()}, 0);
     frame_leave(&frame);
     TELL(EVENT_CALLBACK_END);
     guard_after_call();
@@ -176,9 +180,10 @@ void callbacks_hold_launch(stream_id id)
     uint64_t time = stream && model_would_hold(&guard.model, stream) ? model_order(&guard.model, stream) : 0;
     guard_unlock();
 
-    // This asks the driver, which may still count a callback as running when it has returned.
-    for (uint64_t start = system_now(); time && poll_stream(id, time, true) == PROGRESS_NOT_READY;) {
-        uint64_t age = system_now() - start;
+    uint64_t start = system_now(), last_racy = start;
+    while (time && poll_stream(id, time, true) == PROGRESS_NOT_READY) {
+        uint64_t now = system_now(), age = now - start;
+        last_racy = guard.racy_callbacks ? now : last_racy;
         if (age < MILLISECOND) {
             sched_yield();
         } else if (give_up_holds(age > policy.wait_limit)) {
@@ -186,7 +191,7 @@ void callbacks_hold_launch(stream_id id)
                 "a launch was held behind a callback for too long, so such launches are held no more. A touch "
                 "that falls inside that callback will not wait for the work behind it");
             return;
-        } else if (age > policy.wait_limit) {
+        } else if (now - last_racy > DRIVER_LAG) {
             return;
         } else {
             system_sleep(smaller(age / 16, 2 * MILLISECOND), NULL, 0);

@@ -5,8 +5,8 @@
 #include "shim/cuda/hints.h"
 #include "shim/cuda/submit.h"
 #include "shim/cuda/unwatched.h"
+#include "shim/cuda/uploads.h"
 #include "shim/gate/filter.h"
-#include "shim/guard/pointers.h"
 #include "shim/touch/touch.h"
 
 enum memory {
@@ -85,14 +85,13 @@ static bool on_host(struct holding *place, const struct end *end)
     return resolve(place, end) == MEMORY_PAGEABLE || place->memory == MEMORY_PINNED;
 }
 
-// An upload may take pointers to the device, where any kernel can find them.
-static void search_upload(struct holding *source, const struct transfer *transfer)
+static void search_upload(struct holding *source, struct holding *target, const struct transfer *transfer)
 {
-    const struct end *from = &transfer->source;
-    const struct shape *shape = &from->shape;
-    if (filter_in_use() && shape->start && transfer->target.side != SIDE_HOST &&
-        (from->side == SIDE_HOST || source->memory == MEMORY_MANAGED || on_host(source, from)))
-        guard_note_upload(shape->start, shape_end(shape) - shape->start);
+    const struct end *from = &transfer->source, *to = &transfer->target;
+    if (!filter_in_use() || !from->shape.start || to->side == SIDE_HOST)
+        return;
+    if (source->memory == MEMORY_MANAGED ? !on_host(target, to) : from->side == SIDE_HOST || on_host(source, from))
+        upload_search(from->shape.start, shape_end(&from->shape) - from->shape.start);
 }
 
 // How an asynchronous copy is made.
@@ -102,7 +101,7 @@ static enum way way_of(struct plan *plan, const struct transfer *transfer)
 {
     struct holding source = examine(plan, &transfer->source, ACCESS_READ);
     struct holding target = examine(plan, &transfer->target, ACCESS_WRITE);
-    search_upload(&source, transfer);
+    search_upload(&source, &target, transfer);
     if (source.pinned)
         source.pinned->finished = transfer->source_read_at_once;
     // A download to pageable memory returns when it is complete, though NVIDIA does not promise that.
@@ -130,7 +129,7 @@ static enum implied_sync blocking_copy_sync(struct plan *plan, const struct tran
 {
     struct holding source = examine(plan, &transfer->source, ACCESS_READ);
     struct holding target = examine(plan, &transfer->target, ACCESS_WRITE);
-    search_upload(&source, transfer);
+    search_upload(&source, &target, transfer);
     if (on_host(&target, &transfer->target) || resolve(&source, &transfer->source) == MEMORY_PINNED)
         return IMPLIES_ALL;
     return source.memory == MEMORY_PAGEABLE ? IMPLIES_EARLIER : doubtful_if_managed(plan);

@@ -7,8 +7,7 @@
 #include "shim/cuda/launch.h"
 #include "shim/cuda/submit.h"
 #include "shim/cuda/unwatched.h"
-#include "shim/gate/filter.h"
-#include "shim/guard/pointers.h"
+#include "shim/cuda/uploads.h"
 
 // What one node does. The operands are in the guard's pool.
 struct action {
@@ -480,9 +479,9 @@ cu_result graph_launch(const struct driver_call *call, cu_graph_exec exec, cu_st
         launch.contents = copy_contents(graph, &launch.submission);
     guard_unlock();
     frame_enter(&launch.frame, FRAME_PLAIN, end_launch);
-    for (size_t i = 0; i < launch.contents.chore_count && filter_in_use(); i++) {
+    for (size_t i = 0; i < launch.contents.chore_count; i++) {
         struct extent upload = launch.contents.chores[i].upload;
-        guard_note_upload(upload.start, upload.end - upload.start);
+        upload_search(upload.start, upload.end - upload.start);
     }
     cu_result result = submit(&(struct driver_call){call->caller, call->per_thread, make_launch, &launch}, &stream,
                               &launch.submission);

@@ -45,8 +45,7 @@ static void say_unguarded(const struct buffer_kind *kind)
 
 bool memory_add(struct buffer_facts *buffer)
 {
-    if (kind_filtered(buffer->kind))
-        touch_start_faults(buffer->kind);
+    touch_start_faults(buffer->kind);
     if (!buffer->kind->pooled && !buffer->context)
         buffer->context = context_find(NULL);
     if (kind_gate(buffer->kind) == GATE_NONE)
@@ -190,7 +189,7 @@ static cu_result free_at_once(const struct driver_call *call, cu_pointer pointer
 static cu_result free_any(const struct driver_call *call, cu_pointer pointer, cu_stream handle, freeing *make)
 {
     struct buffer_facts buffer;
-    if (!guard_find_buffer(pointer, pointer + 1, &buffer))
+    if (!guard_buffer_at(pointer, &buffer))
         return filter_holds(pointer) && served_holds(pointer) ? DRV_ERROR_INVALID_VALUE : make(call, pointer, handle);
     if (buffer.kind->served) {
         cu_result result =
@@ -222,7 +221,7 @@ cu_result free_in_stream(const struct driver_call *call, cu_pointer pointer, cu_
 cu_result free_pinned(const struct driver_call *call, const void *start)
 {
     struct buffer_facts buffer;
-    bool pinned = guard_find_buffer((uintptr_t)start, (uintptr_t)start + 1, &buffer) && buffer.kind->pinned;
+    bool pinned = guard_buffer_at((uintptr_t)start, &buffer) && buffer.kind->pinned;
     return pinned ? free_any(call, (uintptr_t)start, NULL, free_at_once) : call_make(call);
 }
 

@@ -2,7 +2,7 @@
 #include "shim/cuda/calls.h"
 #include "shim/cuda/memory.h"
 #include "shim/cuda/poll.h"
-#include "shim/guard/pointers.h"
+#include "shim/cuda/uploads.h"
 #include "shim/report/report.h"
 
 static void track(const struct driver_call *call, struct extent bytes, struct extent pages,
@@ -19,7 +19,7 @@ static void track_unwatched(uintptr_t start, size_t size)
     enum { LARGEST_STRUCTURE = 64 << 10 };
     struct buffer_facts buffer = {
         .kind = &kinds.unwatched, .bytes = {start, start + size}, .pages = {page_ceiling(start), page_ceiling(start)}};
-    if (size && size <= LARGEST_STRUCTURE)
+    if (policy.shares && size && size <= LARGEST_STRUCTURE)
         memory_add(&buffer);
 }
 
@@ -39,14 +39,14 @@ cu_result allocate_pinned(const struct driver_call *call, void ***answer, size_t
         return result;
 
     uintptr_t start = (uintptr_t)memory;
-    if (flags & DRV_HOST_WRITE_COMBINED)
-        guard_note_unreadable(start, wanted_size);
+    bool readable = !(flags & DRV_HOST_WRITE_COMBINED);
+    uploads_note_pinned(start, wanted_size, readable);
     if (policy.watches_pinned && start != page_floor(start))
         report_lost_coverage("the driver has put a pinned allocation in the middle of a page: its first and last pages "
                              "stay open");
-    if (!policy.watches_pinned)
+    if (!policy.watches_pinned && readable)
         track_unwatched(start, wanted_size);
-    else if (start && wanted_size)
+    else if (policy.watches_pinned && start && wanted_size)
         track(call, (struct extent){start, start + wanted_size},
               (struct extent){page_ceiling(start), page_floor(start + *size)}, &kinds.pinned);
     *wanted = memory;
@@ -65,8 +65,8 @@ static bool has_own_mapping(struct extent bytes)
 cu_result register_pinned(const struct driver_call *call, const void *start, size_t size, unsigned flags)
 {
     cu_result result = call_make(call);
-    if (result == DRV_SUCCESS && flags & DRV_HOST_IO_MEMORY)
-        guard_note_unreadable((uintptr_t)start, size);
+    if (result == DRV_SUCCESS)
+        uploads_note_pinned((uintptr_t)start, size, !(flags & DRV_HOST_IO_MEMORY));
     if (result != DRV_SUCCESS || !policy.watches_pinned || !size || flags & (DRV_HOST_IO_MEMORY | DRV_HOST_READ_ONLY))
         return result;
     struct extent bytes = {(uintptr_t)start, (uintptr_t)start + size};

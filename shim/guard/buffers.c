@@ -135,8 +135,7 @@ static void remove_buffer(struct buffer_record *buffer, const struct stack *stac
         pages =
             own_pages(buffer, (struct extent){page_floor(buffer->range.start), page_ceiling(buffer->range.end)}, false);
         guard_status.unregistered += buffer->kind->registered;
-        if (kind_filtered(buffer->kind))
-            filter_set(&guard.pool, pages.start, pages.end, false);
+        filter_set(&guard.pool, pages.start, pages.end, false);
         if (managed)
             freed_returned(buffer->pages);
     }
@@ -170,7 +169,7 @@ bool guard_add_buffer(const struct buffer_facts *facts)
         guard_status.has_attachments |= facts->attachment != ATTACH_GLOBAL;
         ranges_insert(&guard.buffers, &buffer->range);
         // Pages that no fault could be traced to must not close.
-        if (!facts->kind->served && kind_filtered(facts->kind) &&
+        if (!facts->kind->served &&
             !filter_set(&guard.pool, page_floor(facts->bytes.start), page_ceiling(facts->bytes.end), true))
             buffer->gate = GATE_NONE;
         contested_add(buffer);

@@ -134,13 +134,6 @@ void claim_operand(struct stream *stream, const struct work *work, struct operan
         add_whole(stream, work, buffer, operand->access);
 }
 
-// A limited device lets a kernel use only Global memory, and what is attached to its own stream.
-static bool attachment_allows(const struct buffer_record *buffer, const struct stream *stream)
-{
-    struct owner owner = buffer_latest_owner(&buffer->model);
-    return owner.attachment == ATTACH_GLOBAL || owner.stream == stream;
-}
-
 // Claims all the buffers that the stream can use, or only those that have escaped. One claim stands for the Global
 // ones. It covers every address, and its first byte only tells the two kinds apart.
 static void claim_all(struct stream *stream, const struct work *work, bool only_escaped)
@@ -162,12 +155,12 @@ static bool claim_through_pointers(struct stream *stream, const struct work *wor
     size_t given = reach.count;
     reach_follow();
     for (size_t i = 0; i < reach.count; i++) {
-        if (i >= given && reach.buffers[i]->kind->rule == RULE_GIVEN && attachment_allows(reach.buffers[i], stream))
+        if (i >= given && reach.buffers[i]->kind->rule == RULE_GIVEN &&
+            buffer_usable_from(&reach.buffers[i]->model, stream))
             add_whole(stream, work, reach.buffers[i], ACCESS_WRITE);
         stays_open |= reach.buffers[i]->kind->pinned || !buffer_gated(reach.buffers[i]);
     }
-    if (!guard.model.escaped_claims.root)
-        follow_escaped();
+    stays_open |= follow_escaped(stream);
     if (!list_empty(&guard.escaped))
         claim_all(stream, work, true);
     return stays_open;

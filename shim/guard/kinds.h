@@ -24,7 +24,7 @@ extern const struct buffer_kinds {
     // Managed memory that the driver allocates.
     struct buffer_kind managed, managed_pool, variable;
     struct buffer_kind pinned, pinned_pool, registered;
-    // Pinned memory that is known only because it may hold pointers to managed memory.
+    // Pinned memory that mode=share knows only because it may hold pointers to managed memory.
     struct buffer_kind unwatched;
 } kinds;
 
@@ -32,12 +32,6 @@ extern const struct buffer_kinds {
 static inline bool kind_imitated(const struct buffer_kind *kind)
 {
     return kind->served && kind->closed != CLOSED_AS_MANAGED;
-}
-
-// Whether hooks and launches must notice its addresses. Only share looks for pointers as early as the launch.
-static inline bool kind_filtered(const struct buffer_kind *kind)
-{
-    return kind != &kinds.unwatched || policy.shares;
 }
 
 // What closes such a buffer on this machine. GATE_NONE if nothing can.

@@ -16,9 +16,6 @@ struct reach reach;
 
 static size_t escaped_pinned;
 
-// All unreadable memory lies within this.
-static _Atomic uintptr_t unreadable_start = UINTPTR_MAX, unreadable_end;
-
 // The high halves of the lowest and the highest address that has ever been guarded.
 static _Atomic uint32_t lowest = UINT32_MAX, highest;
 
@@ -66,8 +63,7 @@ static void run_search(void *argument)
     struct extent last = {0};
     uintptr_t start = search->start;
     size_t size = search->end - start <= search->small ? search->small : FIRST_WINDOW;
-    for (bool more = start >= unreadable_end || search->end <= unreadable_start; more && start < search->end;
-         start += size, size = WINDOW) {
+    for (bool more = true; more && start < search->end; start += size, size = WINDOW) {
         const char *bytes = (const char *)start;
         size = smaller(search->end - start, size);
         more =
@@ -121,15 +117,19 @@ static bool can_read_freely(const struct buffer_record *buffer)
     return buffer->kind->closed != CLOSED_AS_MANAGED && !pages_closed_for(&guard.gate, buffer->pages, ACCESS_READ);
 }
 
-// Under share, what the escaped buffers after `older` point to escapes too. At most `most` of them are searched. Each
-// is closed only after that, if some kernel is locking the escaped buffers.
-static void spread_escape(const struct list *older, size_t most)
+static void escape_targets(const struct buffer_record *buffer)
 {
-    for (struct list *link = older->next; policy.shares && link != &guard.escaped && most--; link = link->next) {
+    search_buffer(buffer, (struct search){buffer->range.start, buffer->range.end, SMALL_ALLOCATION, escape_at, 0});
+}
+
+// Under share, what the escaped buffers after `older` point to escapes too. Each is closed only after that, if some
+// kernel is locking the escaped buffers.
+static void spread_escape(const struct list *older)
+{
+    for (struct list *link = older->next; policy.shares && link != &guard.escaped; link = link->next) {
         struct buffer_record *buffer = OWNER(link, struct buffer_record, escaped);
         if (can_read_freely(buffer))
-            search_buffer(buffer,
-                          (struct search){buffer->range.start, buffer->range.end, SMALL_ALLOCATION, escape_at, 0});
+            escape_targets(buffer);
         buffer_place(buffer);
     }
 }
@@ -139,7 +139,7 @@ static struct extent lock_and_escape_at(uintptr_t pointer)
     guard_lock();
     const struct list *older = guard.escaped.previous;
     struct extent bytes = escape_at(pointer);
-    spread_escape(older, SIZE_MAX);
+    spread_escape(older);
     guard_unlock();
     return bytes;
 }
@@ -155,29 +155,34 @@ void guard_note_upload(uintptr_t start, size_t size)
     struct buffer_record *source = buffer_at(start);
     struct extent pages = {page_floor(start), page_ceiling(start + size)};
     // The driver's managed memory is not read now, so whatever it points to is found when a wait is stuck.
-    if (source && source->kind->closed == CLOSED_AS_MANAGED)
-        escape(size <= SMALL_UPLOAD ? source : NULL);
-    else if (source && !pages_closed_for(&guard.gate, pages, ACCESS_READ))
+    bool managed = source && source->kind->closed == CLOSED_AS_MANAGED;
+    if (managed && size >= sizeof start && size <= SMALL_UPLOAD)
+        pointers_note_given(source);
+    else if (source && !managed && !pages_closed_for(&guard.gate, pages, ACCESS_READ))
         search_buffer(source,
                       (struct search){start, smaller(start + size, source->range.end), SMALL_UPLOAD, escape_at, 0});
-    spread_escape(older, SIZE_MAX);
+    spread_escape(older);
     guard_unlock();
 }
 
-// The host may have stored pointers in them since they escaped. Only the oldest few are searched again.
-void follow_escaped(void)
+// The host may have stored pointers in them since they escaped, unless they have been closed all along.
+bool follow_escaped(const struct stream *stream)
 {
+    bool stays_open = false;
     const struct list *older = guard.escaped.previous;
-    spread_escape(&guard.escaped, MOST_REACHED);
-    spread_escape(older, SIZE_MAX);
-}
-
-void guard_note_unreadable(uintptr_t start, size_t size)
-{
-    guard_lock();
-    unreadable_start = smaller(unreadable_start, start);
-    unreadable_end = larger(unreadable_end, start + size);
-    guard_unlock();
+    for (const struct list *link = &guard.escaped; link != older;) {
+        link = link->next;
+        const struct buffer_record *buffer = OWNER(link, struct buffer_record, escaped);
+        const struct ranges *common = buffer_common_claims(&guard.model, &buffer->model);
+        bool closes = buffer_gated(buffer) && !buffer->kind->pinned;
+        if ((closes && common && common->root) || !buffer_usable_from(&buffer->model, stream) ||
+            !can_read_freely(buffer))
+            continue;
+        escape_targets(buffer);
+        stays_open |= !closes;
+    }
+    spread_escape(older);
+    return stays_open;
 }
 
 void pointers_note_given(struct buffer_record *buffer)
@@ -353,7 +358,7 @@ void pointers_add(struct buffer_record *buffer)
     highest = (uint32_t)larger(highest, buffer->range.end >> 32);
     list_init(&buffer->escaped);
     // umguard does not see which kernels use these.
-    if (buffer->kind->variable || !kind_filtered(buffer->kind))
+    if (buffer->kind->variable)
         escape(buffer);
 }
 

@@ -22,21 +22,19 @@ extern struct reach {
 // The host memory is the source of a copy to the device.
 void guard_note_upload(uintptr_t start, size_t size);
 
-// Reading this host memory is slow, or has side effects, so it is never searched.
-void guard_note_unreadable(uintptr_t start, size_t size);
-
 // For mode=share, before work closes the buffer: reads its pointers while that is possible, and adds it to `reach`.
 void reach_add(struct buffer_record *buffer);
 
 // Adds what those buffers point to.
 void reach_follow(void);
 
-// For mode=share, before a kernel closes the buffers that have escaped: what they point to escapes too.
-void follow_escaped(void);
+// For mode=share, before a kernel closes the buffers that have escaped: what they point to escapes too. True if
+// some of them will stay open.
+bool follow_escaped(const struct stream *stream);
 
 void reach_clear(void);
 
-// A kernel is given this pinned buffer, and makes no claim on it. So it is searched along with the escaped ones.
+// Kernels may have read the pointers in this buffer, and no claim says so. It is searched along with the escaped ones.
 void pointers_note_given(struct buffer_record *buffer);
 
 // Whether any pinned memory has escaped, so that every kernel may set a flag for the host.

@@ -118,9 +118,9 @@ extern struct guard {
     struct map streams, events; // by id, and by handle
     struct list callbacks;
     unsigned running_callbacks;
-    pid_t callback_thread; // of the latest to start
-    atomic_uint racy_callbacks; // may be read without the lock
-    uint64_t capture_start;     // just past the clock when the stream captures under way began; 0 with none
+    _Atomic pid_t callback_thread; // of the latest to start, until its function returns; cleared without the lock
+    atomic_uint racy_callbacks;    // may be read without the lock
+    uint64_t capture_start;        // just past the clock when the stream captures under way began; 0 with none
 
     struct ranges buffers;
     struct group global, host;  // the pages of the buffers that are attached so

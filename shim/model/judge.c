@@ -196,6 +196,12 @@ struct owner buffer_latest_owner(const struct buffer *buffer)
     return stream_gone(&owner) ? (struct owner){buffer->origin, NULL} : owner;
 }
 
+bool buffer_usable_from(const struct buffer *buffer, const struct stream *stream)
+{
+    struct owner owner = buffer_latest_owner(buffer);
+    return locked_by(&owner, stream);
+}
+
 const struct ranges *buffer_common_claims(const struct model *model, const struct buffer *buffer)
 {
     if (buffer->rule != RULE_GIVEN || buffer_latest_owner(buffer).attachment != ATTACH_GLOBAL)

@@ -64,6 +64,9 @@ struct judgement judge_attachment(struct model *model, struct buffer *buffer);
 // The attachment that work submitted now will meet.
 struct owner buffer_latest_owner(const struct buffer *buffer);
 
+// A limited device lets a kernel use only Global memory, and what is attached to its own stream.
+bool buffer_usable_from(const struct buffer *buffer, const struct stream *stream);
+
 // The claims that lock it besides its own, or NULL.
 const struct ranges *buffer_common_claims(const struct model *model, const struct buffer *buffer);
 

@@ -63,10 +63,12 @@ static bool on_running_callback(const struct standing *standing)
     return guard.running_callbacks && model_would_hold(&guard.model, stream);
 }
 
+// A callback that returns meanwhile blocks on the guard's lock, which does not count.
 static bool on_blocked_callback(const struct standing *standing, uint64_t patience)
 {
-    return standing->stalled > patience && guard.running_callbacks && on_running_callback(standing) &&
-           system_thread_blocked(guard.callback_thread);
+    pid_t thread = guard.callback_thread;
+    return standing->stalled > patience && thread && on_running_callback(standing) && system_thread_blocked(thread) &&
+           thread == guard.callback_thread;
 }
 
 // The table's last column: whether a touch may go ahead of this work, if no work can use its buffer. umguard may have
@@ -74,8 +76,9 @@ static bool on_blocked_callback(const struct standing *standing, uint64_t patien
 static bool stuck_if_unused(const struct obstacle *obstacle, const struct standing *standing)
 {
     bool again = map_get(&stuck_before, key_of(obstacle, standing, false));
-    uint64_t patience =
-        on_running_callback(standing) ? (again ? INSTANT : LONG_MOMENT) : again ? MOMENT : policy.wait_limit;
+    uint64_t patience = on_running_callback(standing) ? (again ? INSTANT : LONG_MOMENT)
+                        : again                       ? MOMENT
+                                                      : policy.wait_limit;
     return standing->stalled > smaller(patience, policy.wait_limit) || on_blocked_callback(standing, MOMENT);
 }
 
@@ -86,7 +89,7 @@ static bool stuck_if_used(const struct obstacle *obstacle, const struct standing
         return false;
     uint64_t launches = standing->step && standing->stalled > policy.wait_limit ? step_length(standing->step) : 1;
     return standing->stalled / larger(launches, 1) > policy.wait_limit ||
-           (map_get(&stuck_before, key_of(obstacle, standing, true)) && on_blocked_callback(standing, INSTANT));
+           (map_get(&stuck_before, key_of(obstacle, standing, true)) && on_blocked_callback(standing, MOMENT));
 }
 
 // Under any other rule than a limited device's, all the work that locks a buffer may use it.

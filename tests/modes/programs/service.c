@@ -351,6 +351,10 @@ static void polls_the_host_behind_much_work(void)
 {
     gpu_start();
     word *flag = make_flag(), *answer = make_answer(), *words = gpu_managed(4096);
+    // A kernel's first launch is always told apart.
+    *flag = 1;
+    gpu_await(NULL, flag, answer, 2000);
+    gpu_sync();
     *flag = *answer = 0;
     for (int i = 0; i < 300; i++) {
         gpu_add(NULL, words, i ? 0 : SLOW_US);

@@ -184,6 +184,9 @@ static void legacy_launch_during_launch(void)
 {
     start();
     CUDA(cuStreamCreate(&stream, CU_STREAM_DEFAULT));
+    // A kernel's first launch has a marker behind it, which would come after the legacy stream's work.
+    gpu_add(stream, managed, 0);
+    gpu_sync();
     pthread_t other = thread_start(launch_slowly_and_sync, NULL);
     await(&held);
     gpu_add(NULL, managed, 0);
