@@ -3,10 +3,10 @@ if not cuda_headers.found()
 endif
 
 programs = []
-foreach name : ['waiting', 'callbacks', 'progress', 'arguments']
+foreach name : ['waiting', 'progress', 'arguments']
   programs += executable(name, 'programs' / name + '.c', dependencies: gpu)
 endforeach
-foreach name : ['share', 'service', 'portable', 'pointers']
+foreach name : ['share', 'service', 'portable', 'pointers', 'callbacks']
   programs += executable(name, 'programs' / name + '.c', kwargs: exact_calls)
 endforeach
 

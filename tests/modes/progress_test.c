@@ -36,23 +36,23 @@ WAITED_FOR(queue_that_cannot_use_it, sync, "done 1\n")
 enum passing { NEVER, ON_A_FULL_DEVICE, ALWAYS };
 
 // The kernel sees the flag only if the touch goes ahead. Where it must not, the kernel soon gives up.
-static void expect_stuck(const char *name, const char *mode, enum passing passing, bool told)
+static void expect_stuck(const char *name, const char *mode, enum passing passing, bool told, const char *options)
 {
     const struct trial anywhere = {.where = EVERYWHERE};
     EACH_SETUP(setup, &anywhere) {
         bool passes = passing == ALWAYS || (passing == ON_A_FULL_DEVICE && !setup->limited);
         const struct trial trial = {.argv = PROGRAM("progress", name, passes ? "20000" : "2500"),
-                                    .options = "wait_limit=0.5"};
+                                    .options = format("wait_limit=0.5 %s", options)};
         struct run run = expect_output_in(&trial, setup, mode, format("seen %d\ncounter 1\n", passes));
         EXPECT(run, !told || contains(run.err, "(wait_limit) for await_flag"));
         EXPECT(run, passes || contains(run.err, "still waiting"));
     }
 }
 
-#define STUCK(name, mode, passing, told)           \
-    Test(progress, name##_in_##mode##_mode)        \
-    {                                              \
-        expect_stuck(#name, #mode, passing, told); \
+#define STUCK(name, mode, passing, told)               \
+    Test(progress, name##_in_##mode##_mode)            \
+    {                                                  \
+        expect_stuck(#name, #mode, passing, told, ""); \
     }
 
 STUCK(stuck_kernel_cannot_use_it, report, ON_A_FULL_DEVICE, false)
@@ -63,6 +63,14 @@ STUCK(stuck_kernel_is_given_it, sync, NEVER, true)
 STUCK(stuck_kernel_is_given_it, share, ALWAYS, true)
 STUCK(stuck_kernel_has_a_pointer_to_it, sync, NEVER, true)
 STUCK(stuck_kernel_has_a_pointer_to_it, share, ALWAYS, true)
+STUCK(stuck_kernel_has_a_pinned_pointer_to_it, sync, NEVER, true)
+STUCK(stuck_kernel_under_a_fast_timer, sync, ON_A_FULL_DEVICE, false)
+STUCK(stuck_kernel_ends_a_long_run, share, ALWAYS, true)
+
+Test(progress, stuck_kernel_has_a_pointer_to_it_in_watched_pinned_memory)
+{
+    expect_stuck("stuck_kernel_has_a_pinned_pointer_to_it", "sync", NEVER, true, "watch=all");
+}
 
 static void expect_other_stream_waited_for(const char *name, const char *mode)
 {

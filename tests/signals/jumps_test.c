@@ -40,6 +40,11 @@ Test(jumps, out_of_memcpy_beside_a_download)
     expect_cured(CASE_OF(out_of_memcpy_beside_a_download, , .options = "watch=pinned", .where = ON_SIMULATOR));
 }
 
+Test(jumps, out_of_many_reads)
+{
+    expect_still_guarded(CASE_OF(out_of_many_reads, , .where = ON_SIMULATOR));
+}
+
 Test(jumps, exit_during_a_sync)
 {
     const struct trial *trial = CASE_OF(exit_during_a_sync, begins, .where = ON_SIMULATOR);

@@ -30,8 +30,10 @@ TEST_ORDER(touch_during_launch, begins, ON_SIMULATED_FULL_DEVICE, expect_cured)
 TEST_ORDER(touch_during_launch, ends, ON_SIMULATOR, expect_cured)
 TEST_ORDER(touch_during_launch_after_rounds, begins, ON_SIMULATED_FULL_DEVICE, expect_cured)
 TEST_ORDER(touch_during_launch_after_rounds, ends, ON_SIMULATOR, expect_cured)
+TEST_ORDER(touch_during_first_launch, begins, ON_SIMULATED_FULL_DEVICE, expect_cured)
 
 TEST_ORDER(legacy_launch_during_launch, blocking, ON_SIMULATOR, expect_cured)
+TEST_ORDER(legacy_launches_between_streams, blocking, ON_SIMULATOR, expect_correct)
 
 // There the handler's touch is fatal.
 TEST_ORDER(handler_touches_during_launch, idle, ON_SIMULATED_FULL_DEVICE, expect_no_stale_value)
@@ -41,3 +43,4 @@ TEST_ORDER(destroy_during_poll, invalid, ON_SIMULATOR, expect_cured)
 TEST_ORDER(destroy_during_poll, reused, ON_SIMULATOR, expect_cured)
 TEST_ORDER(capture_during_poll, same, ON_SIMULATOR, expect_cured)
 TEST_ORDER(capture_during_poll, legacy, ON_SIMULATOR, expect_cured)
+TEST_ORDER(capture_during_last_launch, per_thread, ON_SIMULATOR, expect_cured)

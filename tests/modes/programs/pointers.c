@@ -4,8 +4,15 @@
 
 #include "tests/support/programs/gpu.h"
 
-// umguard looks for pointers in so many bytes, and goes on while it finds some.
-enum { WINDOW = 16 << 10, LONG_TABLE = 4 * WINDOW / sizeof(void *) };
+// umguard searches all of a small allocation or upload. In a larger one it searches the first window, and one more
+// after each that has a pointer. These count entries of a table.
+enum {
+    SMALL_ALLOCATION = (16 << 10) / sizeof(void *),
+    SMALL_UPLOAD = (4 << 10) / sizeof(void *),
+    FIRST_WINDOW = (1 << 10) / sizeof(void *),
+    WINDOW = (16 << 10) / sizeof(void *),
+    LONG_TABLE = 4 * WINDOW,
+};
 
 static CUstream stream;
 static word *result;
@@ -104,13 +111,29 @@ static void to_the_middle_of_an_allocation(void)
     read_early(middle);
 }
 
-static void at_the_end_of_the_window(void)
+static void at_the_end_of_a_small_allocation(void)
 {
-    enum { LAST = WINDOW / sizeof(void *) - 1 };
     start();
-    void **table = zeroed(1 << 20);
-    table[LAST] = (void *)result;
-    follow(table, LAST, 1);
+    follow(table_ending_in(SMALL_ALLOCATION, result), SMALL_ALLOCATION - 1, 1);
+    read_early(result);
+}
+
+static void at_the_end_of_the_first_window(void)
+{
+    start();
+    void **table = zeroed(LONG_TABLE * sizeof *table);
+    table[FIRST_WINDOW - 1] = (void *)result;
+    follow(table, FIRST_WINDOW - 1, 1);
+    read_early(result);
+}
+
+static void at_the_end_of_the_second_window(void)
+{
+    start();
+    void **table = zeroed(LONG_TABLE * sizeof *table);
+    table[0] = zeroed(16);
+    table[FIRST_WINDOW + WINDOW - 1] = (void *)result;
+    follow(table, FIRST_WINDOW + WINDOW - 1, 1);
     read_early(result);
 }
 
@@ -147,6 +170,21 @@ static void set_after_a_graph_is_made(void)
     read_early(result);
 }
 
+// ---- In pinned memory ----
+
+// Each slot of the table is filled just before its launch, and only the last one points to the result.
+static void in_the_last_of_many_slots(void)
+{
+    enum { SLOTS = 9 };
+    start();
+    void **table = gpu_pinned(SLOTS * sizeof *table), *other = (void *)gpu_device(sizeof(word));
+    for (size_t slot = 0; slot < SLOTS; slot++) {
+        table[slot] = slot == SLOTS - 1 ? (void *)result : other;
+        follow(table, slot, 1);
+    }
+    read_early(result);
+}
+
 // ---- In device memory ----
 
 static void uploaded(void)
@@ -171,6 +209,34 @@ static void uploaded_from_managed_memory(void)
 {
     start();
     follow(upload(table_ending_in(1, result), sizeof result), 0, 1);
+    read_early(result);
+}
+
+static void uploaded_at_the_end_of_a_small_table(void)
+{
+    static void *table[SMALL_UPLOAD];
+    start();
+    table[SMALL_UPLOAD - 1] = (void *)result;
+    follow(upload(table, sizeof table), SMALL_UPLOAD - 1, 1);
+    read_early(result);
+}
+
+static void uploaded_at_the_end_of_the_first_window(void)
+{
+    static void *table[LONG_TABLE];
+    start();
+    table[FIRST_WINDOW - 1] = (void *)result;
+    follow(upload(table, sizeof table), FIRST_WINDOW - 1, 1);
+    read_early(result);
+}
+
+static void uploaded_at_the_end_of_the_second_window(void)
+{
+    static void *table[LONG_TABLE];
+    start();
+    table[0] = zeroed(16);
+    table[FIRST_WINDOW + WINDOW - 1] = (void *)result;
+    follow(upload(table, sizeof table), FIRST_WINDOW + WINDOW - 1, 1);
     read_early(result);
 }
 
@@ -202,25 +268,59 @@ static void uploaded_and_leading_on(void)
     read_early(result);
 }
 
+static void uploaded_and_attached_to_the_kernels_stream(void)
+{
+    start();
+    gpu_attach(result, stream);
+    follow(upload(&result, sizeof result), 0, 1);
+    read_early(result);
+}
+
+// The attach is not ordered against the kernel, which was launched while it could use the memory.
+static void follow_upload_and_attach_elsewhere(void)
+{
+    CUstream other = gpu_stream();
+    follow(upload(&result, sizeof result), 0, 1);
+    gpu_missing_sync();
+    gpu_attach(result, other);
+    read_early(result);
+}
+
+static void uploaded_and_attached_after_the_launch(void)
+{
+    start();
+    follow_upload_and_attach_elsewhere();
+}
+
+static void uploaded_and_moved_to_another_stream_after_the_launch(void)
+{
+    start();
+    gpu_attach(result, stream);
+    follow_upload_and_attach_elsewhere();
+}
+
 // ---- What a touch does not wait for ----
+
+static void write_during_kernel_on(void *given)
+{
+    gpu_hold(stream, given);
+    *result = 1;
+    gpu_release();
+}
 
 static void none_leads_to_it(void)
 {
     start();
     word *other = zeroed(16);
     upload(&other, sizeof other);
-    gpu_hold(stream, (word *)table_ending_in(2, other));
-    *result = 1;
-    gpu_release();
+    write_during_kernel_on(table_ending_in(2, other));
 }
 
 static void in_memory_that_no_kernel_is_given(void)
 {
     start();
     table_ending_in(1, result);
-    gpu_hold(stream, zeroed(16));
-    *result = 1;
-    gpu_release();
+    write_during_kernel_on(zeroed(16));
 }
 
 static void uploaded_after_the_launch(void)
@@ -235,6 +335,50 @@ static void uploaded_after_the_launch(void)
     gpu_release();
 }
 
+// A limited device would not let the kernel use the memory in the next three cases.
+static void uploaded_but_attached_to_the_host(void)
+{
+    start();
+    result = gpu_managed_for_host(16);
+    upload(&result, sizeof result);
+    write_during_kernel_on(NULL);
+}
+
+static void uploaded_but_attached_to_another_stream(void)
+{
+    start();
+    gpu_attach(result, gpu_stream());
+    upload(&result, sizeof result);
+    write_during_kernel_on(NULL);
+}
+
+static void in_a_structure_but_attached_to_another_stream(void)
+{
+    start();
+    gpu_attach(result, gpu_stream());
+    word **structure = gpu_pinned(2 * sizeof *structure);
+    structure[1] = result;
+    write_during_kernel_on(structure);
+}
+
+// The search ends at a window with no pointer, so that it costs little in a large array of numbers.
+static void past_the_first_window(void)
+{
+    start();
+    void **table = zeroed((SMALL_ALLOCATION + 1) * sizeof *table);
+    table[FIRST_WINDOW] = (void *)result;
+    write_during_kernel_on(table);
+}
+
+static void uploaded_past_the_first_window(void)
+{
+    static void *table[SMALL_UPLOAD + 1];
+    start();
+    table[FIRST_WINDOW] = (void *)result;
+    upload(table, sizeof table);
+    write_during_kernel_on(NULL);
+}
+
 int main(int argc, char **argv)
 {
     static const struct program_case cases[] = {
@@ -242,19 +386,33 @@ int main(int argc, char **argv)
         CASE(in_a_chain),
         CASE(in_a_cycle),
         CASE(to_the_middle_of_an_allocation),
-        CASE(at_the_end_of_the_window),
+        CASE(at_the_end_of_a_small_allocation),
+        CASE(at_the_end_of_the_first_window),
+        CASE(at_the_end_of_the_second_window),
         CASE(in_a_long_table),
         CASE(changed_between_launches),
         CASE(set_after_a_graph_is_made),
+        CASE(in_the_last_of_many_slots),
         CASE(uploaded),
         CASE(uploaded_in_the_stream),
         CASE(uploaded_from_managed_memory),
+        CASE(uploaded_at_the_end_of_a_small_table),
+        CASE(uploaded_at_the_end_of_the_first_window),
+        CASE(uploaded_at_the_end_of_the_second_window),
         CASE(uploaded_in_a_long_table),
         CASE(uploaded_long_ago),
         CASE(uploaded_and_leading_on),
+        CASE(uploaded_and_attached_to_the_kernels_stream),
+        CASE(uploaded_and_attached_after_the_launch),
+        CASE(uploaded_and_moved_to_another_stream_after_the_launch),
         CASE(none_leads_to_it),
         CASE(in_memory_that_no_kernel_is_given),
         CASE(uploaded_after_the_launch),
+        CASE(uploaded_but_attached_to_the_host),
+        CASE(uploaded_but_attached_to_another_stream),
+        CASE(in_a_structure_but_attached_to_another_stream),
+        CASE(past_the_first_window),
+        CASE(uploaded_past_the_first_window),
     };
     return program_run(cases, COUNT(cases), argc, argv);
 }

@@ -60,15 +60,28 @@ static void say_whether_seen(const word *seen)
 }
 
 // Correct on a full device. The second kernel shows that the memory is guarded again.
-static void stuck_kernel_cannot_use_it(void)
+static void touch_what_stuck_kernel_cannot_use(void)
 {
-    start();
     word *flag = gpu_pinned_word(), *seen = gpu_pinned_word();
     await_flag(gpu_stream(), flag, seen);
     counters[1] = 1;
     *flag = 1;
     say_whether_seen(seen);
     gpu_touch_early(counters);
+}
+
+static void stuck_kernel_cannot_use_it(void)
+{
+    start();
+    touch_what_stuck_kernel_cannot_use();
+}
+
+// The wait lets each signal in, and must not begin anew after it.
+static void stuck_kernel_under_a_fast_timer(void)
+{
+    start();
+    fast_timer_start();
+    touch_what_stuck_kernel_cannot_use();
 }
 
 static void touch_beside_stuck_kernel(bool stuck_first)
@@ -115,12 +128,24 @@ static void stuck_kernel_is_given_it(void)
     gpu_touch_early(counters);
 }
 
-// The kernel is given a structure that points to the memory.
-static void stuck_kernel_has_a_pointer_to_it(void)
+// The launches come too fast for markers between them. If each got wait_limit, the last kernel would give up first.
+static void stuck_kernel_ends_a_long_run(void)
 {
     start();
+    word *seen = gpu_pinned_word(), *others[] = {gpu_managed(4), gpu_managed(4)};
+    CUstream stream = gpu_stream();
+    for (size_t i = 0; i < 350; i++)
+        gpu_add(stream, others[i % COUNT(others)], 0);
+    await_flag(stream, counters + 1, seen);
+    counters[1] = 1;
+    say_whether_seen(seen);
+    gpu_touch_early(counters);
+}
+
+// The kernel is given a structure that points to the memory.
+static void touch_what_structure_points_to(word **structure)
+{
     word *flag = gpu_pinned_word();
-    word **structure = (word **)gpu_managed(2 * sizeof *structure);
     structure[1] = counters;
     await_flag(gpu_stream(), flag, (word *)structure);
     counters[1] = 1;
@@ -129,12 +154,32 @@ static void stuck_kernel_has_a_pointer_to_it(void)
     gpu_touch_early(counters);
 }
 
+static void stuck_kernel_has_a_pointer_to_it(void)
+{
+    start();
+    touch_what_structure_points_to((word **)gpu_managed(2 * sizeof(word *)));
+}
+
+static void stuck_kernel_has_a_pinned_pointer_to_it(void)
+{
+    start();
+    touch_what_structure_points_to(gpu_pinned(2 * sizeof(word *)));
+}
+
 int main(int argc, char **argv)
 {
     static const struct program_case cases[] = {
-        CASE(queue_of_like_kernels),      CASE(queue_of_differing_kernels),       CASE(queue_that_cannot_use_it),
-        CASE(stuck_kernel_cannot_use_it), CASE(queue_after_a_stuck_kernel),       CASE(queue_before_a_stuck_kernel),
-        CASE(stuck_kernel_is_given_it),   CASE(stuck_kernel_has_a_pointer_to_it),
+        CASE(queue_of_like_kernels),
+        CASE(queue_of_differing_kernels),
+        CASE(queue_that_cannot_use_it),
+        CASE(stuck_kernel_cannot_use_it),
+        CASE(queue_after_a_stuck_kernel),
+        CASE(queue_before_a_stuck_kernel),
+        CASE(stuck_kernel_is_given_it),
+        CASE(stuck_kernel_has_a_pointer_to_it),
+        CASE(stuck_kernel_has_a_pinned_pointer_to_it),
+        CASE(stuck_kernel_under_a_fast_timer),
+        CASE(stuck_kernel_ends_a_long_run),
     };
     return program_run(cases, COUNT(cases), argc, argv);
 }

@@ -1,11 +1,13 @@
 // Handlers that interrupt a call at a known point, and then jump out of it, exit, or touch managed memory. The schedule
 // must be `lazy`: a kernel then runs only if something waits for it, so a touch that is not cured reads an old value.
+#include <fcntl.h>
 #include <malloc.h>
 #include <setjmp.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "tests/support/programs/gpu.h"
@@ -219,6 +221,36 @@ static void out_of_memcpy_beside_a_download(void)
     say("downloaded %x", page[1]);
 }
 
+// ---- Jumps out of a system call's hook ----
+
+static void read_until_jump(int file)
+{
+    if (sigsetjmp(landing, 1))
+        return;
+    REQUIRE(setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 300}, NULL) == 0);
+    for (;;)
+        (void)!read(file, (void *)counter, sizeof *counter);
+}
+
+// The hook has no pause points, so chance picks the instructions. The driver's threads start with the signal blocked.
+static void out_of_many_reads(void)
+{
+    sigset_t alarm_only;
+    sigemptyset(&alarm_only);
+    sigaddset(&alarm_only, SIGALRM);
+    pthread_sigmask(SIG_BLOCK, &alarm_only, NULL);
+    start();
+    int zeros = open("/dev/zero", O_RDONLY);
+    REQUIRE(zeros >= 0);
+    signal(SIGALRM, jump);
+    pthread_sigmask(SIG_UNBLOCK, &alarm_only, NULL);
+    for (int i = 0; i < 200; i++)
+        read_until_jump(zeros);
+    REQUIRE(read(zeros, (void *)counter, sizeof *counter) == sizeof *counter);
+    launch();
+    go_on();
+}
+
 // ---- An exit ----
 
 static pthread_t toucher;
@@ -328,6 +360,7 @@ int main(int argc, char **argv)
         CASE(out_of_a_large_free),
         CASE(out_of_memcpy_to_managed_memory),
         CASE(out_of_memcpy_beside_a_download),
+        CASE(out_of_many_reads),
         CASE(exit_during_a_sync),
         CASE(touch_inside_malloc),
     };

@@ -79,6 +79,23 @@ void sleep_ms(unsigned milliseconds)
         continue;
 }
 
+static void tick(int number)
+{
+    (void)number;
+}
+
+// An older glibc has the timers in another library, and no public name for the thread's field.
+void fast_timer_start(void)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGALRM};
+    event._sigev_un._tid = (pid_t)syscall(SYS_gettid);
+    const struct timespec period = {.tv_nsec = 1000000};
+    int timer;
+    REQUIRE(signal(SIGALRM, tick) != SIG_ERR);
+    REQUIRE(syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) == 0);
+    REQUIRE(syscall(SYS_timer_settime, timer, 0, &(struct itimerspec){period, period}, NULL) == 0);
+}
+
 pthread_t thread_start(void *(*run)(void *), void *argument)
 {
     pthread_t thread;

@@ -44,6 +44,9 @@ void sleep_ms(unsigned milliseconds);
 pthread_t thread_start(void *(*run)(void *), void *argument);
 void thread_join(pthread_t thread);
 
+// From now on the calling thread, and no other, handles SIGALRM every millisecond.
+void fast_timer_start(void);
+
 // write(), past every hook, as inline assembly makes it. A failure gives minus the error.
 long unhooked_write(int file, const volatile void *bytes, size_t size);
 

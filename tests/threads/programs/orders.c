@@ -162,6 +162,17 @@ static void touch_during_launch_after_rounds(void)
     touch_during_launch_after(ROUNDS);
 }
 
+// The stream has no earlier work to date the wait by. The program asks about its device, so a wait that seemed to have
+// reached wait_limit would go ahead.
+static void touch_during_first_launch(void)
+{
+    gpu_start();
+    int concurrent;
+    REQUIRE(DRIVER_FUNCTION(cuDeviceGetAttribute)(&concurrent, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, 0) ==
+            CUDA_SUCCESS);
+    touch_during_launch_after(0);
+}
+
 static void hold_until_acted(enum umguard_sim_point point)
 {
     if (point == UMGUARD_SIM_LAUNCH_ENDS) {
@@ -191,6 +202,25 @@ static void legacy_launch_during_launch(void)
     thread_join(other);
     gpu_missing_sync();
     print_counter();
+}
+
+// Correct. Each launch is ordered behind all before it, so the sync of the second stream covers the first.
+static void legacy_launches_between_streams(void)
+{
+    start();
+    CUstream streams[2];
+    word *counters[] = {managed, gpu_managed(4)}, *elsewhere = (word *)gpu_device(4);
+    for (size_t i = 0; i < COUNT(streams); i++) {
+        CUDA(cuStreamCreate(&streams[i], CU_STREAM_DEFAULT));
+        gpu_attach(counters[i], streams[i]);
+    }
+    for (volatile size_t i = 0; i < 40; i++) {
+        gpu_add(streams[i % 2], counters[i % 2], 0);
+        gpu_add(NULL, elsewhere, 0);
+    }
+    CUDA(cuStreamSynchronize(streams[1]));
+    print_counter();
+    gpu_sync();
 }
 
 static int points_to_pass;
@@ -293,12 +323,62 @@ static void capture_during_poll(void)
     print_counter();
 }
 
+static atomic_bool launched, touched;
+
+static void hold_launch_until_acted(enum umguard_sim_point point)
+{
+    if (point == UMGUARD_SIM_LAUNCH_BEGINS) {
+        held = true;
+        await(&acted);
+    }
+}
+
+// The thread stays, so that its stream does.
+static void *launch_a_run(void *unused)
+{
+    gpu_join();
+    for (int left = 20; left; left--) {
+        own_pause = left == 1 ? hold_launch_until_acted : NULL;
+        gpu_add(CU_STREAM_PER_THREAD, managed, 0);
+    }
+    if (gpu_with_sync())
+        CUDA(cuStreamSynchronize(CU_STREAM_PER_THREAD));
+    launched = true;
+    await(&touched);
+    return unused;
+}
+
+static void *capture_when_held(void *unused)
+{
+    gpu_join();
+    await(&held);
+    CUDA(cuStreamBeginCapture(CU_STREAM_PER_THREAD, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+    acted = true;
+    await(&touched);
+    CUgraph graph;
+    CUDA(cuStreamEndCapture(CU_STREAM_PER_THREAD, &graph));
+    return unused;
+}
+
+// The capture puts the legacy stream out of use, so a third thread can ask about the last launch only through a marker.
+static void capture_during_last_launch(void)
+{
+    start();
+    pthread_t capturer = thread_start(capture_when_held, NULL), launcher = thread_start(launch_a_run, NULL);
+    await(&launched);
+    print_counter();
+    touched = true;
+    thread_join(launcher);
+    thread_join(capturer);
+}
+
 int main(int argc, char **argv)
 {
     static const struct program_case cases[] = {
         CASE(launch_during_sync),          CASE(touch_during_launch),           CASE(touch_during_launch_after_rounds),
         CASE(legacy_launch_during_launch), CASE(handler_touches_during_launch), CASE(destroy_during_poll),
-        CASE(capture_during_poll),
+        CASE(capture_during_poll),         CASE(touch_during_first_launch),     CASE(legacy_launches_between_streams),
+        CASE(capture_during_last_launch),
     };
     return program_run(cases, COUNT(cases), argc, argv);
 }
