@@ -26,15 +26,21 @@ CURED(wants_the_mutex_while_another_stream_works)
 CURED(wants_the_mutex_under_a_fast_timer)
 CURED(wants_the_mutex_after_a_table_is_uploaded)
 CURED(wants_the_mutex_during_a_blocking_upload)
+CURED(wants_the_mutex_while_pinned_memory_points_to_it)
+CURED(wants_the_mutex_after_it_was_copied)
 CURED(wants_stderr)
 CURED(memory_is_guarded_afterwards)
 CURED(work_behind_is_given_the_memory)
 CURED(work_behind_has_a_managed_pointer)
 CURED(work_behind_has_an_uploaded_pointer)
-CURED(work_behind_has_a_pinned_pointer)
 CURED(work_behind_has_a_pointer_from_managed_memory)
 CURED(work_behind_has_a_pointer_that_a_graph_uploaded)
 CURED(read_falls_inside_the_callback)
+
+Test(callbacks, work_behind_has_a_pinned_pointer)
+{
+    expect_cured_in_every_mode(CASE_OF(work_behind_has_a_pinned_pointer, .options = "watch=all"));
+}
 
 Test(callbacks, site_is_remembered)
 {
@@ -87,4 +93,11 @@ Test(callbacks, launch_is_made_under_the_callbacks_mutex)
     const struct trial *trial = CASE_OF(launch_is_made_under_the_callbacks_mutex, .options = "wait_limit=1");
     EACH_SETUP(setup, trial)
         expect_output(trial, setup, "sync", "counter 1\ncounter 2\n");
+}
+
+Test(callbacks, launch_is_made_under_another_callbacks_mutex)
+{
+    const struct trial *trial = CASE_OF(launch_is_made_under_another_callbacks_mutex, .options = "wait_limit=1000");
+    EACH_SETUP(setup, trial)
+        expect_silent(expect_output(trial, setup, "sync", "counter 1\ncounter 2\n"));
 }

@@ -38,6 +38,8 @@ FOLLOWED(uploaded_at_the_end_of_the_second_window)
 FOLLOWED(uploaded_in_a_long_table)
 FOLLOWED(uploaded_long_ago)
 FOLLOWED(uploaded_and_leading_on)
+FOLLOWED(stored_in_the_last_of_many_uploaded_structures)
+FOLLOWED(uploaded_from_where_write_combined_memory_was)
 FOLLOWED(uploaded_and_attached_to_the_kernels_stream)
 
 // A limited device allows these touches, so only share mode waits.
@@ -49,6 +51,7 @@ FOLLOWED(uploaded_and_attached_to_the_kernels_stream)
             expect_silent(expect_output(trial, setup, "share", "result 1\n")); \
     }
 
+STILL_WAITED_FOR(stored_in_an_attached_structure_while_another_stream_works)
 STILL_WAITED_FOR(uploaded_and_attached_after_the_launch)
 STILL_WAITED_FOR(uploaded_and_moved_to_another_stream_after_the_launch)
 

@@ -63,7 +63,7 @@ STUCK(stuck_kernel_is_given_it, sync, NEVER, true)
 STUCK(stuck_kernel_is_given_it, share, ALWAYS, true)
 STUCK(stuck_kernel_has_a_pointer_to_it, sync, NEVER, true)
 STUCK(stuck_kernel_has_a_pointer_to_it, share, ALWAYS, true)
-STUCK(stuck_kernel_has_a_pinned_pointer_to_it, sync, NEVER, true)
+STUCK(stuck_kernel_has_a_pinned_pointer_to_it, share, ALWAYS, true)
 STUCK(stuck_kernel_under_a_fast_timer, sync, ON_A_FULL_DEVICE, false)
 STUCK(stuck_kernel_ends_a_long_run, share, ALWAYS, true)
 

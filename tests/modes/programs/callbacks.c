@@ -143,6 +143,25 @@ static void wants_the_mutex_after_a_table_is_uploaded(void)
     finish();
 }
 
+static void wants_the_mutex_while_pinned_memory_points_to_it(void)
+{
+    start();
+    *(word **)gpu_pinned(sizeof counter) = counter;
+    queue_callback_between_kernels(take_lock);
+    say("counter %u", read_under_lock());
+    finish();
+}
+
+static void wants_the_mutex_after_it_was_copied(void)
+{
+    start();
+    CUDA(cuMemcpyAsync(gpu_device(64), (CUdeviceptr)counter, 64, stream));
+    gpu_sync();
+    queue_callback_between_kernels(take_lock);
+    say("counter %u", read_under_lock());
+    finish();
+}
+
 static void *upload_and_wait(void *unused)
 {
     static const unsigned zero;
@@ -451,6 +470,23 @@ static void launch_is_made_under_the_callbacks_mutex(void)
     say("counter %u", *counter);
 }
 
+// The hold begins for a callback in another stream, and must end with it.
+static void launch_is_made_under_another_callbacks_mutex(void)
+{
+    work_behind_is_given_the_memory();
+    CUstream other = gpu_stream();
+    pthread_mutex_lock(&lock);
+    callback_began = false;
+    CUDA(cuLaunchHostFunc(stream, dawdle, NULL));
+    while (!callback_began)
+        sleep_ms(1);
+    CUDA(cuLaunchHostFunc(other, take_lock, NULL));
+    gpu_add(other, counter, 0);
+    pthread_mutex_unlock(&lock);
+    finish();
+    say("counter %u", *counter);
+}
+
 int main(int argc, char **argv)
 {
     static const struct program_case cases[] = {
@@ -461,6 +497,8 @@ int main(int argc, char **argv)
         CASE(wants_the_mutex_under_a_fast_timer),
         CASE(wants_the_mutex_after_a_table_is_uploaded),
         CASE(wants_the_mutex_during_a_blocking_upload),
+        CASE(wants_the_mutex_while_pinned_memory_points_to_it),
+        CASE(wants_the_mutex_after_it_was_copied),
         CASE(wants_stderr),
         CASE(memory_is_guarded_afterwards),
         CASE(site_is_remembered),
@@ -476,6 +514,7 @@ int main(int argc, char **argv)
         CASE(read_falls_inside_the_callback),
         CASE(slow_kernel_comes_before_the_callback),
         CASE(launch_is_made_under_the_callbacks_mutex),
+        CASE(launch_is_made_under_another_callbacks_mutex),
     };
     return program_run(cases, COUNT(cases), argc, argv);
 }

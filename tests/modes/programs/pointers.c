@@ -299,6 +299,45 @@ static void uploaded_and_moved_to_another_stream_after_the_launch(void)
     follow_upload_and_attach_elsewhere();
 }
 
+static void stored_in_the_last_of_many_uploaded_structures(void)
+{
+    start();
+    void **structures[100];
+    for (size_t i = 0; i < COUNT(structures); i++)
+        structures[i] = table_ending_in(1, NULL);
+    void **table = upload(structures, sizeof structures);
+    *structures[COUNT(structures) - 1] = (void *)result;
+    follow(table + COUNT(structures) - 1, 0, 2);
+    read_early(result);
+}
+
+static void stored_in_an_attached_structure_while_another_stream_works(void)
+{
+    start();
+    void **structure = table_ending_in(1, NULL);
+    MUST(cuStreamAttachMemAsync(stream, (CUdeviceptr)structure, 0, CU_MEM_ATTACH_SINGLE));
+    MUST(cuStreamAttachMemAsync(stream, (CUdeviceptr)result, 0, CU_MEM_ATTACH_SINGLE));
+    void *table = upload(&structure, sizeof structure);
+    gpu_add(gpu_stream(), (word *)gpu_device(sizeof(word)), 0);
+    *structure = (void *)result;
+    follow(table, 0, 2);
+    read_early(result);
+}
+
+// It also lies between two such allocations.
+static void uploaded_from_where_write_combined_memory_was(void)
+{
+    start();
+    void *combined[3];
+    for (size_t i = 0; i < COUNT(combined); i++)
+        MUST(cuMemHostAlloc(&combined[i], sizeof result, CU_MEMHOSTALLOC_WRITECOMBINED));
+    MUST(cuMemFreeHost(combined[1]));
+    word **staging = gpu_pinned(sizeof *staging);
+    *staging = result;
+    follow(upload(staging, sizeof *staging), 0, 1);
+    read_early(result);
+}
+
 // ---- What a touch does not wait for ----
 
 static void write_during_kernel_on(void *given)
@@ -402,6 +441,9 @@ int main(int argc, char **argv)
         CASE(uploaded_in_a_long_table),
         CASE(uploaded_long_ago),
         CASE(uploaded_and_leading_on),
+        CASE(stored_in_the_last_of_many_uploaded_structures),
+        CASE(stored_in_an_attached_structure_while_another_stream_works),
+        CASE(uploaded_from_where_write_combined_memory_was),
         CASE(uploaded_and_attached_to_the_kernels_stream),
         CASE(uploaded_and_attached_after_the_launch),
         CASE(uploaded_and_moved_to_another_stream_after_the_launch),
