@@ -132,9 +132,10 @@ static bool examine(struct attempt *attempt)
     bool in_host_node = finding->touch.place == PLACE_GRAPH_HOST_NODE;
     // A graph's own edges order its host nodes against its copies and kernels.
     attempt->in_order = in_host_node && judgement.claim && judgement.claim->work.kind == WORK_GRAPH;
-    attempt->obstacle.may_be_correct = buffer && buffer->kind->pinned
-                                           ? judgement.verdict == VERDICT_UNSPECIFIED && cannot_ask_about(&judgement)
-                                           : guard_status.counts_on_full_device;
+    attempt->obstacle.may_be_correct =
+        buffer && buffer->kind->pinned
+            ? judgement.claim && judgement.verdict == VERDICT_UNSPECIFIED && cannot_ask_about(&judgement)
+            : guard_status.counts_on_full_device;
     if (needs_cure) {
         describe_touch(finding, buffer, &judgement);
         if (policy.reports || !attempt->can_open)
