@@ -41,6 +41,7 @@ class Row(NamedTuple):
     host_side: bool = False
     difference: bool = False
     slow: bool = False  # gets few rounds
+    callbacks: bool = False  # a process pays for retags once it has had one, so these rows get processes of their own
 
 
 SIZES = {"4 KiB": 4 << 10, "4 MiB": 4 << 20, "64 MiB": 64 << 20, "512 MiB": 512 << 20}
@@ -60,9 +61,9 @@ ROWS = [
     Row("conjugate gradient", "conjugate_gradient 1048576", slow=True),
     Row("multigrid", "multigrid 500", slow=True),
     Row("pipeline frame, attached buffers", "pipeline 16", slow=True),
-    Row("camera frame", "camera 0", (BARE, "camera 1", BY_HAND), True, slow=True),
+    Row("camera frame", "camera 0", (BARE, "camera 1", BY_HAND), True, slow=True, callbacks=True),
     Row("camera latency, 99th percentile", "camera_latency 0", (BARE, "camera_latency 1", BY_HAND), True,
-        only=(SHARE,), slow=True),
+        only=(SHARE,), slow=True, callbacks=True),
     *(Row(f"upload, sync; {name}", "upload 0", ballast=f"carry_staging {SIZES[name]}", only=WATCHING)
       for name in ("4 KiB", "4 MiB", "64 MiB")),
     Row("sweep of 128 MiB", "sweep_managed 0", (BARE, "sweep_device 0", "bare, on device memory"), slow=True),
@@ -324,12 +325,14 @@ def main() -> None:
     setups = list(configurations(machine["gate"], program, prefix, arguments.gpu))
 
     samples: Samples = collections.defaultdict(lambda: collections.defaultdict(list))
-    for _ in range(arguments.generations if rows or wanted("growth") else 0):
-        processes = [Process(*setup) for setup in setups]
+    for callbacks in arguments.generations * (False, True):
+        group = [row for row in rows if row.callbacks == callbacks]
+        growth = wanted("growth") and not callbacks
+        processes = [Process(*setup) for setup in setups if group or growth]
         run_on_all(processes, "resident 0")
-        if wanted("growth"):
+        if growth:
             measure_growth(processes, samples)
-        measure_rows(rows, processes, arguments.rounds, samples)
+        measure_rows(group, processes, arguments.rounds, samples)
         for process in processes:
             process.end()
 
