@@ -346,7 +346,7 @@ static void polls_the_host(void)
     gpu_touch_early(result);
 }
 
-// More kinds of work than umguard tells apart lie between the host's last sync and the kernel that polls.
+// More kinds of work than umguard tells apart lie on both sides of the kernel that polls.
 static void polls_the_host_behind_much_work(void)
 {
     gpu_start();
@@ -356,11 +356,12 @@ static void polls_the_host_behind_much_work(void)
     gpu_await(NULL, flag, answer, 2000);
     gpu_sync();
     *flag = *answer = 0;
-    for (int i = 0; i < 300; i++) {
+    for (int i = 0; i < 400; i++) {
         gpu_add(NULL, words, i ? 0 : SLOW_US);
+        if (i == 300)
+            gpu_await(NULL, flag, answer, 2000);
         MUST(cuMemsetD8Async((CUdeviceptr)words, 0, 4, NULL));
     }
-    gpu_await(NULL, flag, answer, 2000);
     *flag = 1;
     gpu_sync();
 }
