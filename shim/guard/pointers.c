@@ -117,9 +117,14 @@ static bool can_read_freely(const struct buffer_record *buffer)
     return buffer->kind->closed != CLOSED_AS_MANAGED && !pages_closed_for(&guard.gate, buffer->pages, ACCESS_READ);
 }
 
+// A buffer that its own claims have closed still holds the pointers that were noted before that.
 static void escape_targets(const struct buffer_record *buffer)
 {
-    search_buffer(buffer, (struct search){buffer->range.start, buffer->range.end, SMALL_ALLOCATION, escape_at, 0});
+    if (can_read_freely(buffer) || (buffer->kind->rule == RULE_GIVEN && guard.model.blind_claims.root))
+        search_buffer(buffer, (struct search){buffer->range.start, buffer->range.end, SMALL_ALLOCATION, escape_at, 0});
+    else
+        for (size_t i = 0; i < buffer->pointer_count; i++)
+            escape_at(buffer->pointers[i]);
 }
 
 // Under share, what the escaped buffers after `older` point to escapes too. Each is closed only after that, if some
@@ -128,8 +133,7 @@ static void spread_escape(const struct list *older)
 {
     for (struct list *link = older->next; policy.shares && link != &guard.escaped; link = link->next) {
         struct buffer_record *buffer = OWNER(link, struct buffer_record, escaped);
-        if (can_read_freely(buffer))
-            escape_targets(buffer);
+        escape_targets(buffer);
         buffer_place(buffer);
     }
 }
@@ -175,11 +179,10 @@ bool follow_escaped(const struct stream *stream)
         const struct buffer_record *buffer = OWNER(link, struct buffer_record, escaped);
         const struct ranges *common = buffer_common_claims(&guard.model, &buffer->model);
         bool closes = buffer_gated(buffer) && !buffer->kind->pinned;
-        if ((closes && common && common->root) || !buffer_usable_from(&buffer->model, stream) ||
-            !can_read_freely(buffer))
+        if ((closes && common && common->root) || !buffer_usable_from(&buffer->model, stream))
             continue;
         escape_targets(buffer);
-        stays_open |= !closes;
+        stays_open |= !closes && can_read_freely(buffer);
     }
     spread_escape(older);
     return stays_open;
@@ -332,6 +335,10 @@ bool work_may_use(const struct buffer_record *buffer, struct need *user)
         add_escaped();
         follow(0, true);
     }
+    // A limited device's driver lets Global memory be searched only once all the active work is done.
+    const struct stream *active = model_active_stream(&guard.model, VIEW_STRICT);
+    if (reach.unbounded && guard_status.machine.limited && active)
+        *user = (struct need){active, active->last[VIEW_STRICT], NULL};
     bool may = claim || reach.unbounded || in_reach(buffer);
     reach_clear();
     return may;

@@ -268,6 +268,24 @@ static void uploaded_and_leading_on(void)
     read_early(result);
 }
 
+// Another stream's kernel has closed the structure by the time that its address is uploaded.
+static void uploaded_while_it_is_closed(void)
+{
+    start();
+    void **structure = table_ending_in(1, result);
+    void *copy = (void *)gpu_device(sizeof structure);
+    CUstream first = stream;
+    follow(structure, 0, 1);
+    MUST(cuMemcpyHtoD((CUdeviceptr)copy, &structure, sizeof structure));
+    CUevent done = gpu_event();
+    CUDA(cuEventRecord(done, first));
+    stream = gpu_stream();
+    CUDA(cuStreamWaitEvent(stream, done, 0));
+    MUST(cuStreamSynchronize(NULL));
+    follow(copy, 0, 2);
+    read_early(result);
+}
+
 static void uploaded_and_attached_to_the_kernels_stream(void)
 {
     start();
@@ -441,6 +459,7 @@ int main(int argc, char **argv)
         CASE(uploaded_in_a_long_table),
         CASE(uploaded_long_ago),
         CASE(uploaded_and_leading_on),
+        CASE(uploaded_while_it_is_closed),
         CASE(stored_in_the_last_of_many_uploaded_structures),
         CASE(stored_in_an_attached_structure_while_another_stream_works),
         CASE(uploaded_from_where_write_combined_memory_was),
