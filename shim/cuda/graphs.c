@@ -435,14 +435,29 @@ struct launch {
     struct contents contents;
 };
 
+// If the program jumps out of the call, the launch counts as accepted, and so as following the last one.
+struct succession {
+    struct call_frame frame;
+    const struct launch *launch;
+    struct mark last;
+    cu_result result;
+};
+
+static void follow_last_launch(struct call_frame *frame)
+{
+    const struct succession *next = OWNER(frame, struct succession, frame);
+    if (next->result == DRV_SUCCESS && next->last.stream && next->last.stream != next->launch->stream)
+        event_wait(next->launch->stream, (uintptr_t)next->launch->exec, next->last);
+}
+
 static cu_result make_launch(const void *argument)
 {
     const struct launch *launch = argument;
-    struct mark last = event_get((uintptr_t)launch->exec, NULL);
-    cu_result result = launch->call->make(launch->call->arguments);
-    if (result == DRV_SUCCESS && last.stream && last.stream != launch->stream)
-        event_wait(launch->stream, (uintptr_t)launch->exec, last);
-    return result;
+    struct succession next = {.launch = launch, .last = event_get((uintptr_t)launch->exec, NULL)};
+    frame_enter(&next.frame, FRAME_PLAIN, follow_last_launch);
+    next.result = launch->call->make(launch->call->arguments);
+    frame_leave(&next.frame);
+    return next.result;
 }
 
 // The graph's waits come before its end. Its records may come before its end too, so they prove nothing for certain.

@@ -11,6 +11,8 @@ JUMP(a_launch_that_is_made_again, "retry launch-begins launch s g; sync s; read 
 JUMP(a_graph_is_work, "capture n; launch n g; end-capture n; jump launch-ends graph s; read g 1 -> illegal")
 JUMP(a_graph_comes_before_its_next_launch,
      "capture n; launch n g; end-capture n; jump launch-ends graph n; graph m; sync m; read g 2 -> legal")
+JUMP(a_graph_comes_after_its_last_launch,
+     "capture n; launch n g; end-capture n; graph n; jump launch-ends graph m; sync m; read g 2 -> legal")
 JUMP(a_fill_is_work, "jump copy-ends fill 8 g s; read g 0* -> illegal")
 JUMP(a_fill_can_be_synced, "retry copy-begins fill 8 g s; sync s; read g 0* -> legal")
 JUMP(a_sync_completes_nothing, "launch s g; jump sync-begins sync s; read g 1 -> illegal")
