@@ -26,6 +26,32 @@ enum { NEVER = 1 };
 // For up to this long after a callback has returned, the driver may still count it as running.
 #define DRIVER_LAG (100 * MILLISECOND)
 
+// The last racy callback to return, while the driver may. It still counts among guard.racy_callbacks.
+static struct {
+    stream_id stream;
+    uint64_t end;   // on the model's clock
+    uint64_t until; // 0 if there is none
+} lagging;
+
+static void expire_lag(void)
+{
+    if (lagging.until && system_now() > lagging.until) {
+        lagging.until = 0;
+        guard.racy_callbacks--;
+    }
+}
+
+static bool behind_lagging(const struct stream *stream)
+{
+    expire_lag();
+    const struct stream *other = lagging.until ? stream_known(lagging.stream) : NULL;
+    // Once the driver has said that the stream is past the callback, the model has it complete beyond that place.
+    if (!other || other->done[VIEW_STRICT] > lagging.end)
+        return false;
+    return stream == other || stream_covers(stream, other) || stream_covers(other, stream) ||
+           !list_empty(&stream->edges);
+}
+
 static uint64_t patience_for(void *function)
 {
     return (uintptr_t)map_get(&patiences, (uintptr_t)function);
@@ -46,6 +72,12 @@ static void end_running(struct call_frame *frame)
     if (waited && known != NEVER)
         map_put(&patiences, &guard.pool, (uintptr_t)callback->function, (void *)larger(known, SECOND + 4 * waited));
     guard.running_callbacks--;
+    if (callback->record.racy) {
+        guard.racy_callbacks += !lagging.until;
+        lagging.stream = callback->record.point.stream->id;
+        lagging.end = callback->record.point.time + 1;
+        lagging.until = system_now() + DRIVER_LAG;
+    }
     finish(callback);
     guard_unlock();
 }
@@ -156,6 +188,7 @@ static bool give_up_holds(bool all)
 {
     bool any = false;
     guard_lock();
+    expire_lag();
     LIST_EACH(link, &guard.callbacks) {
         struct callback *callback = OWNER(link, struct callback, record.link);
         bool late = callback->started && system_now() - callback->started > patience_for(callback->function);
@@ -177,13 +210,12 @@ void callbacks_hold_launch(stream_id id)
     // The launch may be behind a callback in another stream. Giving it a place in the order tells the model so.
     guard_lock();
     struct stream *stream = stream_known(id);
-    uint64_t time = stream && model_would_hold(&guard.model, stream) ? model_order(&guard.model, stream) : 0;
+    bool behind = stream && (behind_lagging(stream) || model_would_hold(&guard.model, stream));
+    uint64_t time = behind ? model_order(&guard.model, stream) : 0;
     guard_unlock();
 
-    uint64_t start = system_now(), last_racy = start;
-    while (time && poll_stream(id, time, true) == PROGRESS_NOT_READY) {
-        uint64_t now = system_now(), age = now - start;
-        last_racy = guard.racy_callbacks ? now : last_racy;
+    for (uint64_t start = system_now(); time && poll_stream(id, time, true) == PROGRESS_NOT_READY;) {
+        uint64_t age = system_now() - start;
         if (age < MILLISECOND) {
             sched_yield();
         } else if (give_up_holds(age > policy.wait_limit)) {
@@ -191,7 +223,7 @@ void callbacks_hold_launch(stream_id id)
                 "a launch was held behind a callback for too long, so such launches are held no more. A touch "
                 "that falls inside that callback will not wait for the work behind it");
             return;
-        } else if (now - last_racy > DRIVER_LAG) {
+        } else if (!guard.racy_callbacks) {
             return;
         } else {
             system_sleep(smaller(age / 16, 2 * MILLISECOND), NULL, 0);

@@ -102,6 +102,7 @@ enum umguard_sim_point {
     UMGUARD_SIM_FREE_ENDS,
     UMGUARD_SIM_UNLOAD_BEGINS, // of a module
     UMGUARD_SIM_UNLOAD_ENDS,
+    UMGUARD_SIM_CALLBACK_RETURNED, // on the driver's thread, which still counts it as running
 };
 
 // Runs on each thread that reaches a point, in a preloaded library's calls too, and so perhaps in a signal handler. It

@@ -17,7 +17,7 @@ static CUstream stream;
 static word *counter;
 static word *elsewhere; // device memory
 static word *release_flag;
-static atomic_bool armed, callback_began, copy_began;
+static atomic_bool armed, callback_began, callback_returned, copy_began;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void release_when_asked(enum umguard_sim_point point)
@@ -116,6 +116,20 @@ static void wants_the_mutex_while_another_stream_works(void)
     start();
     queue_callback_between_kernels(take_lock);
     gpu_add(gpu_stream(), counter, LONG_CALLBACK_MS * 1000);
+    say("counter %u", read_under_lock());
+    finish();
+}
+
+// The kernel behind the callback is given Global memory, which the other stream keeps umguard from searching.
+static void wants_the_mutex_while_global_memory_is_locked(void)
+{
+    start();
+    word *global = gpu_managed(64);
+    gpu_attach(counter, stream);
+    block_stream();
+    CUDA(cuLaunchHostFunc(stream, take_lock, NULL));
+    gpu_add(stream, global, 0);
+    gpu_add(gpu_stream(), elsewhere, 0);
     say("counter %u", read_under_lock());
     finish();
 }
@@ -446,6 +460,24 @@ static void read_falls_inside_the_callback(void)
     read_inside_callback();
 }
 
+static void dawdle_once_returned(enum umguard_sim_point point)
+{
+    if (point == UMGUARD_SIM_CALLBACK_RETURNED && !atomic_exchange(&callback_returned, true))
+        sleep_ms(MOMENT_MS);
+}
+
+// The callback has returned before the launch, but its thread is slow to tell the driver.
+static void read_falls_just_after_the_callback(void)
+{
+    work_behind_is_given_the_memory();
+    ((umguard_sim_set_pause_fn *)gpu_control("umguard_sim_set_pause"))(dawdle_once_returned);
+    CUDA(cuLaunchHostFunc(stream, dawdle, NULL));
+    while (!callback_returned)
+        sleep_ms(1);
+    gpu_add(stream, counter, SLOW_US);
+    read_after_callback();
+}
+
 // The kernel outlasts what the callback is allowed: a second, plus four times the first cure. That does not count
 // against the callback.
 static void slow_kernel_comes_before_the_callback(void)
@@ -494,6 +526,7 @@ int main(int argc, char **argv)
         CASE(wants_the_mutex_with_no_work_behind),
         CASE(wants_the_mutex_after_work_on_the_memory),
         CASE(wants_the_mutex_while_another_stream_works),
+        CASE(wants_the_mutex_while_global_memory_is_locked),
         CASE(wants_the_mutex_under_a_fast_timer),
         CASE(wants_the_mutex_after_a_table_is_uploaded),
         CASE(wants_the_mutex_during_a_blocking_upload),
@@ -512,6 +545,7 @@ int main(int argc, char **argv)
         CASE(awaits_the_input_of_many_launches),
         CASE(awaits_its_input_in_every_round),
         CASE(read_falls_inside_the_callback),
+        CASE(read_falls_just_after_the_callback),
         CASE(slow_kernel_comes_before_the_callback),
         CASE(launch_is_made_under_the_callbacks_mutex),
         CASE(launch_is_made_under_another_callbacks_mutex),

@@ -9,6 +9,7 @@
 #include "tools/sim/driver/machine.h"
 #include "tools/sim/driver/memory.h"
 #include "tools/sim/driver/module.h"
+#include "tools/sim/driver/pause.h"
 #include "tools/sim/driver/transfer.h"
 #include "tools/sim/driver/uvm.h"
 
@@ -195,6 +196,7 @@ CUresult task_run(const struct task *task, CUresult status)
         else
             task->host.fn(task->host.userData);
         base_in_callback = false;
+        pause_at(UMGUARD_SIM_CALLBACK_RETURNED);
     }
     return host_tables_check(&task->host_ranges); // a page may have closed meanwhile
 }
