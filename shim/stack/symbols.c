@@ -12,6 +12,7 @@
 #include "shim/base/table.h"
 #include "shim/stack/loader_lock.h"
 #include "shim/stack/names.h"
+#include "shim/stack/unit_ranges.h"
 
 enum { INLINE_DEPTH = 32, ENTRY_POINT_BYTES = 64 };
 
@@ -37,6 +38,12 @@ static void error_ignore(void *data, const char *message, int number)
     (void)data, (void)message, (void)number;
 }
 
+static int frame_ignore(void *data, uintptr_t address, const char *file, int line, const char *function)
+{
+    (void)data, (void)address, (void)file, (void)line, (void)function;
+    return 0;
+}
+
 static int chain_add(void *data, uintptr_t address, const char *file, int line, const char *function)
 {
     (void)address;
@@ -59,8 +66,12 @@ static void lines_read(struct module *module, uintptr_t address, struct inline_c
         modules_set_lines(backtrace_create_state(modules_program_file(), true, error_ignore, NULL));
     if (!module->lines)
         return;
-    // The first use reads every module's debug information from inside dl_iterate_phdr.
+    // The first use reads every module's debug information from inside dl_iterate_phdr. Any thread may be the first, so
+    // each begins with an address that no module has.
     loader_lock_vouch(true);
+    unit_ranges_mend(true);
+    backtrace_pcinfo(module->lines, UINTPTR_MAX, frame_ignore, error_ignore, NULL);
+    unit_ranges_mend(false);
     backtrace_pcinfo(module->lines, address, chain_add, error_ignore, chain);
     loader_lock_vouch(false);
 }

@@ -16,11 +16,19 @@ test('report-parsers',
 # These tests read their own lines from their reports.
 own_lines = ['-g', '-O0']
 plugin = shared_module('plugin', 'plugin.c', c_args: own_lines)
+templates = []
+if add_languages('cpp', native: false, required: false)
+  foreach level : ['0', '2']
+    templates += shared_module(f'templates-@level@', 'template_kept.cpp', 'template_dropped.cpp',
+      cpp_args: ['-g', f'-O@level@', '-ffunction-sections', '-falign-functions=1'], link_args: '-Wl,--gc-sections',
+      gnu_symbol_visibility: 'hidden')
+  endforeach
+endif
 test('report-units',
   executable('report_units_test', 'findings.c', 'wording_test.c', 'sites_test.c', 'output_test.c', 'json_test.c',
     'stack_test.c', 'trim_test.c', 'recent_test.c', 'parameters_test.c', report_sources,
     c_args: own_lines, link_args: report_link_args, dependencies: [test_support, report_deps, jansson_for_tests]),
-  args: '--jobs=4', depends: plugin, timeout: 120)
+  args: '--jobs=4', depends: [plugin, templates], timeout: 120)
 
 # As built where neither libbacktrace nor the demangler links.
 test('report-bare',

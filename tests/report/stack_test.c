@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 #include "shim/stack/frames.h"
 #include "shim/stack/source_line.h"
@@ -96,6 +97,28 @@ Test(stacks, a_library_loaded_later_has_lines_and_inlined_frames)
          glob++)
         cr_assert(stack_matches(stack, *glob), "%s", *glob);
     cr_assert(!stack_matches(stack, "plugin.c:5") && !stack_matches(NULL, "*"));
+}
+
+static const char *place_of(const struct stack *stack)
+{
+    const struct frame *frame = frames_of(stack).frame;
+    return format("%s:%d", frame->file ? strrchr(frame->file, '/') + 1 : "no file", frame->line);
+}
+
+Test(stacks, objects_that_share_a_template_keep_their_lines)
+{
+    need_symbols();
+    unwind_load();
+    for (const char *const *level = ARGS("0", "2"); *level; level++) {
+        const char *path = build_path(format("tests/report/libtemplates-%s.so", *level));
+        if (access(path, R_OK) != 0)
+            cr_skip_test("this build has no C++ compiler");
+        void *library = dlopen(path, RTLD_NOW);
+        cr_assert(library, "%s", dlerror());
+        const struct stack *(*call)(bool, const struct stack *(*)(void)) = dlsym(library, "call_template");
+        cr_assert_str_eq(place_of(call(true, here)), "template.h:8");
+        cr_assert_str_eq(place_of(call(false, here)), "template_kept.cpp:6");
+    }
 }
 
 static const struct stack *barred(void) __asm__("_Zor4MaskS_");
