@@ -35,6 +35,8 @@ static const char *const library_files[] = {
     "/usr/include/*", "site-packages/*", "dist-packages/*", "thrust/thrust/*", "cub/cub/*", "libcudacxx/include/*",
     "include/cuda/std/*", "include/cuda/__*", "cuda/include/*", "targets/*-linux/include/*",
     "lib/python3.*", "lib64/python3.*", "lib/python3*.zip/*", "<frozen *", "<__array_function__ *", NULL};
+// Triton's cache can be anywhere, but its launchers have one name.
+static const char *const triton_paths[] = {".triton/cache/*", "__triton_launcher.*", NULL};
 static const char *const library_functions[] = {"thrust::*", "cub::*", "cuda::std::*", NULL};
 // Used only for a frame that has no file, since a program may add its own code to these namespaces.
 static const char *const standard_functions[] = {"std::*", "__gnu_cxx::*", NULL};
@@ -61,10 +63,21 @@ static bool function_is_among(const char *function, const char *const *globs)
     return false;
 }
 
+// Whether torch.compile or Triton wrote the file. Inductor's cache can be anywhere too. It names a file "c" and a hash
+// in base 32, and then one or more suffixes.
+static bool is_generated(const char *path)
+{
+    enum { INDUCTOR_NAME_LENGTH = 52 };
+    const char *name = path ? path_base(path) : "";
+    return (name[0] == 'c' && strspn(name, "abcdefghijklmnopqrstuvwxyz234567") == INDUCTOR_NAME_LENGTH &&
+            name[INDUCTOR_NAME_LENGTH] == '.') ||
+           path_is_among(path, triton_paths);
+}
+
 enum origin origin_of(const struct frame *frame)
 {
     if (frame->python)
-        return path_is_among(frame->file, library_files) ? ORIGIN_LIBRARY : ORIGIN_PROGRAM;
+        return path_is_among(frame->file, library_files) || is_generated(frame->file) ? ORIGIN_LIBRARY : ORIGIN_PROGRAM;
     const char *module = frame->module ? path_base(frame->module) : NULL;
     if (frame->own || path_is_among(frame->file, fortify_files))
         return ORIGIN_WRAPPER;
@@ -79,8 +92,9 @@ enum origin origin_of(const struct frame *frame)
         return ORIGIN_CUDA_LIBRARY;
     if (path_is_among(module, system_modules) || path_is_among(frame->file, system_files))
         return ORIGIN_SYSTEM;
-    if ((!frame->executable && path_is_among(frame->module, library_modules)) ||
-        path_is_among(frame->file, library_files) || function_is_among(frame->function, library_functions) ||
+    if ((!frame->executable && path_is_among(frame->module, library_modules)) || is_generated(frame->module) ||
+        is_generated(frame->file) || path_is_among(frame->file, library_files) ||
+        function_is_among(frame->function, library_functions) ||
         (!frame->file && function_is_among(frame->function, standard_functions)))
         return ORIGIN_LIBRARY;
     return ORIGIN_PROGRAM;

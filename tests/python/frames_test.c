@@ -156,6 +156,25 @@ Test(frames, generated_code_gives_way_to_a_file_and_to_nothing_else)
               SUMMARY "illegal-read <string>:2 in <module>\n");
 }
 
+// Inductor's Python wrapper calls its kernel, which here has lines.
+Test(frames, torch_compiles_files_give_way_to_the_users_own)
+{
+    const char *name = "ck5bq2mfy7zr3c6wduxh4gnlatp2vjs7eio5yb3rkq6mzw4fdhxa";
+    const char *python = *pythons(true, "ctypes");
+    for (const char *const *cache = ARGS("torchinductor_ann/k5", "elsewhere/k5"); *cache; cache++) {
+        const char *kernel = scratch_path(format("%s/%s.main.so", *cache, name));
+        SHELL("install -D \"$1\" \"$2\"", build_path("tests/python/libextension.so"), kernel);
+        scratch_file(format("%s/%s.py", *cache, name),
+                     format("import ctypes\ndef call(data): ctypes.CDLL('%s').read_at_depth(data, 0)\n", kernel));
+        const char *source = format("import gpu, sys; sys.path.append('%s'); from %s import call\n"
+                                    "data = gpu.allocate(); gpu.launch()\ncall(data)\n",
+                                    scratch_path(*cache), name);
+        struct outcome run = GUARDED(python, scratch_file("app.py", source));
+        EXPECT_IN(run.err, format(" call %s.py:2\n", name));
+        EXPECT_IN(run.err, SUMMARY "illegal-read app.py:3 in <module>\n");
+    }
+}
+
 Test(frames, an_installed_command_is_blamed_and_not_its_launcher)
 {
     install_package();

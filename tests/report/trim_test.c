@@ -107,6 +107,23 @@ Test(trim, another_library_is_the_users_if_it_has_lines_or_no_frame_is_the_execu
     cr_assert_str_eq(SHOWN(IN(library, "f"), IN(library, "g")), "*f g");
 }
 
+#define HASH "k5bq2mfy7zr3c6wduxh4gnlatp2vjs7eio5yb3rkq6mzw4fdhxa"
+
+Test(trim, what_torch_compile_and_triton_generate_gives_way_to_the_users_line)
+{
+    const char *modules[] = {"/tmp/torchinductor_ann/k5/c" HASH ".so", "/cache/k5/c" HASH ".main.so",
+                             "/models/c" HASH ".wrapper.so", "/home/ann/.triton/cache/QX3A/cuda_utils.so",
+                             "/cache/QX3A/__triton_launcher.cpython-312-x86_64-linux-gnu.so"};
+    for (size_t i = 0; i < sizeof modules / sizeof *modules; i++)
+        cr_assert_str_eq(SHOWN({.module = modules[i], .function = "f", .file = "f.h"}, LINE("main", "a.cu")), "f *main",
+                         "%s", modules[i]);
+    cr_assert_str_eq(SHOWN(LINE("f", "/cache/k5/c" HASH ".cpp"), LINE("main", "a.cu")), "f *main");
+    const char *own[] = {"/src/torchinductor_tests/a.cpp", "/src/c" HASH "s.cpp", "/src/d" HASH ".cpp",
+                         "/src/c" HASH ".d/a.cpp", "/src/triton/cache/a.cpp"};
+    for (size_t i = 0; i < sizeof own / sizeof *own; i++)
+        cr_assert_str_eq(SHOWN(LINE("f", own[i]), LINE("main", "a.cu")), "*f main", "%s", own[i]);
+}
+
 // Stored reports have this id.
 Test(trim, a_site_keeps_its_id)
 {
