@@ -44,7 +44,10 @@ static const char *const interpreter_modules[] = {
     "libpython3*.so*", "libpypy3*.so", "python", "python3", "python3.?", "python3.??", "python3.???", "lib-dynload/*",
     "libffi*.so*", NULL};
 // For an interpreter that is linked into a program of another name.
-static const char *const interpreter_functions[] = {"_Py*", "PyObject_*", "PyEval_*", "PyBytes_*", NULL};
+static const char *const interpreter_functions[] = {"_Py*", "PyObject_*", "PyEval_*", "PyBytes_*", "_TAIL_CALL_*", NULL};
+// In libc. These show if the interpreter's loop was not found: it called from its JIT's code, or from a part that the
+// compiler moved away.
+static const char *const interpreter_starters[] = {"__libc_start_*", "start_thread", "*clone", "*clone3", NULL};
 // clang-format on
 
 static bool path_is_among(const char *path, const char *const *globs)
@@ -102,8 +105,11 @@ enum origin origin_of(const struct frame *frame)
 
 bool origin_is_interpreter(const struct frame *frame)
 {
-    return !frame->python && (path_is_among(frame->module, interpreter_modules) ||
-                              function_is_among(frame->function, interpreter_functions));
+    // The code that CPython's JIT makes lies in no module.
+    return !frame->python &&
+           (!frame->module || path_is_among(frame->module, interpreter_modules) ||
+            function_is_among(frame->function, interpreter_functions) ||
+            (path_is_among(frame->module, system_modules) && function_is_among(frame->function, interpreter_starters)));
 }
 
 bool origin_is_python_loop(const struct frame *frame)

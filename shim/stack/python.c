@@ -14,12 +14,16 @@
 
 #define FIELD(type, object, offset) (*(type const *)((object) + (offset)))
 
-// The offsets that all known releases share.
-enum { OBJECT_TYPE = 8, OBJECT_LENGTH = 16, BYTES_DATA = 32, STRING_STATE = 32, TYPE_INSTANCE_SIZE = 32 };
+// The offsets that all known releases share, counted from the end of PyObject.
+enum { OBJECT_TYPE = -8, OBJECT_LENGTH = 0, BYTES_DATA = 16, STRING_STATE = 16, TYPE_INSTANCE_SIZE = 16 };
+
+// The size of PyObject.
+enum { WITH_GIL = 16, FREE_THREADED = 32 };
 
 // Offsets in bytes, with CPython's names for the fields.
 struct layout {
     uint8_t minor;
+    uint8_t header; // WITH_GIL or FREE_THREADED
 
     // PyThreadState
     uint8_t thread_id;
@@ -31,6 +35,7 @@ struct layout {
     uint8_t frame_back;     // f_back or previous
     uint8_t frame_code;     // f_code or f_executable
     uint8_t frame_position; // the number f_lasti, or from 3.11 the pointer prev_instr or instr_ptr
+    uint8_t frame_copy;     // tlbc_index; 0 unless each thread has its own copy of the instructions
 
     // PyCodeObject
     uint8_t code_size; // from 3.11, the instructions follow
@@ -40,10 +45,12 @@ struct layout {
     uint8_t code_lines;        // co_lnotab or co_linetable
     uint8_t code_first_traced; // _co_firsttraceable; 0 before 3.11
     uint8_t code_version;      // co_version; 0 before 3.12
+    uint8_t code_copies;       // co_tlbc; 0 if frame_copy is
 
     // The sizes of PyASCIIObject and PyCompactUnicodeObject
     uint8_t ascii_size;
     uint8_t compact_size;
+    uint8_t string_kind_bit; // where `kind` starts in their `state`; `compact` and `ascii` follow it
 };
 
 struct position {
@@ -51,16 +58,21 @@ struct position {
     long offset; // of the instruction, in bytes
 };
 
-// Ordinary builds for 64-bit Linux. tests/python compares the resulting frames with the interpreter's own.
+// Builds for 64-bit Linux. tests/python compares the resulting frames with the interpreter's own.
 // clang-format off
 static const struct layout layouts[] = {
-    //   thread             frame        code                              strings
-    { 8, 176, 24, false, 0, 24, 32, 104, 176, 104, 112, 40, 120,   0,  0, 48, 72},
-    { 9, 176, 24, false, 0, 24, 32, 104, 176, 104, 112, 40, 120,   0,  0, 48, 72},
-    {10, 176, 24, false, 0, 24, 32,  96, 176, 104, 112, 40, 120,   0,  0, 48, 72},
-    {11, 152, 56, true,  8, 48, 32,  56, 184, 112, 120, 72, 136, 168,  0, 48, 72},
-    {12, 136, 56, true,  0,  8,  0,  56, 192, 112, 120, 68, 136, 176, 92, 40, 56},
-    {13, 152, 72, false, 0,  8,  0,  56, 200, 112, 120, 68, 136, 184, 92, 40, 56},
+    //                  thread             frame            code                                    strings
+    { 8, WITH_GIL,      176, 24, false, 0, 24, 32, 104,  0, 176, 104, 112, 40, 120,   0,   0,   0, 48, 72, 2},
+    { 9, WITH_GIL,      176, 24, false, 0, 24, 32, 104,  0, 176, 104, 112, 40, 120,   0,   0,   0, 48, 72, 2},
+    {10, WITH_GIL,      176, 24, false, 0, 24, 32,  96,  0, 176, 104, 112, 40, 120,   0,   0,   0, 48, 72, 2},
+    {11, WITH_GIL,      152, 56, true,  8, 48, 32,  56,  0, 184, 112, 120, 72, 136, 168,   0,   0, 48, 72, 2},
+    {12, WITH_GIL,      136, 56, true,  0,  8,  0,  56,  0, 192, 112, 120, 68, 136, 176,  92,   0, 40, 56, 2},
+    {13, WITH_GIL,      152, 72, false, 0,  8,  0,  56,  0, 200, 112, 120, 68, 136, 184,  92,   0, 40, 56, 2},
+    {14, WITH_GIL,      152, 72, false, 0,  8,  0,  56,  0, 208, 112, 120, 68, 136, 192,  92,   0, 40, 56, 2},
+    {15, WITH_GIL,      176, 72, false, 0,  8,  0,  56,  0, 208, 112, 120, 68, 136, 192,  92,   0, 40, 56, 2},
+    {13, FREE_THREADED, 152, 72, false, 0,  8,  0,  56,  0, 216, 128, 136, 84, 152, 200, 108,   0, 56, 72, 2},
+    {14, FREE_THREADED, 152, 72, false, 0,  8,  0,  56, 72, 232, 128, 136, 84, 152, 208, 108, 224, 56, 72, 8},
+    {15, FREE_THREADED, 176, 72, false, 0,  8,  0,  56, 72, 232, 128, 136, 84, 152, 208, 108, 224, 56, 72, 8},
 };
 // clang-format on
 
@@ -96,8 +108,9 @@ static const struct layout *layout_for(const char *version)
 {
     char *rest = NULL;
     long minor = strncmp(version, "3.", 2) == 0 ? strtol(version + 2, &rest, 10) : 0;
+    int header = strstr(version, " free-threading build ") ? FREE_THREADED : WITH_GIL;
     for (size_t i = 0; minor && i < COUNT(layouts); i++)
-        if (layouts[i].minor == minor && strchr(" +", rest[strspn(rest, ".0123456789")]))
+        if (layouts[i].minor == minor && layouts[i].header == header && strchr(" +", rest[strspn(rest, ".0123456789")]))
             return &layouts[i];
     return NULL;
 }
@@ -119,12 +132,12 @@ void python_find(void)
     void *entry = NULL;
 
     if (!layout) {
-        obstacle = "umguard knows only the releases of CPython 3.8 to 3.13";
+        obstacle = "umguard knows only the releases of CPython 3.8 to 3.15";
     } else if (!python.thread_state || !python.is_finalizing || !python.line_at || !python.code_type ||
                symbol("_Py_NegativeRefcount") ||
-               FIELD(size_t, python.code_type, TYPE_INSTANCE_SIZE) != layout->code_size ||
+               FIELD(size_t, python.code_type, layout->header + TYPE_INSTANCE_SIZE) != layout->code_size ||
                !dladdr1(loop, &info, &entry, RTLD_DL_SYMENT) || !entry) {
-        obstacle = "this is a free-threaded, debug or altered build of CPython";
+        obstacle = "this is a debug or altered build of CPython";
     } else {
         python.loop = (uintptr_t)loop;
         python.loop_size = ((const ElfW(Sym) *)entry)->st_size;
@@ -153,19 +166,42 @@ static const char *innermost_frame(const struct layout *layout)
     return layout->has_cframe ? FIELD(const char *, link, layout->cframe_frame) : link;
 }
 
+// The start of the instructions that the frame runs, or NULL. In a free-threaded build from 3.14, that is its thread's
+// copy. Another thread may replace the array of copies and free it, so a result counts only if the array is still
+// there.
+static inline const char *instructions_of(const struct layout *layout, const char *frame, const char *code)
+{
+    if (!layout->code_copies)
+        return code + layout->code_size;
+    const struct copies {
+        size_t count;
+        const char *start[];
+    } * copies, *const *place = (const struct copies *const *)(code + layout->code_copies);
+    size_t index = FIELD(uint32_t, frame, layout->frame_copy);
+    const char *start = NULL;
+    do {
+        copies = __atomic_load_n(place, __ATOMIC_ACQUIRE);
+        start = copies && index < copies->count ? __atomic_load_n(&copies->start[index], __ATOMIC_ACQUIRE) : NULL;
+    } while (copies != __atomic_load_n(place, __ATOMIC_ACQUIRE));
+    return start;
+}
+
 // False for the interpreter's own frames, and for one that has not started.
 static inline bool position_read(const struct layout *layout, const char *frame, struct position *position)
 {
-    const char *code = FIELD(const char *, frame, layout->frame_code);
-    if (!code || FIELD(const char *, code, OBJECT_TYPE) != python.code_type)
+    // From 3.14, the two low bits say how the reference is counted.
+    const char *code = (const char *)(FIELD(uintptr_t, frame, layout->frame_code) & ~(uintptr_t)3);
+    if (!code || FIELD(const char *, code, layout->header + OBJECT_TYPE) != python.code_type)
         return false;
     position->code = code;
     if (!layout->code_first_traced) {
         position->offset = (long)FIELD(int, frame, layout->frame_position) * (layout->minor == 10 ? 2 : 1);
         return position->offset >= 0;
     }
-    position->offset = FIELD(const char *, frame, layout->frame_position) - (code + layout->code_size);
-    return position->offset >= 2L * FIELD(int, code, layout->code_first_traced);
+    // A signal may come while the frame moves to another copy, and find a position that lies outside the instructions.
+    position->offset = FIELD(long, frame, layout->frame_position) - (long)instructions_of(layout, frame, code);
+    return position->offset >= 2L * FIELD(int, code, layout->code_first_traced) &&
+           position->offset < 2 * FIELD(long, code, layout->header + OBJECT_LENGTH);
 }
 
 // Reads the next frame that has a position, and moves `*frame` to its caller. False at the end of the stack.
@@ -186,12 +222,18 @@ struct units {
 
 static inline struct units string_units(const struct layout *layout, const char *string)
 {
-    enum { WIDTH_SHIFT = 2, WIDTH_MASK = 7, COMPACT = 1 << 5, ASCII = 1 << 6 };
-    unsigned state = FIELD(uint8_t, string, STRING_STATE);
+    enum { WIDTH_MASK = 7, COMPACT = 1 << 3, ASCII = 1 << 4 };
+    unsigned state = FIELD(unsigned, string, layout->header + STRING_STATE) >> layout->string_kind_bit;
     const char *start = state & COMPACT ? string + (state & ASCII ? layout->ascii_size : layout->compact_size)
                                         : FIELD(const char *, string, layout->compact_size);
-    return (struct units){(const unsigned char *)start, start ? FIELD(size_t, string, OBJECT_LENGTH) : 0,
-                          state >> WIDTH_SHIFT & WIDTH_MASK};
+    return (struct units){(const unsigned char *)start,
+                          start ? FIELD(size_t, string, layout->header + OBJECT_LENGTH) : 0, state & WIDTH_MASK};
+}
+
+static inline struct units line_table(const struct layout *layout, const char *code)
+{
+    const char *bytes = FIELD(const char *, code, layout->code_lines) + layout->header;
+    return (struct units){(const unsigned char *)bytes + BYTES_DATA, FIELD(size_t, bytes, OBJECT_LENGTH), 1};
 }
 
 static inline uint64_t word_add(uint64_t hash, uint64_t word)
@@ -220,12 +262,10 @@ static inline uint64_t units_hash(uint64_t hash, struct units units, size_t reac
 // Hashes all that a frame is made from: the code's first line, file, name and table of lines.
 static inline uint64_t code_hash(const struct layout *layout, const char *code, size_t reach)
 {
-    const char *lines = FIELD(const char *, code, layout->code_lines);
-    struct units line_table = {(const unsigned char *)lines + BYTES_DATA, FIELD(size_t, lines, OBJECT_LENGTH), 1};
     uint64_t hash = FIELD(uint32_t, code, layout->code_first_line);
     hash = units_hash(hash, string_units(layout, FIELD(const char *, code, layout->code_file)), reach);
     hash = units_hash(hash, string_units(layout, FIELD(const char *, code, layout->code_name)), reach);
-    return units_hash(hash, line_table, reach);
+    return units_hash(hash, line_table(layout, code), reach);
 }
 
 // Tells a code object from all others, at a fixed cost. Its address is not enough, since a later one may reuse that.
@@ -273,13 +313,44 @@ static const char *string_copy(struct units units)
     return lasting_copy(text.bytes, text.length);
 }
 
-// PyCode_Addr2Line only reads the code object: faulthandler too calls it in a signal handler, without the GIL. An
-// instruction that has no line gets that of the one before.
-static int line_of(struct position position)
+// A signed number in a table of lines: six bits a byte from the lowest, which is the sign. Bit 6 says that more follow.
+static int table_number(const unsigned char *at)
+{
+    unsigned number = *at & 63U;
+    for (unsigned shift = 6; *at++ & 64 && shift < 32; shift += 6)
+        number |= (*at & 63U) << shift;
+    return number & 1 ? -(int)(number >> 1) : (int)(number >> 1);
+}
+
+// Reads co_linetable as it is from 3.11. Only the first byte of an entry has its top bit set. That byte holds the
+// entry's form, and how many instructions it covers.
+static int table_line(const struct layout *layout, struct position position)
+{
+    enum { SAME_LINE = 10, NO_COLUMNS = 13, LONG_FORM = 14 };
+    struct units table = line_table(layout, position.code);
+    int line = FIELD(int, position.code, layout->code_first_line);
+    long covered = 0;
+    for (const unsigned char *at = table.start; at < table.start + table.count && covered <= position.offset; at++) {
+        if (!(*at & 128))
+            continue;
+        int form = *at >> 3 & 15;
+        if (form == NO_COLUMNS || form == LONG_FORM)
+            line += table_number(at + 1);
+        else if (form > SAME_LINE && form < NO_COLUMNS)
+            line += form - SAME_LINE;
+        covered += 2L * ((*at & 7) + 1);
+    }
+    return line;
+}
+
+// An instruction that has no line gets that of the one before. Before 3.11, PyCode_Addr2Line only reads the code
+// object: faulthandler too calls it in a signal handler, without the GIL. In some free-threaded releases it takes a
+// lock.
+static int line_of(const struct layout *layout, struct position position)
 {
     int line = -1;
-    for (long offset = position.offset; line < 0 && offset >= 0; offset -= 2)
-        line = python.line_at(position.code, (int)offset);
+    for (; line < 0 && position.offset >= 0; position.offset -= 2)
+        line = layout->minor >= 11 ? table_line(layout, position) : python.line_at(position.code, (int)position.offset);
     return line > 0 ? line : 1;
 }
 
@@ -295,7 +366,7 @@ static const struct frame *frame_at(const struct layout *layout, struct position
     if (frame) {
         frame->python = true;
         frame->offset = (uintptr_t)position.offset;
-        frame->line = line_of(position);
+        frame->line = line_of(layout, position);
         frame->function = string_copy(string_units(layout, FIELD(const char *, position.code, layout->code_name)));
         frame->file = string_copy(string_units(layout, FIELD(const char *, position.code, layout->code_file)));
     }

@@ -41,8 +41,39 @@ Test(frames, agree_with_the_interpreters_own)
         const char *json = scratch_file("found.json", "");
         struct outcome run = GUARDED("--exitcode=0", "--log-path=/dev/null", "--json-path", json, *python, "-X", "utf8",
                                      program("constructs.py"), json);
-        cr_assert_str_eq(run.out, "103 of 103 stacks agree\n", "%s: %s%s", *python, run.out, run.err);
+        cr_assert_str_eq(run.out, "106 of 106 stacks agree\n", "%s: %s%s", *python, run.out, run.err);
     }
+}
+
+Test(frames, code_that_the_jit_compiled_keeps_its_lines)
+{
+    size_t tested = 0;
+    EACH_PYTHON(python, "ctypes") {
+        if (RUN("env", "PYTHON_JIT=1", *python, "-c", "import sys; assert sys._jit.is_enabled()").status != 0)
+            continue;
+        struct outcome run = GUARDED("env", "PYTHON_JIT=1", *python, program("scenes.py"), "hot");
+        EXPECT_IN(run.out, "compiled: True");
+        EXPECT_IN(run.err, format(SUMMARY "illegal-read %s in hot\n", line_of("scenes.py", "reads when hot")));
+        EXPECT_NOT_IN(run.err, "#0 0x");
+        EXPECT_IN(run.err, "1 error at 1 site\n");
+        tested++;
+    }
+    if (!tested)
+        cr_skip_test("no Python from 3.14 with a JIT: run tools/pythons");
+}
+
+Test(frames, a_locked_code_object_does_not_hold_up_the_report)
+{
+    size_t tested = 0;
+    EACH_PYTHON(python, "ctypes") {
+        if (RUN(*python, "-c", "import sys; assert sys.abiflags == 't'").status != 0)
+            continue;
+        EXPECT_IN(scene(*python, "locked").err,
+                  format(SUMMARY "illegal-read %s in locked\n", line_of("scenes.py", "reads when locked")));
+        tested++;
+    }
+    if (!tested)
+        cr_skip_test("no free-threaded Python: run tools/pythons");
 }
 
 Test(frames, a_touch_inside_numpy_is_the_callers)
@@ -220,9 +251,10 @@ Test(unknown, threads_may_launch_while_it_shuts_down)
 Test(unknown, an_embedded_one_is_known_if_it_is_loaded_before_cuda_starts)
 {
     const char *python = *pythons(true, "ctypes");
-    const char *library = succeed(ARGS(python, "-c",
-                                       "import sys, sysconfig; print(sysconfig.get_config_var('LIBDIR'), "
-                                       "'/libpython3.', sys.version_info[1], '.so.1.0', sep='', end='')"));
+    const char *library =
+        succeed(ARGS(python, "-c",
+                     "import sys, sysconfig; print(sysconfig.get_config_var('LIBDIR'), "
+                     "'/libpython3.', sys.version_info[1], sys.abiflags, '.so.1.0', sep='', end='')"));
     if (access(library, R_OK) != 0)
         cr_skip_test("this Python has no shared library");
     const char *embedder = build_path("tests/python/embedder");

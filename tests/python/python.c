@@ -3,9 +3,10 @@
 #include <glob.h>
 #include <stdlib.h>
 
-#define PROBE                                                                                                      \
-    "import sys, %s\n"                                                                                             \
-    "known = sys.implementation.name == 'cpython' and not sys.abiflags and (3, 8) <= sys.version_info < (3, 14)\n" \
+#define PROBE                                                                                     \
+    "import sys, %s\n"                                                                            \
+    "known = sys.implementation.name == 'cpython' and sys.version_info.releaselevel == 'final'\n" \
+    "known = known and sys.abiflags in ('', 't') and (3, 8) <= sys.version_info < (3, 16)\n"      \
     "print(sys.executable if known == %d else '', end='')"
 
 const char *const *pythons(bool known, const char *modules)

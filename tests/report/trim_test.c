@@ -124,6 +124,14 @@ Test(trim, what_torch_compile_and_triton_generate_gives_way_to_the_users_line)
         cr_assert_str_eq(SHOWN(LINE("f", own[i]), LINE("main", "a.cu")), "*f main", "%s", own[i]);
 }
 
+Test(trim, the_interpreters_jit_and_tail_calls_are_left_out)
+{
+    cr_assert_str_eq(SHOWN(IN(libc, "memcpy"), IN(app, "_TAIL_CALL_CALL"), {.offset = 0x7f0000001234},
+                           IN(libc, "__libc_start_main"),
+                           {.python = true, .function = "train", .file = "app.py", .line = 1}),
+                     "memcpy *train");
+}
+
 // Stored reports have this id.
 Test(trim, a_site_keeps_its_id)
 {

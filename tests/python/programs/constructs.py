@@ -73,8 +73,11 @@ def manager() -> Iterator[None]:
     probe()
 
 
-def in_thread() -> None:
+def in_thread(begun: Iterator[int]) -> None:
     probe()
+    # In a free-threaded build, the generator moves to this thread's copy of the instructions.
+    next(begun)
+    Thing(True)
 
 
 def constructs() -> None:
@@ -96,7 +99,9 @@ def constructs() -> None:
             raise ValueError
         except ValueError:
             probe()
-    thread = threading.Thread(target=in_thread)
+    begun = generator()
+    next(begun)
+    thread = threading.Thread(target=in_thread, args=(begun,))
     thread.start()
     thread.join()
 

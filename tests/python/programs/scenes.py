@@ -55,6 +55,26 @@ def launchers() -> None:
     print(data[0])
 
 
+def hot() -> None:
+    # Every turn takes the same path, so the last one stays in the compiled code.
+    turns = [(ctypes.c_int * 1)()] * 50000 + [data]
+    compiled = False
+    gpu.launch()
+    for array in turns:
+        compiled = sys._jit.is_active()
+        array[0]  # reads when hot
+    print("compiled:", compiled)
+
+
+def locked() -> None:
+    # A free-threaded build has a mutex in each object: ob_mutex.
+    mutex = ctypes.c_uint8.from_address(id(locked.__code__) + 10)
+    gpu.launch()
+    mutex.value = 1
+    data[0]  # reads when locked
+    mutex.value = 0
+
+
 class Last:
     """Dies when the interpreter shuts down."""
 
