@@ -4,7 +4,7 @@
 
 #include "hooks/loading.h"
 #include "shim/base/symbols.h"
-#include "shim/guard/guard.h"
+#include "shim/guard/records.h"
 #include "shim/observers/profile.h"
 #include "shim/observers/syncs.h"
 #include "shim/report/report.h"
@@ -17,12 +17,20 @@ const char *__asan_default_options(void)
     return "verify_asan_link_order=0";
 }
 
+static int finish(int status)
+{
+    // Launches that are still in a lane have not been counted.
+    if (guard_status.has_lanes && guard_can_lock())
+        guard_now(0);
+    return report_finish(status);
+}
+
 // This is the first exit handler to be registered, so it runs last, after static destructors. To change the status it
 // calls exit again, which glibc allows: the second call goes on to flush stdio.
 static void at_exit(int status, void *unused)
 {
     (void)unused;
-    int changed = report_finish(status);
+    int changed = finish(status);
     if (changed != status)
         exit(changed);
 }
@@ -41,7 +49,7 @@ __attribute__((constructor)) static void at_load(void)
 // A vfork child shares its parent's findings, and must not print their summary.
 static int finish_early(int status)
 {
-    return guard_running() && guard_status.process == getpid() ? report_finish(status) : status;
+    return guard_running() && guard_status.process == getpid() ? finish(status) : status;
 }
 
 EXPORT void _exit(int status)

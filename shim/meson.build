@@ -19,7 +19,8 @@ arena_source = files('cuda/arena.c')
 guard_sources = files(
   'guard/advice.c', 'guard/buffers.c', 'guard/claims.c', 'guard/contested.c', 'guard/describe.c', 'guard/edges.c',
   'guard/freed.c', 'guard/guard.c', 'guard/hold.c', 'guard/kinds.c', 'guard/lanes.c', 'guard/lock.c',
-  'guard/observe.c', 'guard/openings.c', 'guard/pointers.c', 'guard/samples.c', 'guard/streams.c', 'guard/work.c')
+  'guard/luck.c', 'guard/observe.c', 'guard/openings.c', 'guard/pointers.c', 'guard/rations.c', 'guard/samples.c',
+  'guard/streams.c', 'guard/work.c')
 touch_sources = files(
   'touch/calls.c', 'touch/edge_touch.c', 'touch/faults.c', 'touch/kept.c', 'touch/obstacle.c', 'touch/overreads.c',
   'touch/place.c', 'touch/wait.c')

@@ -7,7 +7,7 @@
 #include <stddef.h>
 
 enum mode { MODE_REPORT, MODE_SYNC, MODE_ABORT, MODE_SHARE };
-enum watch { WATCH_MANAGED, WATCH_PINNED, WATCH_ALL };
+enum watch { WATCH_AUTO, WATCH_MANAGED, WATCH_PINNED, WATCH_ALL };
 enum gate_kind {
     GATE_AUTO,
     GATE_NATIVE,

@@ -17,7 +17,8 @@ struct policy policy_of(const struct options *options)
 {
     struct policy chosen = modes[options->mode];
     chosen.watches_managed = options->watch != WATCH_PINNED;
-    chosen.watches_pinned = options->watch != WATCH_MANAGED;
+    chosen.pinned_in_full = options->watch == WATCH_PINNED || options->watch == WATCH_ALL;
+    chosen.watches_pinned = chosen.pinned_in_full || (options->watch == WATCH_AUTO && chosen.reports);
     chosen.strict = options->strict;
     chosen.wait_limit = (uint64_t)(options->wait_limit * (double)SECOND);
     if (options->present != PRESENT_AUTO)

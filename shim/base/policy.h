@@ -16,6 +16,9 @@ struct policy {
     bool waits_for_good; // a touch never goes ahead of work that may use its memory
 
     bool watches_managed, watches_pinned;
+    // The user has asked for pinned memory, and so accepts the checks that can disturb a correct program: every edge
+    // closes, a kernel locks what it is given, and a free is a touch.
+    bool pinned_in_full;
     bool strict;
     enum present present; // never PRESENT_AUTO
     uint64_t wait_limit;  // in nanoseconds

@@ -48,8 +48,9 @@ struct stream_name {
     int thread;       // of a per-thread stream
     int device;
     bool destroyed;
-    bool elsewhere; // its context is not the first on its device
-    uint64_t id;    // unlike a handle, never reused
+    bool elsewhere;           // its context is not the first on its device
+    uint64_t id;              // unlike a handle, never reused
+    const struct stack *made; // may be NULL
 };
 
 // What a call to the driver says about the work that it covers.

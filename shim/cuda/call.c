@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "shim/cuda/poll.h"
+#include "shim/report/counts.h"
 #include "shim/report/report.h"
 #include "shim/signal/actions.h"
 #include "shim/touch/kept.h"
@@ -28,7 +29,7 @@ bool cuda_start(void)
     if (guard_status.phase >= PHASE_RUNNING)
         return guard_running();
     guard_load();
-    report_cuda_used();
+    counts_mark(COUNTER_CALLED);
 
     struct driver calls;
     int devices = 0;
@@ -44,6 +45,12 @@ bool cuda_start(void)
     place_start();
     guard_start(&machine, prepare, &calls);
     return true;
+}
+
+bool call_is_early(void)
+{
+    static atomic_int left = 1024;
+    return atomic_load_explicit(&left, memory_order_relaxed) > 0 && left-- > 0;
 }
 
 void call_unknown(const char *name, atomic_flag *told)

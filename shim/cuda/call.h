@@ -38,10 +38,19 @@ static inline const struct stack *call_stack(const struct driver_call *call)
     return recent_stack(call->caller.address);
 }
 
-// Describes what the call queues. Only a mode that reports needs the stack.
+// Whether any work at all may be named in a report. Without managed memory, only work that is given pinned memory can
+// be, and submit takes its stack. The first calls are the exception, since a managed allocation may follow them.
+bool call_is_early(void);
+
+static inline bool call_needs_stack(void)
+{
+    return policy.reports && (guard_status.has_managed || observing() || call_is_early());
+}
+
+// Describes what the call queues.
 static inline struct work call_work(const struct driver_call *call, enum work_kind kind, enum weight weight)
 {
-    return (struct work){.stack = policy.reports ? call_stack(call) : NULL,
+    return (struct work){.stack = call_needs_stack() ? call_stack(call) : NULL,
                          .name = call->caller.name,
                          .thread = thread_id(),
                          .weight = (uint8_t)weight,

@@ -6,6 +6,7 @@
 #include "shim/cuda/transfer.h"
 
 // lifetime.c
+cu_result make_stream(const struct driver_call *call, const cu_stream *handle);
 cu_result end_stream(const struct driver_call *call, cu_stream handle);
 cu_result end_context(const struct driver_call *call, cu_context handle);
 cu_result detach_context(const struct driver_call *call,
@@ -50,6 +51,8 @@ cu_result fill(const struct driver_call *call, cu_stream handle, enum timing tim
 cu_result sync_context(const struct driver_call *call, cu_context handle);
 cu_result sync_stream(const struct driver_call *call, cu_stream handle);
 cu_result sync_event(const struct driver_call *call, cu_event event);
+cu_result query_stream(const struct driver_call *call, cu_stream handle);
+cu_result query_event(const struct driver_call *call, cu_event event);
 cu_result time_events(const struct driver_call *call, cu_event start, cu_event end);
 cu_result record_event(const struct driver_call *call, cu_event event, cu_stream handle, unsigned flags);
 cu_result record_context(const struct driver_call *call, cu_event event, cu_context handle);

@@ -94,6 +94,16 @@ static void search_upload(struct holding *source, struct holding *target, const 
         upload_search(from->shape.start, shape_end(&from->shape) - from->shape.start);
 }
 
+// Whether that end of an asynchronous copy is host memory that no buffer stands for.
+static gap_set gap_of(struct holding *place, const struct end *end)
+{
+    if (!policy.reports || place->pinned)
+        return 0;
+    if (resolve(place, end) == MEMORY_PINNED && policy.watches_pinned)
+        return gap_bit(GAP_UNGUARDED_HOST);
+    return place->memory == MEMORY_PAGEABLE ? gap_bit(GAP_PAGEABLE) : 0;
+}
+
 // How an asynchronous copy is made.
 enum way { WAY_DIRECT, WAY_ON_HOST, WAY_DETOUR };
 
@@ -109,8 +119,11 @@ static enum way way_of(struct plan *plan, const struct transfer *transfer)
         plan->submission.work.signals = true;
     if (source.memory == MEMORY_DEVICE || target.memory == MEMORY_DEVICE ||
         !(target.imitated || on_host(&target, &transfer->target)) ||
-        !(source.imitated || on_host(&source, &transfer->source)))
+        !(source.imitated || on_host(&source, &transfer->source))) {
+        plan->submission.gaps |= gap_of(&target, &transfer->target);
+        plan->submission.gaps |= transfer->source_read_at_once ? 0 : gap_of(&source, &transfer->source);
         return WAY_DIRECT;
+    }
     if (source.memory == MEMORY_MANAGED || target.memory == MEMORY_MANAGED)
         return WAY_DETOUR;
     if (source.pinned)

@@ -8,7 +8,7 @@ static void set(uintptr_t key, struct mark mark, bool internal, uint64_t capture
     if (event) {
         struct point before = event->point;
         *event = (struct event_record){stream ? model_point(&guard.model, stream) : (struct point){0}, mark.doubtful,
-                                       internal, capture};
+                                       internal, capture, guard.locking_claims ? system_now() : 0};
         event->point.time = mark.time;
         point_release(&guard.model, &before);
     }
@@ -26,17 +26,17 @@ void event_set_own(uintptr_t key, struct mark mark)
     set(key, mark, true, 0);
 }
 
-struct mark event_get(uintptr_t key, uint64_t *capture)
+struct event_facts event_facts_of(uintptr_t key)
 {
     guard_lock_leaving_lanes();
     const struct event_record *event = map_get(&guard.events, key);
-    struct mark mark = {0};
+    struct event_facts facts = {0};
+    if (event)
+        facts = (struct event_facts){.capture = event->capture, .recorded = event->recorded};
     if (event && event->point.stream)
-        mark = (struct mark){event->point.stream->id, event->point.time, event->doubtful};
-    if (capture)
-        *capture = event ? event->capture : 0;
+        facts.mark = (struct mark){event->point.stream->id, event->point.time, event->doubtful};
     guard_unlock();
-    return mark;
+    return facts;
 }
 
 void event_drop(uintptr_t key)

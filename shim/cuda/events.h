@@ -8,8 +8,19 @@
 void event_set(uintptr_t key, struct mark mark, uint64_t capture);
 void event_set_own(uintptr_t key, struct mark mark);
 
-// `capture` may be NULL.
-struct mark event_get(uintptr_t key, uint64_t *capture);
+// As in struct event_record. All zero for an event that was never recorded.
+struct event_facts {
+    struct mark mark;
+    uint64_t capture, recorded;
+};
+
+struct event_facts event_facts_of(uintptr_t key);
+
+static inline struct mark event_get(uintptr_t key)
+{
+    return event_facts_of(key).mark;
+}
+
 void event_drop(uintptr_t key);
 
 // Orders the stream's later operations after `mark`, which is what event_get gave before the driver's call.

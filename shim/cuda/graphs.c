@@ -15,6 +15,7 @@ struct action {
     bool opaque;    // what it is given is not known
     bool unwatched; // as in struct submission
     bool signals;   // it may tell the host how far the graph has come
+    bool pageable;  // it copies such memory
     bool calls_host;
     bool records_event;
     cu_event event;
@@ -36,7 +37,7 @@ struct node {
 struct summary {
     bool current;
     enum weight weight;
-    bool opaque, unwatched, calls_host;
+    bool opaque, unwatched, pageable, calls_host;
     size_t operand_count, chore_count;
     const struct node *last_signal;
 };
@@ -78,6 +79,11 @@ static struct action moving_action(const struct shape *target, const struct shap
     return action;
 }
 
+static bool is_pageable(const struct shape *shape)
+{
+    return shape->width && shape->start && !driver_pointer_attribute(shape->start, DRV_POINTER_MEMORY_TYPE);
+}
+
 // `settings` is what the driver takes for that type of node, or NULL if it cannot be had.
 static struct action action_of(int type, const void *settings)
 {
@@ -102,6 +108,7 @@ static struct action action_of(int type, const void *settings)
         if (source->width && source->start && transfer.target.side != SIDE_HOST &&
             driver_pointer_attribute(source->start, DRV_POINTER_MEMORY_TYPE) != DRV_MEMORY_DEVICE)
             action.upload = (struct extent){source->start, shape_end(source)};
+        action.pageable = policy.reports && (is_pageable(source) || is_pageable(&transfer.target.shape));
     } else if (type == DRV_NODE_FILL && settings) {
         const struct cu_fill_node *node = settings;
         struct shape target = shape_of_rows(node->target, node->width * node->element_size, node->height, node->pitch);
@@ -386,6 +393,7 @@ static const struct summary *summary_of(struct graph *graph)
         sum->weight = larger(sum->weight, node->action.weight);
         sum->opaque |= node->action.opaque;
         sum->unwatched |= node->action.unwatched;
+        sum->pageable |= node->action.pageable;
         sum->calls_host |= node->action.calls_host;
         sum->operand_count += node->action.operand_count;
         sum->chore_count += node->action.event || node->action.upload.end;
@@ -406,6 +414,7 @@ static struct contents copy_contents(struct graph *graph, struct submission *sub
     submission->work.has_host_node = sum->calls_host;
     submission->work.signals = sum->last_signal;
     submission->unwatched = sum->unwatched;
+    submission->gaps = sum->pageable ? gap_bit(GAP_PAGEABLE) : 0;
     if (!contents.operands)
         return contents;
 
@@ -453,7 +462,7 @@ static void follow_last_launch(struct call_frame *frame)
 static cu_result make_launch(const void *argument)
 {
     const struct launch *launch = argument;
-    struct succession next = {.launch = launch, .last = event_get((uintptr_t)launch->exec, NULL)};
+    struct succession next = {.launch = launch, .last = event_get((uintptr_t)launch->exec)};
     frame_enter(&next.frame, FRAME_PLAIN, follow_last_launch);
     next.result = launch->call->make(launch->call->arguments);
     frame_leave(&next.frame);
@@ -471,7 +480,7 @@ static void end_launch(struct call_frame *frame)
         if (contents->chores[i].records)
             event_set(event, (struct mark){place.stream, place.time, true}, 0);
         else if (event)
-            event_wait(place.stream, event, event_get(event, NULL));
+            event_wait(place.stream, event, event_get(event));
     }
     if (place.time)
         event_set_own((uintptr_t)launch->exec, contents->chore_count ? guard_now(place.stream) : place);

@@ -1,4 +1,4 @@
-// The ends of streams and contexts.
+// The beginnings and ends of streams and contexts.
 #include "shim/cuda/calls.h"
 #include "shim/cuda/capture.h"
 #include "shim/cuda/detour.h"
@@ -6,6 +6,23 @@
 #include "shim/cuda/memory.h"
 #include "shim/cuda/poll.h"
 #include "shim/model/steps.h"
+#include "shim/report/counts.h"
+
+// A report names a stream by where it was made.
+cu_result make_stream(const struct driver_call *call, const cu_stream *handle)
+{
+    cu_result result = call_make(call);
+    if (result != DRV_SUCCESS || !policy.reports)
+        return result;
+    stream_id id = stream_find(call, *handle).id;
+    const struct stack *stack = call_stack(call);
+    guard_lock_leaving_lanes();
+    struct stream_record *stream = record_of(stream_known(id));
+    if (stream)
+        stream->made = stack;
+    guard_unlock();
+    return result;
+}
 
 // The handle goes out of use before the call, since the driver may hand it to another thread at once.
 cu_result end_stream(const struct driver_call *call, cu_stream handle)
@@ -153,6 +170,8 @@ cu_result change_primary(const struct driver_call *call, cu_device device, enum 
     frame_enter(&frame, FRAME_PLAIN, unlock_primary);
     int *retains = &primaries[device].retains;
     cu_result result = make_primary_call(call, device, change, *retains);
+    if (result == DRV_SUCCESS && change == PRIMARY_RETAIN)
+        counts_mark(COUNTER_STARTED);
     if (result == DRV_SUCCESS)
         *retains = change == PRIMARY_RETAIN ? *retains + 1 : change == PRIMARY_RELEASE && *retains ? *retains - 1 : 0;
     frame_leave(&frame);

@@ -10,6 +10,7 @@
 #include "shim/cuda/served.h"
 #include "shim/gate/choice.h"
 #include "shim/gate/filter.h"
+#include "shim/report/counts.h"
 #include "shim/report/report.h"
 #include "shim/report/turn.h"
 #include "shim/touch/touch.h"
@@ -48,8 +49,12 @@ bool memory_add(struct buffer_facts *buffer)
     touch_start_faults(buffer->kind);
     if (!buffer->kind->pooled && !buffer->context)
         buffer->context = context_find(NULL);
-    if (kind_gate(buffer->kind) == GATE_NONE)
+    bool gateless = kind_gate(buffer->kind) == GATE_NONE && buffer->kind->rule != RULE_NONE;
+    if (gateless && (!buffer->kind->pinned || policy.pinned_in_full))
         say_unguarded(buffer->kind);
+    if (gateless)
+        counts_add_gap(GAP_NO_GATE, buffer->stack);
+    counts_add(COUNTER_ALLOCATIONS, buffer->kind->rule != RULE_NONE);
     return guard_add_buffer(buffer);
 }
 
@@ -60,6 +65,8 @@ static void track(struct buffer_facts buffer, uintptr_t start, size_t size)
     buffer.pages = (struct extent){page_floor(start), page_ceiling(start + size)};
     if (policy.watches_managed || buffer.kind->pinned)
         memory_add(&buffer);
+    else
+        counts_add_gap(GAP_UNWATCHED_MANAGED, buffer.stack);
 }
 
 struct match {
@@ -106,11 +113,11 @@ static const struct buffer_kind *kind_for(const struct stack *stack)
 cu_result allocate_managed(const struct driver_call *call, cu_pointer **answer, size_t size, unsigned flags)
 {
     cu_pointer *wanted = *answer;
-    if (!wanted || !policy.watches_managed)
+    if (!wanted)
         return call_make(call);
 
     struct buffer_facts buffer = {.attachment = attachment_of(flags), .stack = call_stack(call)};
-    buffer.kind = kind_for(buffer.stack);
+    buffer.kind = policy.watches_managed ? kind_for(buffer.stack) : &kinds.managed;
     bool valid = size && size <= PTRDIFF_MAX && (flags == DRV_ATTACH_GLOBAL || flags == DRV_ATTACH_HOST);
     cu_pointer address = buffer.kind->served && valid ? served_allocate(buffer, size) : 0;
     if (!address) {
@@ -200,8 +207,9 @@ static cu_result free_any(const struct driver_call *call, cu_pointer pointer, cu
     }
     if (buffer.bytes.start != pointer || buffer.kind->variable)
         return make(call, pointer, handle);
-    // A free of pinned memory counts as a write of all of it, unless it takes its turn in a stream.
-    if (buffer.kind->pinned && make != free_in_order)
+    // A free of pinned memory counts as a write of all of it, unless it takes its turn in a stream. Today's drivers
+    // wait for the GPU there, although NVIDIA does not promise that. So it is left out by default.
+    if (buffer.kind->pinned && make != free_in_order && policy.pinned_in_full)
         touch_range(&(struct touch){pointer, buffer.bytes.end - pointer, ACCESS_WRITE, call->caller.name,
                                     call->caller.address, .frees = true},
                     NULL);

@@ -1,8 +1,9 @@
-// The program's own pinned memory, under watch=pinned. It is guarded where it lies.
+// The program's own pinned memory. It is guarded where it lies.
 #include "shim/cuda/calls.h"
 #include "shim/cuda/memory.h"
 #include "shim/cuda/poll.h"
 #include "shim/cuda/uploads.h"
+#include "shim/report/counts.h"
 #include "shim/report/report.h"
 
 static void track(const struct driver_call *call, struct extent bytes, struct extent pages,
@@ -23,6 +24,12 @@ static void track_unwatched(uintptr_t start, size_t size)
         memory_add(&buffer);
 }
 
+static void count_unwatched(const struct driver_call *call)
+{
+    if (policy.reports && !policy.watches_pinned)
+        counts_add_gap(GAP_UNWATCHED_PINNED, call_stack(call));
+}
+
 // The driver packs small allocations side by side. It is asked for whole pages, so that a copy to one closes no other.
 cu_result allocate_pinned(const struct driver_call *call, void ***answer, size_t *size, unsigned flags)
 {
@@ -41,7 +48,8 @@ cu_result allocate_pinned(const struct driver_call *call, void ***answer, size_t
     uintptr_t start = (uintptr_t)memory;
     bool readable = !(flags & DRV_HOST_WRITE_COMBINED);
     uploads_note_pinned(start, wanted_size, readable);
-    if (policy.watches_pinned && start != page_floor(start))
+    count_unwatched(call);
+    if (policy.pinned_in_full && start != page_floor(start))
         report_lost_coverage("the driver has put a pinned allocation in the middle of a page: its first and last pages "
                              "stay open");
     if (!policy.watches_pinned && readable)
@@ -65,9 +73,11 @@ static bool has_own_mapping(struct extent bytes)
 cu_result register_pinned(const struct driver_call *call, const void *start, size_t size, unsigned flags)
 {
     cu_result result = call_make(call);
-    if (result == DRV_SUCCESS)
-        uploads_note_pinned((uintptr_t)start, size, !(flags & DRV_HOST_IO_MEMORY));
-    if (result != DRV_SUCCESS || !policy.watches_pinned || !size || flags & (DRV_HOST_IO_MEMORY | DRV_HOST_READ_ONLY))
+    if (result != DRV_SUCCESS)
+        return result;
+    uploads_note_pinned((uintptr_t)start, size, !(flags & DRV_HOST_IO_MEMORY));
+    count_unwatched(call);
+    if (!policy.watches_pinned || !size || flags & (DRV_HOST_IO_MEMORY | DRV_HOST_READ_ONLY))
         return result;
     struct extent bytes = {(uintptr_t)start, (uintptr_t)start + size};
     struct extent pages = has_own_mapping(bytes) ? (struct extent){page_floor(bytes.start), page_ceiling(bytes.end)}

@@ -1,6 +1,7 @@
 #include "shim/cuda/streams.h"
 
 #include "shim/cuda/capture.h"
+#include "shim/report/counts.h"
 
 static struct map by_handle;
 static pthread_key_t thread_end;
@@ -99,6 +100,7 @@ static void learn_context(cu_context handle)
     if (!real)
         return;
 
+    counts_mark(COUNTER_STARTED);
     bool managed = driver_attribute(device, DRV_ATTRIBUTE_MANAGED_MEMORY);
     // Where limited and full devices mix, only the limited ones lock memory.
     bool locks = !guard_status.machine.limited || driver_device_limited(&driver, device);

@@ -3,11 +3,19 @@
 #include "shim/cuda/callbacks.h"
 #include "shim/cuda/poll.h"
 #include "shim/cuda/wrong_attachment.h"
+#include "shim/report/counts.h"
 
 void mark_if_capturing(const struct driver_call *call, const struct stream_ref *stream)
 {
     if (stream->kind == STREAM_PER_THREAD && stream_find(call, stream->handle).legacy_forbidden)
         stream_mark(stream->id);
+}
+
+static void count_gaps(const struct driver_call *call, gap_set gaps)
+{
+    for (enum gap gap = 0; gap < GAP_COUNT; gap++)
+        if (gaps & gap_bit(gap))
+            counts_add_gap(gap, counts_have_place(gap) ? NULL : call_stack(call));
 }
 
 static cu_result submit_as_it_is(const struct driver_call *call, const struct stream_ref *stream,
@@ -27,6 +35,8 @@ static cu_result submit_as_it_is(const struct driver_call *call, const struct st
         stream_mark(stream->id);
     cu_result result = call->make(call->arguments);
     guard_end_work(&flight, driver_progress(result));
+    if (submission->gaps && policy.reports && result == DRV_SUCCESS)
+        count_gaps(call, submission->gaps);
     if (mark_behind || submission->isolated)
         stream_mark(stream->id);
     else
@@ -40,6 +50,8 @@ cu_result submit(const struct driver_call *call, const struct stream_ref *stream
         return call_make(call);
     submission->caller = &call->caller;
     submission->stream = stream->id;
+    if (policy.reports && submission->operand_count && !submission->work.stack)
+        submission->work.stack = call_stack(call);
     if (UNLIKELY(guard_status.has_attachments) && wrong_attachment_suspected(submission))
         return wrong_attachment_submit(call, stream, submission, submit_as_it_is);
     return submit_as_it_is(call, stream, submission);

@@ -1,23 +1,34 @@
 // Syncs, queries, events, and the order that they make. What each covers is fixed before the driver's call.
-#include <string.h>
-
 #include "shim/cuda/callbacks.h"
 #include "shim/cuda/calls.h"
 #include "shim/cuda/capture.h"
 #include "shim/cuda/events.h"
+#include "shim/guard/luck.h"
 
 static cu_result complete(const struct driver_call *call, struct mark mark, enum sync_kind kind, cu_event event)
 {
-    bool only_asks = observing_order() && strstr(call->caller.name, "Query");
-    if (!only_asks)
-        TELL(EVENT_SYNC_BEGIN, &call->caller, mark.stream, (uintptr_t)event, kind);
+    TELL(EVENT_SYNC_BEGIN, &call->caller, mark.stream, (uintptr_t)event, kind);
     cu_result result = call_make(call);
     guard_sync(mark, driver_progress(result), kind, &call->caller);
-    if (!only_asks)
-        TELL(EVENT_SYNC_END, .failed = result != DRV_SUCCESS);
-    else if (result == DRV_SUCCESS)
-        TELL(EVENT_QUERY, &call->caller, mark.stream, (uintptr_t)event, kind);
+    TELL(EVENT_SYNC_END, .failed = result != DRV_SUCCESS);
     return result;
+}
+
+static cu_result query(const struct driver_call *call, struct event_facts place, enum sync_kind kind, cu_event event)
+{
+    cu_result result = call_make(call);
+    if (result == DRV_SUCCESS && guard_denies_luck(place.mark, place.recorded))
+        return DRV_ERROR_NOT_READY;
+    guard_sync(place.mark, driver_progress(result), kind, &call->caller);
+    if (result == DRV_SUCCESS)
+        TELL(EVENT_QUERY, &call->caller, place.mark.stream, (uintptr_t)event, kind);
+    return result;
+}
+
+static struct mark end_of(const struct driver_call *call, cu_stream handle)
+{
+    struct stream_ref stream = stream_find(call, handle);
+    return guard_now(stream_runs(&stream) ? stream.id : 0);
 }
 
 cu_result sync_context(const struct driver_call *call, cu_context handle)
@@ -28,20 +39,34 @@ cu_result sync_context(const struct driver_call *call, cu_context handle)
 
 cu_result sync_stream(const struct driver_call *call, cu_stream handle)
 {
-    struct stream_ref stream = stream_find(call, handle);
-    return complete(call, guard_now(stream_runs(&stream) ? stream.id : 0), SYNC_STREAM, NULL);
+    return complete(call, end_of(call, handle), SYNC_STREAM, NULL);
+}
+
+cu_result query_stream(const struct driver_call *call, cu_stream handle)
+{
+    return query(call, (struct event_facts){.mark = end_of(call, handle)}, SYNC_STREAM, NULL);
+}
+
+cu_result query_event(const struct driver_call *call, cu_event event)
+{
+    return query(call, event_facts_of((uintptr_t)event), SYNC_EVENT, event);
 }
 
 cu_result sync_event(const struct driver_call *call, cu_event event)
 {
-    return complete(call, event_get((uintptr_t)event, NULL), SYNC_EVENT, event);
+    return complete(call, event_get((uintptr_t)event), SYNC_EVENT, event);
 }
 
 cu_result time_events(const struct driver_call *call, cu_event start, cu_event end)
 {
     TELL(EVENT_ELAPSED, &call->caller, .key = (uintptr_t)start);
     TELL(EVENT_ELAPSED, &call->caller, .key = (uintptr_t)end);
-    return call_make(call);
+    cu_result result = call_make(call);
+    if (result == DRV_SUCCESS && guard_status.has_pinned) {
+        guard_note_known_event(event_get((uintptr_t)start));
+        guard_note_known_event(event_get((uintptr_t)end));
+    }
+    return result;
 }
 
 static cu_result record(const struct driver_call *call, cu_event event, struct mark mark, uint64_t capture)
@@ -77,25 +102,24 @@ cu_result wait_in_stream(const struct driver_call *call, cu_stream handle, cu_ev
     struct stream_ref stream = stream_find(call, handle);
     if (!stream_runs(&stream))
         return call_make(call);
-    uint64_t capture;
-    struct mark mark = event_get((uintptr_t)event, &capture);
+    struct event_facts facts = event_facts_of((uintptr_t)event);
     // Waiting for a captured event joins its capture.
-    if (!(flags & DRV_EVENT_EXTERNAL) && stream.kind != STREAM_LEGACY && capture_under_way(capture))
-        return capture_join(call, &stream, capture);
+    if (!(flags & DRV_EVENT_EXTERNAL) && stream.kind != STREAM_LEGACY && capture_under_way(facts.capture))
+        return capture_join(call, &stream, facts.capture);
     callbacks_mark_earlier_work(stream.id);
-    return wait_for(call, stream.id, event, mark);
+    return wait_for(call, stream.id, event, facts.mark);
 }
 
 cu_result wait_in_context(const struct driver_call *call, cu_context handle, cu_event event)
 {
     const struct context_record *context = context_find(handle);
-    return wait_for(call, context ? context->model.entry.id : 0, event, event_get((uintptr_t)event, NULL));
+    return wait_for(call, context ? context->model.entry.id : 0, event, event_get((uintptr_t)event));
 }
 
 // It is forgotten before the call, since the driver may hand its handle to another thread at once.
 cu_result end_event(const struct driver_call *call, cu_event event)
 {
-    struct mark mark = event_get((uintptr_t)event, NULL);
+    struct mark mark = event_get((uintptr_t)event);
     event_drop((uintptr_t)event);
     cu_result result = call_make(call);
     if (mark.stream && driver_progress(result) == PROGRESS_REFUSED)

@@ -28,10 +28,15 @@ static bool has_time_for(struct budget *budget, uint32_t checks, uint64_t now)
     return saved > reserve * (0.5 + chance) * checks / (budget->most_checks + 1.0);
 }
 
+bool budget_in_force(const struct budget *budget)
+{
+    return !isinf(budget->share) && budget->spent >= FREE_TIME;
+}
+
 bool budget_grants(struct budget *budget, uintptr_t site, uint64_t now)
 {
     uint32_t *checks = &budget->checks[hash_word(site) % BUDGET_SITES];
-    if (!isinf(budget->share) && budget->spent >= FREE_TIME && !has_time_for(budget, *checks, now))
+    if (budget_in_force(budget) && !has_time_for(budget, *checks, now))
         return false;
     *checks += *checks < UINT32_MAX;
     budget->most_checks = (uint32_t)larger(budget->most_checks, *checks);

@@ -21,4 +21,7 @@ void budget_start(struct budget *budget, double percent, uint64_t now);
 // Whether to make a check now. `site` is any word that stands for its place in the program.
 bool budget_grants(struct budget *budget, uintptr_t site, uint64_t now);
 
+// Whether the time in which every check is made has been spent.
+bool budget_in_force(const struct budget *budget);
+
 void budget_charge(struct budget *budget, uint64_t cost);

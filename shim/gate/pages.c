@@ -24,7 +24,7 @@ void gate_read_limit(struct gate *gate)
 
 void gate_init(struct gate *gate, struct pool *pool)
 {
-    *gate = (struct gate){.pool = pool, .most_cuts = DEFAULT_MAPPING_LIMIT / 2};
+    *gate = (struct gate){.pool = pool, .retags.budget = &gate->budget, .most_cuts = DEFAULT_MAPPING_LIMIT / 2};
     list_init(&gate->openings);
 }
 

@@ -69,6 +69,7 @@ struct opening {
 struct gate {
     struct pool *pool;
     struct keys keys;
+    struct budget budget;
     struct retags retags;
     struct ranges spans;
     struct cuts cuts;

@@ -22,7 +22,9 @@ bool retags_wanted(struct retags *retags, struct keys *keys, const struct tenant
     // Work behind a callback locks its pages on the driver's thread, where the launching thread cannot deny itself.
     if (tenant->launcher != &self && !(tenant->key && tenant->key->deniers) && keys_allow_handover(keys))
         return true;
-    return budget_grants(&retags->budget, tenant->site, system_now());
+    bool granted = budget_grants(retags->budget, tenant->site, system_now());
+    retags->passed_over |= !granted;
+    return granted;
 }
 
 static uint64_t faults_so_far(void)
@@ -39,7 +41,7 @@ void retags_charge(struct retags *retags, uint64_t start, uint64_t pages)
     retags->pages = larger(retags->pages, pages);
     // A retag also interrupts the other threads, and empties the processors' caches of page addresses. Against a bare
     // run, that was measured at about half as much again.
-    budget_charge(&retags->budget, (system_now() - start) * 3 / 2 + MICROSECOND);
+    budget_charge(retags->budget, (system_now() - start) * 3 / 2 + MICROSECOND);
 }
 
 void retags_charge_faults(struct retags *retags)
@@ -49,5 +51,5 @@ void retags_charge_faults(struct retags *retags)
     uint64_t start = system_now();
     uint64_t faults = smaller(faults_so_far() - retags->faults_before, FAULTS_PER_PAGE * retags->pages);
     retags->pages = 0;
-    budget_charge(&retags->budget, faults * FAULT_COST + system_now() - start);
+    budget_charge(retags->budget, faults * FAULT_COST + system_now() - start);
 }

@@ -12,8 +12,9 @@
 extern _Atomic unsigned other_threads;
 
 struct retags {
-    struct budget budget;
+    struct budget *budget;
     bool unrationed;
+    bool passed_over;              // set when the budget leaves one out; whoever counts that clears it
     uint64_t faults_before, pages; // of the latest retag, while the faults that it causes have not been charged
 };
 

@@ -152,17 +152,30 @@ static enum fix_moment moment_of_syncs(struct fix *fix, const struct need *lates
     return BEFORE_TOUCH;
 }
 
+// A cure waits for all the work in those streams. A sync that came before some of it would uncover later errors.
+static const struct stack *last_work_of(const struct needs *needs)
+{
+    const struct stream *last = needs->list[0].stream;
+    for (const struct need *need = needs->list; need < needs->list + needs->count; need++) {
+        if (!need->work || need->stream->held || need->stream->in_flight[VIEW_STRICT])
+            return NULL;
+        last = need->stream->last[VIEW_STRICT] > last->last[VIEW_STRICT] ? need->stream : last;
+    }
+    return last->work[VIEW_STRICT].stack;
+}
+
 static void advise_syncs(struct fix *fix, const struct needs *needs, bool global, bool pinned)
 {
     const struct need *latest = &needs->list[needs->count - 1];
     const struct context *home = latest->stream->context;
     enum fix_moment moment = moment_of_syncs(fix, latest);
     fix->latest = latest->work ? latest->work->stack : NULL;
-    fix->device_sync_fits = global && device_sync_fits(needs, home);
+    fix->last = last_work_of(needs);
+    fix->device_sync_fits = device_sync_fits(needs, home);
 
     // For the default stream, that is the sync that people write.
     bool whole = needs->overflowed || needs->count > MOST_NAMED ||
-                 (fix->device_sync_fits && needs->count == 1 && latest->stream == home->legacy);
+                 (global && fix->device_sync_fits && needs->count == 1 && latest->stream == home->legacy);
     uintptr_t events[MOST_NAMED] = {0};
     for (unsigned i = 0; pinned && !whole && policy.reports && i < needs->count; i++)
         events[i] = event_behind(&needs->list[i]);
@@ -213,6 +226,9 @@ void advice_for_touch(struct fix *fix, const struct buffer_record *buffer, const
     *fix = (struct fix){0};
     if (!needs.count || (self.in_callback && !callback))
         return;
+    // The default stream cannot own memory.
+    const struct stream *user = stream_known(buffer->user);
+    fix->attach_is_useless = user && (user == user->context->legacy || needs_cover(&needs, user, 0));
     if (callback) {
         // Once the callback is in order, it may meet an earlier attachment.
         bool attached_later = buffer->model.last_attach > callback->time;

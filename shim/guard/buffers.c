@@ -167,6 +167,8 @@ bool guard_add_buffer(const struct buffer_facts *facts)
         buffer_init(&guard.model, &buffer->model, facts->attachment);
         buffer->model.rule = facts->kind->rule;
         guard_status.has_attachments |= facts->attachment != ATTACH_GLOBAL;
+        guard_status.has_managed |= !facts->kind->pinned;
+        guard_status.has_pinned |= facts->kind->rule == RULE_COPIES;
         ranges_insert(&guard.buffers, &buffer->range);
         // Pages that no fault could be traced to must not close.
         if (!facts->kind->served &&

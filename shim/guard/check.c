@@ -54,10 +54,10 @@ static bool rationed(const struct span *span)
            (tenant->key ? tenant->launcher != &self : tenant->keyless_until != 0);
 }
 
-static bool open_edge(const struct claim *claim, uintptr_t page)
+static bool left_open(const struct claim *claim, uintptr_t page)
 {
     const struct claim_record *record = claim ? OWNER(claim, const struct claim_record, model) : NULL;
-    return record && !extent_holds(edges_pages_covered(record), page) &&
+    return record && (record->rationed || !extent_holds(edges_pages_covered(record), page)) &&
            !extent_holds((struct extent){record->closure.start, record->closure.end}, page);
 }
 
@@ -69,7 +69,7 @@ static void check_page(struct buffer_record *buffer, uintptr_t page)
     for (enum access access = ACCESS_READ; access <= ACCESS_WRITE; access++) {
         struct judgement judgement = judge_touch(&guard.model, &buffer->model, &bytes, access, false);
         if (judgement.verdict != VERDICT_LEGAL)
-            require(keeps_out(span, access) || opened(page) || rationed(span) || open_edge(judgement.claim, page),
+            require(keeps_out(span, access) || opened(page) || rationed(span) || left_open(judgement.claim, page),
                     "a locked page is open", page);
         else if (!shared && keeps_out(span, access) && buffer->kind->rule == RULE_ATTACHMENT)
             require(!span_locked(span) && guard.gate.closes_free_pages, "a free page is closed", page);

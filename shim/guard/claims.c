@@ -1,11 +1,17 @@
 // What work may use: a claim on each such buffer, which closes its pages where the buffer's rule says so.
 #include "shim/guard/edges.h"
+#include "shim/guard/observe.h"
 #include "shim/guard/pointers.h"
+#include "shim/guard/rations.h"
 #include "shim/guard/samples.h"
 #include "shim/guard/work.h"
+#include "shim/report/counts.h"
 
 // A stream that is never synchronized would gather claims without end.
 enum { MOST_CLAIMS = 1 << 18 };
+
+// The pairs of a kernel and the place of a pinned allocation, where the kernel seems to take turns with the host.
+static struct map mailboxes;
 
 static void follow_common_claims(void)
 {
@@ -16,7 +22,10 @@ static void follow_common_claims(void)
 static void drop(struct claim_record *claim)
 {
     samples_drop(claim, NULL);
+    uint64_t start = claim->closed_at && claim->closure.end ? system_now() : 0;
     pages_end_closure(&guard.gate, &claim->closure);
+    if (start)
+        rations_charge(claim, system_now() - start);
     guard.locking_claims -= claim->locks;
     claim_end(&claim->model, claim->set, &guard.model);
     if (!claim->buffer)
@@ -29,7 +38,11 @@ void claims_drop_until(struct stream *stream, uint64_t time)
     for (struct claim *claim;
          (claim = claim_oldest(stream)) && (claim->time <= time || stream->claim_count > MOST_CLAIMS);) {
         struct claim_record *record = OWNER(claim, struct claim_record, model);
-        guard.losses |= claim->time > time && record->locks ? LOSS_CLAIMS : 0;
+        bool unasked = record->buffer && record->buffer->kind->pinned && !policy.pinned_in_full;
+        if (claim->time > time && record->locks && unasked)
+            counts_add_gap(GAP_TOO_MANY, claim->work.stack);
+        else if (claim->time > time && record->locks)
+            guard.losses |= LOSS_CLAIMS;
         drop(record);
     }
 }
@@ -58,9 +71,7 @@ static struct claim_record *add(struct stream *stream, const struct work *work, 
         guard.locking_claims += claim->locks;
     }
     claim_renew(&claim->model, &guard.model, work);
-
-    // A copy that is made again closes the edges that were given up. No other claim has edges.
-    if (buffer && claim->locks && buffer_gated(buffer) && (!known || buffer->kind->pinned))
+    if (!known && buffer && buffer->kind->rule == RULE_GIVEN && buffer_gated(buffer))
         edges_close(claim);
     return claim;
 }
@@ -72,21 +83,69 @@ static struct claim_record *add_whole(struct stream *stream, const struct work *
                access);
 }
 
+static uintptr_t mailbox_key(const struct work *work, const struct buffer_record *buffer)
+{
+    return hash_word((uintptr_t)work->name) ^ (uintptr_t)buffer->stack;
+}
+
+void claims_drop_kernels(struct buffer_record *buffer, bool for_good)
+{
+    // Each is a claim on the whole buffer.
+    for (bool found = true; found;) {
+        found = false;
+        RANGES_EACH(struct claim_record, claim, &buffer->model.claims, buffer->range.start, buffer->range.start + 1) {
+            if (!(found = claim->model.by_kernel))
+                continue;
+            if (for_good)
+                map_put(&mailboxes, &guard.pool, mailbox_key(&claim->model.work, buffer), &mailboxes);
+            drop(claim);
+            break;
+        }
+    }
+}
+
+// `umguard syncs` sees every touch anyway, and a wait would hide from it that a sync is needed.
+static bool kernel_locks(const struct work *work, const struct buffer_record *buffer)
+{
+    return policy.pinned_in_full && (policy.strict || !observing_order()) &&
+           !map_get(&mailboxes, mailbox_key(work, buffer));
+}
+
+// A copy that is made again closes the edges that were given up.
+static void close_pinned(struct claim_record *claim)
+{
+    samples_drop(claim, NULL);
+    edges_note_copy(claim);
+    claim->rationed = !claim->closure.end && !rations_allow(claim);
+    if (claim->rationed) {
+        guard.gaps |= gap_bit(GAP_RATIONED_COPY);
+        return;
+    }
+    claim->closed_at = system_now();
+    edges_close(claim);
+    edges_sample(claim);
+    rations_charge(claim, system_now() - claim->closed_at);
+    guard.gaps |= edges_left_open(claim);
+}
+
 static void claim_pinned(struct stream *stream, const struct work *work, struct buffer_record *buffer,
                          const struct operand *operand)
 {
     bool by_kernel = !operand->shape.width;
     if (by_kernel)
         pointers_note_given(buffer);
-    if (operand->finished || (by_kernel && !policy.strict))
+    if (by_kernel && !policy.pinned_in_full)
+        guard.gaps |= gap_bit(GAP_KERNEL_GIVEN_PINNED);
+    if (operand->finished || (by_kernel && !kernel_locks(work, buffer)))
         return;
     struct claim_record *claim = by_kernel ? add_whole(stream, work, buffer, operand->access)
                                            : add(stream, work, buffer, NULL, operand->shape, operand->access);
     if (!claim)
         return;
     claim->model.signalled = operand->signalled && !by_kernel;
-    samples_drop(claim, NULL);
-    edges_sample(claim);
+    claim->model.by_kernel = by_kernel;
+    if (buffer_gated(buffer))
+        close_pinned(claim);
 }
 
 static bool runs_kernels(const struct work *work)
@@ -107,6 +166,7 @@ void claims_announce(struct submission *submission)
         samples_drop(NULL, buffer);
         buffer->given_to_kernel |= !operand->shape.width;
         submission->work.signals |= !operand->shape.width;
+        submission->always_check = true;
     }
 }
 
@@ -126,6 +186,7 @@ void claim_operand(struct stream *stream, const struct work *work, struct operan
     if (!buffer)
         return;
     operand->buffer = buffer->model.born;
+    buffer->user = stream->id;
     if (policy.shares && (buffer->kind->rule == RULE_GIVEN || !operand->shape.width))
         reach_add(buffer);
     if (buffer->kind->rule == RULE_COPIES)

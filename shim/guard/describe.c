@@ -57,6 +57,7 @@ void describe_touch(struct finding *finding, const struct buffer_record *buffer,
     if (claim) {
         finding->work.bytes = (struct extent){claim->shape.start, shape_end(&claim->shape)};
         finding->work.access = claim->access;
+        finding->work.by_kernel = claim->by_kernel;
     }
     if (work == &stream->flying)
         return;

@@ -39,10 +39,41 @@ void edges_close_only(struct claim_record *claim, struct extent pages)
     pages_end_closure(&guard.gate, &before);
 }
 
+void edges_note_copy(const struct claim_record *claim)
+{
+    const struct range *bytes = &claim->model.range, *all = &claim->buffer->range;
+    const struct shape *shape = &claim->model.shape;
+    size_t size = bytes->end - bytes->start;
+    bool cut_up = bytes->start != all->start || claim->buffer->kind->shares_pages ||
+                  shape->width * shape->rows * shape->slices != size;
+    if (cut_up && !policy.pinned_in_full)
+        edges_open_for_good(claim->buffer);
+}
+
+// A pool's first piece begins at the first byte too. A copy that has whole pages loses little if its last one is open,
+// so that closes only if the allocation has no room for another piece like it.
+static bool may_be_first_piece(const struct claim_record *claim)
+{
+    size_t size = claim->model.range.end - claim->model.range.start;
+    return size >= page_size() && size <= (claim->buffer->range.end - claim->buffer->range.start) / 2;
+}
+
+gap_set edges_left_open(const struct claim_record *claim)
+{
+    const struct range *bytes = &claim->model.range;
+    struct extent pages = claim->buffer->pages;
+    if (claim->closure.start <= bytes->start && bytes->end <= claim->closure.end)
+        return 0;
+    if (bytes->start < pages.start || bytes->end > pages.end)
+        return gap_bit(claim->buffer->kind->registered ? GAP_SMALL_REGISTERED : GAP_SHARED_EDGE);
+    return gap_bit(policy.pinned_in_full || guard.all_edges_open ? GAP_SHARED_EDGE : GAP_OPEN_EDGE);
+}
+
 void edges_close(struct claim_record *claim)
 {
     claim->steps = 0;
-    bool open = guard.all_edges_open || claim->buffer->edges_open;
+    bool open =
+        guard.all_edges_open || claim->buffer->edges_open || (!policy.pinned_in_full && may_be_first_piece(claim));
     edges_close_only(claim, open ? edges_pages_covered(claim) : pages_used(claim));
 }
 
@@ -60,6 +91,8 @@ void edges_open_for_good(struct buffer_record *buffer)
         return;
     buffer->edges_open = true;
     RANGES_EACH(struct claim_record, claim, &buffer->model.claims, 0, UINTPTR_MAX) {
+        if (!claim->closure.end)
+            continue;
         edges_close_only(claim, edges_pages_covered(claim));
         edges_sample(claim);
     }

@@ -7,7 +7,9 @@
 #include "shim/gate/choice.h"
 #include "shim/gate/filter.h"
 #include "shim/guard/lanes.h"
+#include "shim/guard/luck.h"
 #include "shim/guard/observe.h"
+#include "shim/report/counts.h"
 #include "shim/report/report.h"
 
 enum { EXIT_BAD_OPTIONS = 2 };
@@ -109,11 +111,19 @@ void guard_note_launcher(void)
     pthread_setspecific(thread_end, &self);
 }
 
+static bool can_close_any(void)
+{
+    bool imitates = policy.shares || guard_status.gate == GATE_PINNED;
+    return (policy.watches_pinned && kind_gate(&kinds.pinned) != GATE_NONE) ||
+           (policy.watches_managed && kind_gate(imitates ? &kinds.imitated : &kinds.managed) != GATE_NONE);
+}
+
 static void set_up(const struct machine *machine)
 {
     gate_read_limit(&guard.gate);
     pthread_key_create(&thread_end, end_thread);
-    budget_start(&guard.gate.retags.budget, options.budget, system_now());
+    budget_start(&guard.gate.budget, options.budget, system_now());
+    luck_start();
 
     bool managed = policy.watches_managed;
     // A limited device's driver shows no legal touch.
@@ -123,6 +133,8 @@ static void set_up(const struct machine *machine)
     guard_status.gate = managed ? gate_choose(wanted, machine->limited, keys) : GATE_NONE;
     guard_status.machine = *machine;
     guard_status.process = getpid();
+    if (!can_close_any())
+        counts_mark(COUNTER_GATELESS);
 }
 
 static void explain_gate(void)

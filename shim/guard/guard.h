@@ -44,9 +44,10 @@ extern struct guard_status {
     atomic_bool has_chores;        // for guard_after_call
 
     atomic_bool eager; // by the option, or since code may run without the keys; the gate follows at the next unlock
-    atomic_bool has_attachments;       // some managed memory is, or was, not Global
-    atomic_bool has_callbacks;         // see guard_note_callback
-    atomic_bool counts_on_full_device; // the program has asked whether its device is full, and was truly told so
+    atomic_bool has_managed, has_pinned; // the program has, or has had, such memory that is watched
+    atomic_bool has_attachments;         // some managed memory is, or was, not Global
+    atomic_bool has_callbacks;           // see guard_note_callback
+    atomic_bool counts_on_full_device;   // the program has asked whether its device is full, and was truly told so
 
     // These are fixed once it runs.
     enum gate_kind gate; // for managed memory

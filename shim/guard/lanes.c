@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "shim/guard/pointers.h"
 #include "shim/model/steps.h"
 
 enum { MOST_LAUNCHES = 255, SLOTS = 256, MOST_KNOWN = 192, MOST_POINTERS = 1024 };
@@ -81,6 +82,7 @@ static void fold(const struct lane *lane, const struct known *launch, uint64_t c
     struct stream *stream = stream_known(launch->stream);
     model_submit(&guard.model, stream, &launch->work, smaller(legacy_tail, stream->context->legacy->tail));
     step_add(&guard.model, stream, &launch->work, launch->likeness, count);
+    work_count(&launch->work, count);
     for (unsigned i = launch->first; i < launch->first + launch->count; i++)
         claim_operand(stream, &launch->work,
                       &(struct operand){.shape.start = lane->pointers[i], .access = ACCESS_WRITE});
@@ -160,7 +162,7 @@ void lane_open(struct stream *stream, const struct submission *submission)
     for (size_t i = 0; i < submission->operand_count; i++)
         pointers[i] = submission->operands[i].shape.start;
 
-    bool arguments_matter = policy.shares || policy.watches_pinned || guard_status.has_attachments;
+    bool arguments_matter = policy.shares || pinned_memory_escaped() || guard_status.has_attachments;
     if (submission->wants_marker && !submission->marked && !arguments_matter)
         add_key(lane, stream->id);
     lane->state = OPEN;
@@ -199,6 +201,9 @@ static void leave_lane(struct call_frame *frame)
 __attribute__((noinline)) static bool learn(struct lane *lane, const struct lane_call *call)
 {
     if (!lane->keys[slot_of(lane, call->stream)] || !has_room(lane, call->count) || !kernel_is_ordinary(&call->work))
+        return false;
+    // It takes the lock to tell whether a pointer is into pinned memory.
+    if (call->count && guard_status.has_pinned)
         return false;
     uintptr_t *pointers = add_launch(lane, call->stream, &call->work, call->likeness, call->count);
     for (size_t i = 0; i < call->count; i++)

@@ -5,6 +5,7 @@
 #include "shim/gate/filter.h"
 #include "shim/guard/samples.h"
 #include "shim/guard/work.h"
+#include "shim/report/counts.h"
 #include "shim/signal/fault.h"
 
 enum { SMALL_UPLOAD = 4 << 10, SMALL_ALLOCATION = 16 << 10, FIRST_WINDOW = 1 << 10, WINDOW = 16 << 10 };
@@ -102,6 +103,8 @@ static void escape(struct buffer_record *buffer)
     buffer->model.escaped = buffer->given_to_kernel = true;
     list_append(&guard.escaped, &buffer->escaped);
     escaped_pinned += buffer->kind->rule == RULE_COPIES;
+    if (buffer->kind->rule == RULE_COPIES)
+        counts_add_gap(GAP_STORED_POINTER, buffer->stack);
     samples_drop(NULL, buffer);
 }
 

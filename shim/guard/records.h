@@ -12,6 +12,7 @@
 #include "shim/guard/guard.h"
 #include "shim/guard/kinds.h"
 #include "shim/report/finding.h"
+#include "shim/report/gaps.h"
 
 struct stream_record {
     struct stream model;
@@ -32,6 +33,16 @@ struct stream_record {
     struct stall {
         uint64_t step, since, until;
     } stall;
+
+    // The queries that were told "not ready" although it was: see luck.h.
+    struct denials {
+        uint64_t done, tail; // the stream's, at the last one
+        uint64_t last;       // when that was
+        unsigned count;
+    } denials;
+
+    const struct stack *made; // may be NULL
+    bool overlapped;          // it has had work while another stream had too
 };
 
 struct context_record {
@@ -75,6 +86,7 @@ struct buffer_record {
     bool given_to_kernel;
     bool contested;  // see contested.c
     bool edges_open; // see edges.h
+    stream_id user;  // the stream of the latest work that was given it, or 0
 };
 
 struct claim_record {
@@ -82,8 +94,10 @@ struct claim_record {
     struct buffer_record *buffer; // NULL for one of the model's blind or escaped claims
     struct ranges *set;           // that it is in
     struct closure closure;
-    bool locks;    // otherwise it only tells what the work was given
-    uint8_t steps; // how many single steps the legal touches of its edges have taken
+    bool locks;         // otherwise it only tells what the work was given
+    bool rationed;      // the budget has left its pages open
+    uint64_t closed_at; // of a claim on pinned memory, on the real clock
+    uint8_t steps;      // how many single steps the legal touches of its edges have taken
 };
 
 // A place in a stream. A doubtful one may or may not be covered by the call that completes it.
@@ -96,8 +110,9 @@ struct mark {
 struct event_record {
     struct point point;
     bool doubtful;
-    bool internal;    // it is umguard's own, so no report names it
-    uint64_t capture; // that it was last recorded in, or 0
+    bool internal;     // it is umguard's own, so no report names it
+    uint64_t capture;  // that it was last recorded in, or 0
+    uint64_t recorded; // on the real clock; 0 if nothing was locked then
 };
 
 struct callback_record {
@@ -137,6 +152,7 @@ extern struct guard {
     atomic_bool all_edges_open;    // see edges.h; may be set without the lock
     _Atomic unsigned sample_count; // may be read without the lock
     unsigned losses;
+    gap_set gaps; // of the work that is being submitted
 } guard;
 
 // ---- lock.c ----

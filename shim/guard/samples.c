@@ -1,6 +1,7 @@
 #include "shim/guard/samples.h"
 
 #include "shim/guard/advice.h"
+#include "shim/guard/rations.h"
 #include "shim/stack/recent.h"
 
 // Each costs up to a page's hash at every launch and sync.
@@ -83,6 +84,7 @@ static bool find_change(struct finding *finding, struct fix *fix)
                        &(struct judgement){VERDICT_ILLEGAL, REASON_OVERWRITTEN, claim->stream, &claim->work, claim});
         advice_for_touch(fix, record->buffer,
                          &(struct touch){.address = finding->touch.address, .size = run, .access = ACCESS_WRITE});
+        rations_note_error(claim);
         samples_drop(record, NULL);
         return true;
     }
@@ -95,7 +97,13 @@ void guard_compare_samples(const struct caller *caller)
         struct fix fix;
         struct finding finding = {.touch = {.access = ACCESS_WRITE, .thread = thread_id()}, .fix = &fix};
         guard_lock();
+        uint64_t start = system_now();
         bool changed = find_change(&finding, &fix);
+        const struct claim_record *newest = guard.sample_count ? samples[guard.sample_count - 1].claim : NULL;
+        if (newest)
+            rations_charge(newest, system_now() - start);
+        if (newest && !changed && !rations_allow(newest))
+            samples_drop(newest, NULL);
         guard_unlock();
         if (!changed)
             return;

@@ -118,6 +118,7 @@ struct stream_name stream_name_of(const struct stream *stream)
         .destroyed = stream->retired,
         .elsewhere = context_of(stream)->elsewhere,
         .id = stream->id,
+        .made = record ? record->made : NULL,
     };
 }
 
@@ -180,7 +181,8 @@ void guard_sync(struct mark mark, enum progress progress, enum sync_kind kind, c
 
     guard_lock();
     stream_complete_to(mark, progress);
-    bool fell_short = caller && !mark.doubtful && !list_empty(&guard.model.active[VIEW_LENIENT]) && policy.reports;
+    bool fell_short = caller && !mark.doubtful && !list_empty(&guard.model.active[VIEW_LENIENT]) && policy.reports &&
+                      (guard_status.has_managed || guard.locking_claims);
     if (fell_short) {
         const struct stream *stream = stream_known(mark.stream);
         missed.sync =

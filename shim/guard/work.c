@@ -6,6 +6,7 @@
 #include "shim/guard/observe.h"
 #include "shim/guard/samples.h"
 #include "shim/model/steps.h"
+#include "shim/report/counts.h"
 
 static struct table ordinary_kernels; // by their names
 
@@ -48,11 +49,35 @@ static struct stream *lock_for(const struct submission *submission)
     return stream;
 }
 
+void work_count(const struct work *work, uint64_t count)
+{
+    if (policy.reports)
+        counts_add(work->kind == WORK_KERNEL || work->kind == WORK_GRAPH ? COUNTER_LAUNCHES : COUNTER_COPIES, count);
+}
+
+// Counts each stream once. The legacy stream and the blocking ones take turns.
+static void note_overlap(struct stream_record *stream)
+{
+    LIST_EACH(link, &guard.model.active[VIEW_STRICT]) {
+        struct stream_record *other = record_of(OWNER(link, struct stream, active[VIEW_STRICT]));
+        if (!other || other == stream || stream_covers(&other->model, &stream->model) ||
+            stream_covers(&stream->model, &other->model))
+            continue;
+        if (!other->overlapped)
+            counts_add_gap(GAP_STREAMS, NULL);
+        guard.gaps |= gap_bit(GAP_STREAMS);
+        stream->overlapped = other->overlapped = true;
+        return;
+    }
+}
+
 static void submit(struct stream *stream, struct submission *submission)
 {
     struct work *work = &submission->work;
     if (submission->sync != IMPLIES_NOTHING && work->weight == WEIGHT_CERTAIN)
         work->weight = WEIGHT_DOUBTED;
+    if (policy.reports && !record_of(stream)->overlapped)
+        note_overlap(record_of(stream));
     submission->time = model_submit(&guard.model, stream, work, submission->legacy_tail);
     if (work->weight == WEIGHT_NONE)
         return;
@@ -81,6 +106,10 @@ static void land(struct call_frame *frame)
     if (submission->progress == PROGRESS_NOT_READY ||
         (submission->progress == PROGRESS_DONE && submission->sync != IMPLIES_ALL))
         submit(stream, submission);
+    if (submission->progress == PROGRESS_NOT_READY || submission->progress == PROGRESS_DONE)
+        work_count(&submission->work, 1);
+    submission->gaps |= guard.gaps | (guard.gate.retags.passed_over ? gap_bit(GAP_RATIONED_THREADS) : 0);
+    guard.gaps = guard.gate.retags.passed_over = false;
     // Work that was refused, or that is behind a callback, frees what it locked while it was in flight.
     guard.model.completions += !submission->time || stream->last[VIEW_STRICT] != stream->tail;
     if (submission->time && suits_lane(flight))

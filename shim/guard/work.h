@@ -31,6 +31,7 @@ struct submission {
     size_t operand_count;
     bool unwatched;    // it uses host memory whose touches cannot be seen. Set only if observing_order()
     bool always_check; // a launch like it must take the lock too
+    gap_set gaps;      // guard_end_work adds those that the guard finds
 
     // Set by guard_begin_work. The caller records a marker if one is needed, and may if one is wanted.
     bool needs_marker, wants_marker;
@@ -74,6 +75,9 @@ bool guard_begin_work(struct flight *flight, struct submission *submission);
 // After the driver's call, if that has returned true.
 void guard_end_work(struct flight *flight, enum progress progress);
 
+// For the summary of a run.
+void work_count(const struct work *work, uint64_t count);
+
 // ---- claims.c ----
 
 // Before the driver's call: notes which pinned memory the work may write.
@@ -86,6 +90,10 @@ bool claim_the_rest(struct stream *stream, const struct work *work);
 
 // The buffer is about to escape, or to stop being Global. The unfinished work that may use it still may.
 void claims_keep_common(struct buffer_record *buffer);
+
+// A touch goes ahead of the kernels that were given this pinned buffer. With `for_good`, those kernels never again lock
+// memory that is allocated where it was.
+void claims_drop_kernels(struct buffer_record *buffer, bool for_good);
 
 void claims_drop_all(struct buffer_record *buffer);
 

@@ -39,6 +39,7 @@ struct claim {
     struct shape shape;
     enum access access; // the work's
     bool signalled;     // the host may have been told that it is complete, by the same graph or by another stream
+    bool by_kernel;     // of pinned memory: a kernel was given it, and may be taking turns with the host on purpose
 };
 
 // Runs the body for each claim in the set whose range overlaps [start, end), lowest first.

@@ -209,21 +209,24 @@ const struct ranges *buffer_common_claims(const struct model *model, const struc
     return buffer->escaped ? &model->escaped_claims : &model->blind_claims;
 }
 
-static struct judgement judge_claim(const struct claim *claim)
+struct judgement judge_claim(const struct claim *claim)
 {
     struct stream *stream = claim->stream;
     if (claim->time <= stream->done[VIEW_STRICT])
         return legal;
     if (claim->time <= stream->done[VIEW_LENIENT])
         return (struct judgement){VERDICT_UNSPECIFIED, REASON_DOUBTFUL_SYNC, stream, &claim->work, claim};
-    if (claim->signalled || (claim->time <= stream->signalled && claim->work.kind != WORK_KERNEL))
+    if (!claim->by_kernel &&
+        (claim->signalled || (claim->time <= stream->signalled && claim->work.kind != WORK_KERNEL)))
         return (struct judgement){VERDICT_UNSPECIFIED, REASON_SIGNALLED, stream, &claim->work, claim};
     return (struct judgement){VERDICT_ILLEGAL, REASON_ACTIVE, stream, &claim->work, claim};
 }
 
 static int gravity(const struct judgement *judgement)
 {
-    return 2 * (int)judgement->verdict + (judgement->reason == REASON_SIGNALLED);
+    bool by_copy = judgement->claim && !judgement->claim->by_kernel;
+    return 4 * (int)judgement->verdict + (judgement->verdict ? 2 * by_copy : 0) +
+           (judgement->reason == REASON_SIGNALLED);
 }
 
 // The gravest judgement, and among equals that of the latest claim.

@@ -24,7 +24,7 @@ struct attach {
 enum rule {
     RULE_ATTACHMENT, // a limited device's rule: any work, one stream's, or none
     RULE_GIVEN,      // mode=share: only work that may use it
-    RULE_COPIES,     // the program's pinned memory: only copies, and only the bytes that they use
+    RULE_COPIES,     // the program's pinned memory: copies, for the bytes that they use, and kernels that claim it
     RULE_NONE,
 };
 
@@ -57,6 +57,9 @@ void buffer_attach(struct model *model, struct buffer *buffer, struct stream *st
 // `bytes` is one row.
 struct judgement judge_touch(struct model *model, struct buffer *buffer, const struct shape *bytes, enum access access,
                              bool in_callback);
+
+// The same for a touch that conflicts with this claim.
+struct judgement judge_claim(const struct claim *claim);
 
 // The same for a buffer under RULE_ATTACHMENT, all of whose touches are alike.
 struct judgement judge_attachment(struct model *model, struct buffer *buffer);

@@ -202,7 +202,7 @@ static const char *pinned_risk(const struct finding *finding)
 {
     if (finding->touch.frees)
         return "the memory must stay pinned until the device is done with it";
-    if (finding->work.kind == WORK_KERNEL)
+    if (finding->work.by_kernel)
         return "unless the host and the kernel take turns by some protocol of their own, either may see stale bytes";
     if (finding->work.access == ACCESS_READ)
         return "the device may get the old bytes or the new ones";
@@ -226,7 +226,7 @@ static void pinned_cause(struct text *text, const struct finding *finding)
                    noun);
     else
         text_print(text, "Nothing has waited for the %s", noun);
-    bool certain = !finding_is_unspecified(finding) && finding->work.kind != WORK_KERNEL;
+    bool certain = !finding_is_unspecified(finding) && !finding->work.by_kernel;
     text_print(text, ", so this %s a data race on every GPU: %s.", certain ? "is" : "may be", pinned_risk(finding));
     if (finding->reason == REASON_OVERWRITTEN)
         text_print(text, " The store itself could not be trapped. The first stack is of the later call that found the "

@@ -37,6 +37,8 @@ static const struct dialect packages[] = {
         .event = "torch.cuda.Event.synchronize()",
         .wait = "torch.cuda.Stream.wait_stream()",
         .pinned = "torch.empty(..., pin_memory=True)",
+        .pool = "PyTorch",
+        .pools_streams = true,
     },
     {
         .package = "cupy*/*",
@@ -47,6 +49,7 @@ static const struct dialect packages[] = {
         .event = "cupy.cuda.Event.synchronize()",
         .wait = "cupy.cuda.Stream.record() and wait_event()",
         .pinned = "cupyx.empty_pinned()",
+        .pool = "CuPy",
     },
     {
         .package = "numba/cuda/*",
@@ -60,8 +63,7 @@ static const struct dialect packages[] = {
     },
 };
 
-// The dialect of the package that the user's line called, or NULL.
-static const struct dialect *package_called(struct frames frames)
+const struct dialect *dialect_called(struct frames frames)
 {
     for (const struct frame *frame = frames_location(frames); frame && frame-- > frames.frame;) {
         const char *path = frame->python ? frame->file : frame->module;
@@ -77,7 +79,7 @@ const struct dialect *dialect_of(const struct diagnosis *diagnosis, bool python)
     const struct frames stacks[] = {diagnosis->work, diagnosis->allocation, diagnosis->touch};
     const struct dialect *found = python ? NULL : &native;
     for (size_t i = 0; !found && i < COUNT(stacks); i++)
-        found = package_called(stacks[i]);
+        found = dialect_called(stacks[i]);
     return found ? found : &plain_python;
 }
 

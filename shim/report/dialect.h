@@ -8,8 +8,13 @@ struct dialect {
     const char *device, *stream, *legacy_stream, *per_thread_stream, *event; // the syncs
     const char *wait;                                                        // makes one stream wait for another
     const char *pinned;                                                      // allocates pinned memory
+    const char *pool;   // its name, if it hands the same pinned block to one owner after another
+    bool pools_streams; // it makes many streams at once, when the first is asked for
     const char *attach; // NULL where there is only the driver's own call
 };
+
+// The dialect of the package that the user's line called, or NULL.
+const struct dialect *dialect_called(struct frames frames);
 
 // With `python`, the calls of the package that queued the work, or else made the allocation or the touch.
 const struct dialect *dialect_of(const struct diagnosis *diagnosis, bool python);

@@ -56,6 +56,7 @@ struct finding_work {
     bool or_later;       // a long wait may be for work that was queued after it instead
     struct extent bytes; // for pinned memory: from the first byte that the work uses to the last
     enum access access;  // and whether it reads or writes them
+    bool by_kernel;      // or whether a kernel was only given them
 };
 
 // The touching thread's latest sync, if it came after the work and did not cover it.

@@ -4,6 +4,7 @@
 
 #include "shim/report/dialect.h"
 #include "shim/report/print.h"
+#include "shim/report/workers.h"
 #include "shim/stack/origin.h"
 
 static struct fix only(enum fix_action action)
@@ -26,7 +27,7 @@ struct fix fix_of(const struct finding *finding)
     // The guard knows of nothing to wait for.
     struct fix fix = only(finding->touch.place == PLACE_CALLBACK ? FIX_MOVE_TOUCH : FIX_SYNC_DEVICE);
     fix.steps[0].stream.device = finding->work.stream.device;
-    fix.latest = finding->work.stack;
+    fix.latest = fix.last = finding->work.stack;
     return fix;
 }
 
@@ -36,13 +37,6 @@ static bool same_function(const struct frame *first, const struct frame *second)
     bool same_home =
         first->python && second->python ? strcmp(first->file, second->file) == 0 : first->module == second->module;
     return same_home && first->function && second->function && strcmp(first->function, second->function) == 0;
-}
-
-static bool same_place(const struct frame *first, const struct frame *second)
-{
-    if (first->file && second->file)
-        return first->line == second->line && strcmp(first->file, second->file) == 0;
-    return first->module == second->module && first->offset == second->offset;
 }
 
 static struct frames frames_of_work(const struct diagnosis *diagnosis, const struct stack *work)
@@ -59,16 +53,19 @@ struct gap {
 static struct gap gap_of(const struct diagnosis *diagnosis, struct frames work)
 {
     const struct frame *launch = frames_location(work);
-    const struct frame *touch = frames_location(diagnosis->touch);
-    if (!launch || !touch || !work.frame || !diagnosis->touch.frame)
+    struct frames touching = diagnosis->touch;
+    if (workers_follow_launch(diagnosis->finding) && frames_around_parallel(touching).count)
+        touching = frames_around_parallel(touching);
+    const struct frame *touch = frames_location(touching);
+    if (!launch || !touch || !work.frame || !touching.frame)
         return (struct gap){launch, touch};
     const struct frame *launch_caller = work.frame + work.count;
-    const struct frame *touch_caller = diagnosis->touch.frame + diagnosis->touch.count;
+    const struct frame *touch_caller = touching.frame + touching.count;
     do {
         launch_caller--;
         touch_caller--;
-    } while (launch_caller > launch && touch_caller > touch && same_place(launch_caller, touch_caller));
-    if (same_function(launch_caller, touch_caller) && !same_place(launch_caller, touch_caller) &&
+    } while (launch_caller > launch && touch_caller > touch && frame_same_place(launch_caller, touch_caller));
+    if (same_function(launch_caller, touch_caller) && !frame_same_place(launch_caller, touch_caller) &&
         origin_of(touch_caller) == origin_of(touch) && (touch_caller->file || !touch->file))
         return (struct gap){launch_caller, touch_caller};
     return (struct gap){launch, touch};
@@ -80,13 +77,23 @@ static const struct dialect *calls_for(const struct diagnosis *diagnosis)
     return dialect_of(diagnosis, (gap.launch && gap.launch->python) || (gap.touch && gap.touch->python));
 }
 
+static bool on_worker(const struct diagnosis *diagnosis)
+{
+    return workers_follow_launch(diagnosis->finding) && !frames_around_parallel(diagnosis->touch).count;
+}
+
 static void gap_print(struct text *text, const struct diagnosis *diagnosis, const struct stack *latest)
 {
     struct gap gap = gap_of(diagnosis, frames_of_work(diagnosis, latest));
     bool untrapped = diagnosis->finding->reason == REASON_OVERWRITTEN;
     if (!gap.launch || !gap.touch) {
         text_print(text, untrapped ? "before the store" : "just before the touch");
-    } else if (same_place(gap.launch, gap.touch)) {
+    } else if (on_worker(diagnosis)) {
+        text_print(text, "in the thread that queued the work, after ");
+        frame_print_place(text, gap.launch);
+        text_print(text, " and before the parallel region that holds ");
+        frame_print_place(text, gap.touch);
+    } else if (frame_same_place(gap.launch, gap.touch)) {
         text_print(text, "after that work is queued and before the %s, both within ", untrapped ? "store" : "touch");
         frame_print_place(text, gap.touch);
     } else {
@@ -94,10 +101,11 @@ static void gap_print(struct text *text, const struct diagnosis *diagnosis, cons
         frame_print_place(text, gap.launch);
         text_print(text, " and ");
         frame_print_place(text, gap.touch);
+        text_print(text, "%s", workers_follow_launch(diagnosis->finding) ? ", before the parallel region" : "");
     }
 }
 
-// Names a stream. A handle means little to the reader, so if the report has not shown the stream, say where it is used.
+// Names a stream. If the report has not shown it, and it is not known where it was made, says where it is used.
 static void stream_refer(struct text *text, const struct diagnosis *diagnosis, const struct stream_name *stream,
                          const struct stack *work)
 {
@@ -107,14 +115,14 @@ static void stream_refer(struct text *text, const struct diagnosis *diagnosis, c
     if (stream->thread && stream->thread != diagnosis->finding->touch.thread)
         text_print(text, " of thread %d", stream->thread);
     const struct frame *used = frames_location(frames_of_work(diagnosis, work));
-    if (used && stream->id != diagnosis->finding->work.stream.id) {
+    if (used && !stream->made && stream->id != diagnosis->finding->work.stream.id) {
         text_print(text, " (used at ");
         frame_print_place(text, used);
         text_print(text, ")");
     }
 }
 
-static void action_print(struct text *text, const struct diagnosis *diagnosis, const struct fix_step *step)
+void fix_print_action(struct text *text, const struct diagnosis *diagnosis, const struct fix_step *step)
 {
     const struct stream_name *stream = &step->stream;
     const struct dialect *calls = calls_for(diagnosis);
@@ -174,7 +182,8 @@ static void moment_print(struct text *text, const struct diagnosis *diagnosis, c
     if (moment != BEFORE_TOUCH)
         text_print(text, "%s", moments[moment]);
     else if (has_step(fix, FIX_MOVE_TOUCH) || has_step(fix, FIX_SYNC_EVENT))
-        text_print(text, "just before the touch");
+        text_print(text, workers_follow_launch(diagnosis->finding) ? "just before the parallel region"
+                                                                   : "just before the touch");
     else
         gap_print(text, diagnosis, fix->latest);
 }
@@ -183,7 +192,7 @@ static void moment_print(struct text *text, const struct diagnosis *diagnosis, c
 static void steps_print(struct text *text, const struct diagnosis *diagnosis, const struct fix *fix)
 {
     for (const struct fix_step *step = fix->steps, *end = step + fix->count; step < end; step++) {
-        action_print(text, diagnosis, step);
+        fix_print_action(text, diagnosis, step);
         if (step + 1 < end && step[1].moment == step->moment && step->moment != BEFORE_DESTROY) {
             text_print(text, text->bytes[text->length - 1] == ',' ? " and " : ", and ");
             continue;
@@ -192,7 +201,7 @@ static void steps_print(struct text *text, const struct diagnosis *diagnosis, co
         moment_print(text, diagnosis, fix, step->moment);
         text_print(text, "%s", step + 1 < end ? "; and " : "");
     }
-    if (fix->other_threads)
+    if (fix->other_threads && !on_worker(diagnosis))
         text_print(text, ", and keep other threads from queuing more work until the touch is done");
     text_print(text, ".");
 }
@@ -202,18 +211,21 @@ static void alternatives_print(struct text *text, const struct diagnosis *diagno
 {
     const struct finding *finding = diagnosis->finding;
     const struct dialect *calls = calls_for(diagnosis);
-    if (fix->count > 1 && fix->device_sync_fits)
+    if (fix->count > 1 && fix->device_sync_fits && !finding->allocation.pinned && !on_worker(diagnosis))
         text_print(text, " One %s just before the touch would do as well.", calls->device);
     if (finding->kind == FINDING_WRONG_ATTACHMENT)
         text_print(text, " Or use pinned memory from %s, which every stream and the host can see.", calls->pinned);
+    else if (finding->work.by_kernel)
+        text_print(text, " If the host and the kernel take turns on purpose, suppress this report.");
     else if (finding->reason == REASON_DRIVER_COPY)
         text_print(text, " Or queue the copy in the stream that the memory is attached to.");
     else if (calls->attach && finding_has_work(finding) && !finding->allocation.pinned &&
              !finding->allocation.variable && finding->allocation.attachment == ATTACH_GLOBAL &&
-             finding->reason != REASON_PENDING_ATTACH &&
+             finding->reason != REASON_PENDING_ATTACH && !fix->attach_is_useless &&
              (finding->work.given == GIVEN_NO || (finding->work.given == GIVEN_UNKNOWN && fix->other_threads)))
         text_print(text,
-                   " Or, if only one other stream ever uses the allocation, attach it to that stream with "
+                   " Or, if only one stream ever uses the allocation, and it is not the busy one, attach it to that "
+                   "stream with "
                    "%s, and keep the overlap.",
                    calls->attach);
 }

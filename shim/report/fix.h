@@ -42,12 +42,17 @@ struct fix {
     struct fix_step steps[MOST_FIX_STEPS];
     unsigned count;
     const struct stack *latest; // of all the work that the steps wait for; may be NULL
+    const struct stack *last;   // the latest work in the streams that they wait for; may be NULL
+    bool attach_is_useless;     // the stream that uses the memory is among those
     bool device_sync_fits;      // a device sync would wait for no more work than the steps do
     bool other_threads;         // other threads queued some of that work, and may queue more
 };
 
 // The steps that the guard gave, or else the default for this kind of finding.
 struct fix fix_of(const struct finding *finding);
+
+// Appends what a step does, without its moment.
+void fix_print_action(struct text *text, const struct diagnosis *diagnosis, const struct fix_step *step);
 
 // Appends the advice that follows "Fix: ", with no newline.
 void fix_print(struct text *text, const struct diagnosis *diagnosis);

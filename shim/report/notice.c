@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "shim/base/shield.h"
+#include "shim/report/counts.h"
 #include "shim/report/json.h"
 #include "shim/report/output.h"
 #include "shim/report/print.h"
@@ -13,18 +14,16 @@
 enum { FORMAT_SLOTS = 128 };
 
 static const char *_Atomic formats_used[FORMAT_SLOTS];
-static atomic_bool coverage_lost;
 
 bool notice_lost_coverage(void)
 {
-    return coverage_lost;
+    return counts_get(COUNTER_LOST);
 }
 
 void notice_after_fork(void)
 {
     for (size_t i = 0; i < FORMAT_SLOTS && formats_used[i]; i++)
         formats_used[i] = NULL;
-    coverage_lost = false;
 }
 
 static bool is_first_use(const char *format)
@@ -87,7 +86,7 @@ void report_notice(const char *format, ...)
 
 void report_lost_coverage(const char *format, ...)
 {
-    coverage_lost = true;
+    counts_mark(COUNTER_LOST);
     va_list arguments;
     va_start(arguments, format);
     if (is_first_use(format))
@@ -105,7 +104,7 @@ void notice_print(enum notice_kind kind, const char *format, ...)
 
 void report_unknown_entry(const char *label)
 {
-    coverage_lost = true;
+    counts_mark(COUNTER_LOST);
     notice_print(NOTICE_LOST_COVERAGE,
                  "the program calls %s, which this umguard does not know: the call is passed through unchecked", label);
 }
@@ -113,6 +112,10 @@ void report_unknown_entry(const char *label)
 static void pin_advice_print(struct text *line, const struct diagnosis *diagnosis)
 {
     const struct frame *made = frames_location(diagnosis->allocation);
+    if (diagnosis->finding->work.by_kernel) {
+        text_print(line, "nothing needs doing: no later touch of that allocation waits for it");
+        return;
+    }
     if (diagnosis->finding->allocation.pinned) {
         text_print(line, "leave pinned memory unguarded, with watch=managed");
         return;

@@ -1,5 +1,5 @@
 // Messages of one line that are not findings. report.h declares those that other folders send. This module owns the
-// list of warnings already given, and whether the run has lost coverage. Lock-free; may run in a signal handler.
+// list of warnings already given. Lock-free; may run in a signal handler.
 #pragma once
 
 #include <stdbool.h>

@@ -13,7 +13,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "shim/base/lasting.h"
 #include "shim/base/shield.h"
 #include "shim/base/system.h"
 #include "shim/base/table.h"
@@ -33,7 +32,6 @@ struct sink {
 static struct sink console = {.standard = STDERR_FILENO};
 static struct sink log_sink = {.option = "log_path", .standard = STDERR_FILENO};
 static struct sink json_sink = {.option = "json_path"};
-static const char *witness_path;
 static bool colour_allowed;
 static atomic_uint lost;
 
@@ -87,8 +85,6 @@ bool output_start(const struct options *options, char *error, size_t error_size)
     for (int file = STDOUT_FILENO; file <= STDERR_FILENO; file++)
         destinations[file].given = fcntl(file, F_GETFD) == 0 ? identity_of(file) : 0;
     process = getpid();
-    const char *witness = getenv(WITNESS_VARIABLE);
-    witness_path = witness ? lasting_copy(witness, strlen(witness)) : NULL;
     return sink_start(&log_sink, &log_file, options->log_path, error, error_size) &&
            sink_start(&json_sink, &json_file, options->json_path, error, error_size);
 }
@@ -247,20 +243,4 @@ void output_json(const struct text *line)
     int cause = line->cut ? ENOMEM : sink_write(&json_sink, line);
     if (cause)
         complain(&json_sink, cause, "it will lack records");
-}
-
-void output_witness(enum witness_news news)
-{
-    static atomic_bool told_cuda, told_error;
-    atomic_bool *told = news == WITNESS_CUDA ? &told_cuda : &told_error;
-    if (!witness_path || *told)
-        return;
-    struct shield shield = shield_raise();
-    int file = open(witness_path, O_WRONLY | O_APPEND | O_CLOEXEC);
-    // Do not try again if the run is over and has removed the file, or if this process now runs as another user.
-    if (file < 0 ? errno == ENOENT || errno == EACCES : write(file, &(char){(char)news}, 1) == 1)
-        *told = true;
-    if (file >= 0)
-        close(file);
-    shield_lower(&shield);
 }

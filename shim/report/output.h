@@ -1,11 +1,10 @@
-// Owns the destinations of text, of JSON and of the news for `umguard run`. A file is opened for each write and closed
-// again, so nothing depends on a descriptor that the program might close or reuse. Lock-free. After output_start, all
-// of it may run in a signal handler.
+// Owns the destinations of text and of JSON. A file is opened for each write and closed again, so nothing depends on a
+// descriptor that the program might close or reuse. Lock-free. After output_start, all of it may run in a signal
+// handler.
 #pragma once
 
 #include "shim/base/options.h"
 #include "shim/base/text.h"
-#include "shim/report/witness.h"
 
 // Runs at load, since the program may change its environment.
 bool output_start(const struct options *options, char *error, size_t error_size);
@@ -23,9 +22,6 @@ bool output_has_json(void);
 // neither waits more than a few seconds for a full pipe.
 void output_text(const struct text *text);
 void output_json(const struct text *line);
-
-// Writes each piece of news once. If that fails, the next call tries again.
-void output_witness(enum witness_news news);
 
 // How many texts reached neither the log nor stderr.
 unsigned output_lost(void);

@@ -1,5 +1,6 @@
 #include "shim/report/print.h"
 
+#include "shim/report/dialect.h"
 #include "shim/report/fix.h"
 #include "shim/stack/names.h"
 #include "shim/stack/origin.h"
@@ -77,8 +78,17 @@ void print_stream(struct text *text, const struct stream_name *stream)
         text_print(text, "%sstream 0x%lx", stream->kind == STREAM_NON_BLOCKING ? "non-blocking " : "", stream->handle);
     if (stream->device != 0)
         text_print(text, " of device %d", stream->device);
-    if (stream->destroyed)
+    const struct frame *made = frames_location(frames_of(stream->made));
+    const struct dialect *package = dialect_called(frames_of(stream->made));
+    if (made) {
+        text_print(text, " (made at ");
+        frame_print_place(text, made);
+        if (package && package->pools_streams)
+            text_print(text, ", with the rest of %s's pool", package->pool);
+        text_print(text, stream->destroyed ? ", and since destroyed)" : ")");
+    } else if (stream->destroyed) {
         text_print(text, " (since destroyed)");
+    }
 }
 
 static void allocation_print(struct text *text, const struct diagnosis *diagnosis)
@@ -123,8 +133,12 @@ static void allocation_print(struct text *text, const struct diagnosis *diagnosi
     } else if (attached) {
         text_print(text, ", attached %s", allocation->attachment == ATTACH_HOST ? "to the host" : "globally");
     }
+    const struct dialect *package = allocation->pinned ? dialect_called(diagnosis->allocation) : NULL;
+    if (package && package->pool)
+        text_print(text, ", which %s reuses, so this may be an earlier owner's stack", package->pool);
     // A variable's stack shows only where its module happened to be loaded.
-    heading_end(text, ", made at", diagnosis->variable ? (struct frames){0} : diagnosis->allocation);
+    heading_end(text, package && package->pool ? ". It was made at" : ", made at",
+                diagnosis->variable ? (struct frames){0} : diagnosis->allocation);
 }
 
 void print_work_name(struct text *text, const struct diagnosis *diagnosis)

@@ -39,7 +39,7 @@ static const char *const moments[] = {
     [BEFORE_LAUNCH] = "before-launch", [AFTER_LAUNCH] = "after-launch"};
 // clang-format on
 
-static void frame_write(struct text *json, const char *key, const struct frame *frame)
+void record_frame(struct text *json, const char *key, const struct frame *frame)
 {
     json_open(json, key, '{');
     json_string(json, "function", frame->function);
@@ -63,7 +63,7 @@ static void part_end(struct text *json, struct frames frames)
 {
     json_open(json, "stack", '[');
     for (size_t i = 0; i < frames.count; i++)
-        frame_write(json, NULL, &frames.frame[i]);
+        record_frame(json, NULL, &frames.frame[i]);
     json_close(json, ']');
     json_close(json, '}');
 }
@@ -77,6 +77,9 @@ static void stream_write(struct text *json, const char *key, const struct stream
         json_number(json, "thread", stream->thread);
     json_number(json, "device", stream->device);
     json_bool(json, "destroyed", stream->destroyed);
+    const struct frame *made = frames_location(frames_of(stream->made));
+    if (made)
+        record_frame(json, "made", made);
     json_close(json, '}');
 }
 
@@ -156,7 +159,7 @@ static void step_write(struct text *json, const struct fix_step *step)
         json_text(json, "attachment", attachments[step->attachment]);
     const struct frame *work = frames_location(frames_of(step->work));
     if (work)
-        frame_write(json, "work", work);
+        record_frame(json, "work", work);
     json_close(json, '}');
 }
 
@@ -208,7 +211,7 @@ void record_finding(const struct diagnosis *diagnosis, uint64_t site, bool error
     words_write(&json, diagnosis, error);
     steps_write(&json, finding);
     if (diagnosis->touch.count)
-        frame_write(&json, "location", frames_location(diagnosis->touch));
+        record_frame(&json, "location", frames_location(diagnosis->touch));
     touch_write(&json, diagnosis);
     if (finding->allocation.base)
         allocation_write(&json, diagnosis);

@@ -5,3 +5,5 @@
 
 // `site` is the site's id.
 void record_finding(const struct diagnosis *diagnosis, uint64_t site, bool error);
+
+void record_frame(struct text *json, const char *key, const struct frame *frame);

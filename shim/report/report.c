@@ -6,8 +6,11 @@
 #include <string.h>
 
 #include "shim/base/lasting.h"
+#include "shim/base/own_stack.h"
 #include "shim/base/system.h"
 #include "shim/base/table.h"
+#include "shim/report/counts.h"
+#include "shim/report/edits.h"
 #include "shim/report/json.h"
 #include "shim/report/notice.h"
 #include "shim/report/output.h"
@@ -39,11 +42,13 @@ static void after_fork(void)
     // Leave an empty table alone, so that a shell does not copy its pages at every fork.
     if (known.bytes)
         memset(&known, 0, sizeof known);
-    for (size_t i = 0; tally.suppressed && i < suppressions.count; i++)
+    for (size_t i = 0; counts_get(COUNTER_SUPPRESSED) && i < suppressions.count; i++)
         suppressions.list[i].matches = 0;
     memset(&tally, 0, sizeof tally);
     tally.forked = true;
     finished = false;
+    counts_after_fork();
+    edits_after_fork();
     turn_after_fork();
     workers_after_fork();
     notice_after_fork();
@@ -56,6 +61,7 @@ bool report_start(const struct options *options, char *error, size_t error_size)
 {
     int saved_errno = errno;
     settings = options;
+    counts_start();
     bool started =
         output_start(options, error, error_size) &&
         (!*options->suppressions || suppressions_load(&suppressions, options->suppressions, error, error_size));
@@ -64,11 +70,6 @@ bool report_start(const struct options *options, char *error, size_t error_size)
     pthread_atfork(NULL, NULL, after_fork);
     errno = saved_errno;
     return started;
-}
-
-void report_cuda_used(void)
-{
-    output_witness(WITNESS_CUDA);
 }
 
 __attribute__((noinline)) void umguard_on_report(const char *summary)
@@ -87,7 +88,14 @@ static enum severity severity_of(const struct finding *finding)
         return SEVERITY_ERROR;
     if (finding->kind == FINDING_REFUSED_CALL)
         return SEVERITY_WARNING;
-    return finding_is_unspecified(finding) ? SEVERITY_SILENT : SEVERITY_ERROR;
+    return finding_is_unspecified(finding) ? SEVERITY_SILENT
+           : finding->work.by_kernel       ? SEVERITY_WARNING
+                                           : SEVERITY_ERROR;
+}
+
+bool report_is_error(const struct finding *finding)
+{
+    return severity_of(finding) == SEVERITY_ERROR;
 }
 
 static bool errors_fail_the_run(void)
@@ -137,9 +145,16 @@ static struct suppression *suppression_of(const struct finding *finding)
     return index < suppressions.count ? &suppressions.list[index] : NULL;
 }
 
+// A warning about a kernel must not hide an error about a copy at the same line.
+static bool is_kernel_warning(const struct finding *finding)
+{
+    return finding->work.by_kernel && severity_of(finding) == SEVERITY_WARNING;
+}
+
 static uint64_t site_id(const struct diagnosis *diagnosis)
 {
-    return frames_hash(hash_string(0, finding_kind_name(diagnosis->finding)), diagnosis->touch);
+    const struct finding *finding = diagnosis->finding;
+    return frames_hash(hash_string(is_kernel_warning(finding), finding_kind_name(finding)), diagnosis->touch);
 }
 
 // NULL when memory has run out. Not inlined, so that its buffers are not on the stack while symbols are read.
@@ -188,15 +203,17 @@ static void outcome_count(const struct site_outcome *outcome, enum severity seve
 {
     if (outcome->suppression) {
         outcome->suppression->matches++;
-        tally.suppressed++;
+        counts_add(COUNTER_SUPPRESSED, 1);
         return;
     }
     if (outcome->site)
         outcome->site->count++;
     if (severity != SEVERITY_SILENT)
-        ++*(severity == SEVERITY_ERROR ? &tally.errors : &tally.warnings);
+        counts_add(severity == SEVERITY_ERROR ? COUNTER_ERRORS : COUNTER_WARNINGS, 1);
     if (severity == SEVERITY_ERROR && errors_fail_the_run())
-        output_witness(WITNESS_ERROR);
+        counts_add(COUNTER_FAILURES, 1);
+    if (severity == SEVERITY_ERROR && outcome->site)
+        counts_add_site(outcome->site->id, outcome->site->summary);
 }
 
 // The slow path, for a finding whose stack is new. Counts it at its site, and prints it if the site is new too.
@@ -221,6 +238,13 @@ __attribute__((noinline)) static struct site *site_report(const struct finding *
     return site;
 }
 
+// False if it is a worker's touch that is counted at its caller's site.
+static bool site_is_of(const struct site *site, const struct finding *finding)
+{
+    return !workers_follow_launch(finding) ||
+           site->id == site_id(&(struct diagnosis){finding, .touch = frames_of(finding->touch.stack)});
+}
+
 struct site *report_finding(const struct finding *finding)
 {
     return report_finding_after(finding, NULL, NULL);
@@ -229,29 +253,39 @@ struct site *report_finding(const struct finding *finding)
 struct site *report_finding_after(const struct finding *finding, void (*complete)(void *), void *argument)
 {
     enum severity severity = severity_of(finding);
-    tally.unspecified += severity == SEVERITY_SILENT && policy.reports;
+    if (severity == SEVERITY_SILENT && policy.reports) {
+        counts_add_gap(GAP_UNSPECIFIED, finding->touch.stack);
+        // A correct program that sets a flag behind a copy has these, and by default it must be left in silence.
+        tally.unspecified += !finding->allocation.pinned || policy.pinned_in_full;
+    }
     if (severity == SEVERITY_SILENT && (settings->verbosity == 0 || finding->kind != FINDING_TOUCH))
         return NULL;
 
     // A repeat needs no symbols.
     int saved_errno = errno;
-    const uintptr_t key[] = {KEY_FINDING, (uintptr_t)finding_kind_name(finding), (uintptr_t)finding->touch.stack};
+    const uintptr_t key[] = {KEY_FINDING, (uintptr_t)finding_kind_name(finding), (uintptr_t)finding->touch.stack,
+                             is_kernel_warning(finding)};
     bool added = false;
     struct site *_Atomic *site = table_add(&known, key, COUNT(key), sizeof *site, &added);
     struct site_outcome outcome = {.suppression = severity == SEVERITY_SILENT ? NULL : suppression_of(finding)};
     outcome.site = site && !outcome.suppression ? *site : NULL;
     // A worker's touch that is cured in silence does not wait for its caller's.
-    if (!outcome.site && !outcome.suppression && severity != SEVERITY_SILENT)
+    bool is_new = !outcome.site && !outcome.suppression;
+    if (is_new && severity != SEVERITY_SILENT)
         outcome = workers_await_caller(finding);
+    bool by_worker = is_new && (outcome.site || outcome.suppression);
     if (outcome.site || outcome.suppression) {
         outcome_count(&outcome, severity);
     } else {
         if (complete && severity != SEVERITY_SILENT)
             workers_run_delay(complete, argument);
         outcome.site = site_report(finding, severity);
-        if (site && outcome.site)
-            *site = outcome.site;
     }
+    // A library's worker has the same stack whichever line called it.
+    if (is_new && site && outcome.site && (!by_worker || frames_have_own_line(frames_of(finding->touch.stack))))
+        *site = outcome.site;
+    if (severity == SEVERITY_ERROR && outcome.site && !by_worker && site_is_of(outcome.site, finding))
+        edits_note(outcome.site, finding);
     if (severity != SEVERITY_SILENT)
         workers_note_caller(finding, outcome);
 
@@ -322,21 +356,26 @@ void report_incurable(const struct finding *finding)
 
 bool report_had_errors(void)
 {
-    return tally.errors;
+    return counts_get(COUNTER_ERRORS);
+}
+
+static void finish(void *unused)
+{
+    (void)unused;
+    struct shield shield = turn_take();
+    tally_print(&tally, settings, &suppressions);
+    if (policy.reports)
+        counts_tell_places();
+    turn_give(&shield);
 }
 
 int report_finish(int status)
 {
     // A process that never used CUDA leaves without a system call.
-    bool has_news = stack_any_kept() || known.bytes || notice_lost_coverage();
-    if (has_news && !atomic_exchange(&finished, true)) {
-        struct shield shield = turn_take();
-        tally_print(&tally, settings, &suppressions);
-        turn_give(&shield);
-    }
-    if (tally.errors && errors_fail_the_run())
-        output_witness(WITNESS_ERROR);
+    bool has_news = stack_any_kept() || known.bytes || notice_lost_coverage() || counts_get(COUNTER_STARTED);
+    if (has_news && !atomic_exchange(&finished, true))
+        own_stack_run(finish, NULL);
     // The parent sees only the low byte, so exit(256) is a success too.
-    bool hides_errors = (status & 0xff) == 0 && tally.errors && policy.reports;
+    bool hides_errors = (status & 0xff) == 0 && report_had_errors() && policy.reports;
     return hides_errors ? settings->exitcode : status;
 }

@@ -16,11 +16,11 @@
 // `error` names the cause. `options` must outlive the process.
 bool report_start(const struct options *options, char *error, size_t error_size);
 
-// Tells an `umguard run` around this process that the guard was not bypassed. Call it when the guard starts.
-void report_cuda_used(void);
-
 // The record of one place in the program; lives until the process ends.
 struct site;
+
+// Whether the mode and `strict` make it an error. Unlike the rest, this may be called with the guard's lock held.
+bool report_is_error(const struct finding *finding);
 
 // Counts the finding, and prints it if it is the first at its site and the mode, `strict` and the suppressions say
 // so. In abort mode an error does not return. The modes that only cure print only FINDING_FREED_TOUCH. May return NULL.

@@ -1,12 +1,14 @@
 #include "shim/report/tally.h"
 
+#include "shim/report/counts.h"
+#include "shim/report/edits.h"
 #include "shim/report/json.h"
 #include "shim/report/notice.h"
 #include "shim/report/output.h"
 
 static void findings_print(struct text *text, const struct tally *tally, enum severity severity)
 {
-    unsigned long total = severity == SEVERITY_ERROR ? tally->errors : tally->warnings;
+    unsigned long total = counts_get(severity == SEVERITY_ERROR ? COUNTER_ERRORS : COUNTER_WARNINGS);
     if (!total)
         return;
     unsigned long sites = 0;
@@ -44,11 +46,11 @@ static void cures_print(struct text *text, const struct tally *tally)
     }
 }
 
-static void suppressions_print(struct text *text, const struct tally *tally, const struct suppressions *suppressions,
-                               const char *path)
+static void suppressions_print(struct text *text, const struct suppressions *suppressions, const char *path)
 {
     text_prefix(text);
-    text_print(text, "%lu finding%s suppressed by %s\n", tally->suppressed, plural(tally->suppressed), path);
+    text_print(text, "%lu finding%s suppressed by %s\n", counts_get(COUNTER_SUPPRESSED),
+               plural(counts_get(COUNTER_SUPPRESSED)), path);
     for (size_t i = 0; i < suppressions->count; i++) {
         const struct suppression *suppression = &suppressions->list[i];
         if (suppression->matches)
@@ -72,15 +74,15 @@ static void count_record(const struct site *site)
     json_record_end(&json);
 }
 
-static void summary_record(const struct tally *tally, const struct suppressions *suppressions)
+static void summary_record(const struct suppressions *suppressions)
 {
     LOCAL_TEXT(json, 1024);
     json_record_start(&json, "summary");
     json_text(&json, "mode", policy.mode_name);
-    json_number(&json, "errors", (long)tally->errors);
-    json_number(&json, "warnings", (long)tally->warnings);
-    json_number(&json, "suppressed", (long)tally->suppressed);
-    json_number(&json, "unspecified", (long)tally->unspecified);
+    json_number(&json, "errors", (long)counts_get(COUNTER_ERRORS));
+    json_number(&json, "warnings", (long)counts_get(COUNTER_WARNINGS));
+    json_number(&json, "suppressed", (long)counts_get(COUNTER_SUPPRESSED));
+    json_number(&json, "unspecified", (long)counts_get((enum counter)GAP_UNSPECIFIED));
     json_bool(&json, "lost_coverage", notice_lost_coverage());
     json_open(&json, "suppressions", '[');
     for (size_t i = 0; i < suppressions->count; i++) {
@@ -94,6 +96,10 @@ static void summary_record(const struct tally *tally, const struct suppressions 
         json_close(&json, '}');
     }
     json_close(&json, ']');
+    if (policy.reports) {
+        counts_write(&json);
+        edits_write(&json);
+    }
     json_record_end(&json);
 }
 
@@ -102,10 +108,11 @@ void tally_print(const struct tally *tally, const struct options *options, const
     LOCAL_TEXT(text, 2048);
     if (policy.reports) {
         findings_print(&text, tally, SEVERITY_ERROR);
+        edits_print(&text);
         findings_print(&text, tally, SEVERITY_WARNING);
         // Do not list unused suppressions in the shells and forked helpers around the program, which never use any.
-        if (suppressions->count && (tally->suppressed || (stack_any_kept() && !tally->forked)))
-            suppressions_print(&text, tally, suppressions, options->suppressions);
+        if (suppressions->count && (counts_get(COUNTER_SUPPRESSED) || (stack_any_kept() && !tally->forked)))
+            suppressions_print(&text, suppressions, options->suppressions);
         if (tally->unspecified) {
             bool one = tally->unspecified == 1;
             text_prefix(&text);
@@ -130,9 +137,10 @@ void tally_print(const struct tally *tally, const struct options *options, const
 
     if (text.length)
         output_text(&text);
-    if (text.length && output_has_json()) {
+    bool summarised = policy.reports && counts_witnessed() && counts_get(COUNTER_STARTED);
+    if ((text.length || summarised) && output_has_json()) {
         for (const struct site *site = tally->first; site; site = site->next)
             count_record(site);
-        summary_record(tally, suppressions);
+        summary_record(suppressions);
     }
 }

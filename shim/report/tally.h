@@ -1,4 +1,4 @@
-// The counts of one process, and the summary that is printed from them at exit. There is no lock: the counts are
+// The sites of one process, and the list that is printed from them at exit. There is no lock: the counts are
 // atomic, and the list of sites only grows. All of this may run in a signal handler.
 #pragma once
 
@@ -33,12 +33,9 @@ struct site_outcome {
 struct tally {
     struct site *_Atomic first;
     struct site *_Atomic last;
-    atomic_ulong errors;
-    atomic_ulong unspecified; // touches that only strict=1 would report
-    atomic_ulong warnings;
-    atomic_ulong suppressed;
+    atomic_ulong unspecified; // touches that only strict=1 would report, and that the user is told of
     bool forked;
 };
 
-// Prints the summary and writes its records. A clean run has neither.
+// Prints the summary and writes its records. A clean run prints nothing, and has a record only under `umguard run`.
 void tally_print(const struct tally *tally, const struct options *options, const struct suppressions *suppressions);

@@ -1,10 +1,55 @@
-// How `umguard run` learns about the processes under it, even if a shell drops their exit statuses. It puts a file's
-// path in this environment variable, and each process appends one byte for each piece of news. See output_witness.
+// The *witness* is how `umguard run` learns about all the processes under it, even one that crashes or whose status a
+// shell drops. It is shared memory, to which each process adds its counts as it goes. So it needs no disk, no
+// descriptor and no lock.
 #pragma once
 
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "shim/report/gaps.h"
+
+// Holds "ID.TOKEN" in hexadecimal for each `umguard run` around the process, innermost first and split by colons.
 #define WITNESS_VARIABLE "UMGUARD_WITNESS"
 
-enum witness_news {
-    WITNESS_CUDA = '+',  // the first CUDA call
-    WITNESS_ERROR = '!', // the first error that should fail the run
+// The counters from 0 are those of enum gap.
+enum counter {
+    COUNTER_LAUNCHES = GAP_COUNT,
+    COUNTER_COPIES,
+    COUNTER_ALLOCATIONS,
+    COUNTER_ERRORS,
+    COUNTER_FAILURES, // errors that should fail the run
+    COUNTER_WARNINGS,
+    COUNTER_SUPPRESSED,
+
+    // These count processes.
+    COUNTER_CALLED,   // that have called the driver
+    COUNTER_STARTED,  // that have got a context from it
+    COUNTER_GATELESS, // in which nothing can close any memory that is watched
+    COUNTER_LOST,     // that have warned of lost coverage
+    COUNTER_COUNT,
+};
+
+enum { WITNESS_ROWS = 64, WITNESS_SITES = 1024, WITNESS_TEXT = 240 };
+
+struct witness {
+    uint64_t token; // tells it from other memory that has the same id, as on another machine
+
+    // A process adds to the row that its pid picks, so that processes seldom contend.
+    struct {
+        _Alignas(128) atomic_ulong counts[COUNTER_COUNT];
+    } rows[WITNESS_ROWS];
+
+    // Where each gap first was. The process that takes one writes it.
+    struct {
+        atomic_bool taken;
+        char text[WITNESS_TEXT];
+    } places[GAP_COUNT];
+
+    // A hash table of the sites that have had errors. The process that sets the id writes the summary.
+    struct witness_site {
+        _Atomic uint64_t id;
+        atomic_ulong count;
+        char summary[WITNESS_TEXT];
+    } sites[WITNESS_SITES];
 };

@@ -203,6 +203,21 @@ const struct frame *frames_location(struct frames frames)
     return location;
 }
 
+struct frames frames_around_parallel(struct frames frames)
+{
+    size_t start = frames.count;
+    while (start > 0 && !origin_is_openmp(frames.frame[start - 1].module))
+        start--;
+    return start ? (struct frames){frames.frame + start, frames.count - start} : (struct frames){0};
+}
+
+bool frame_same_place(const struct frame *first, const struct frame *second)
+{
+    if (first->file && second->file)
+        return first->line == second->line && strcmp(first->file, second->file) == 0;
+    return first->module == second->module && first->offset == second->offset;
+}
+
 bool frames_have_own_line(struct frames frames)
 {
     for (size_t i = 0; i < frames.count; i++)

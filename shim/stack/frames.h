@@ -19,6 +19,12 @@ struct frames frames_without_kernel(struct frames frames, const char *kernel);
 // The frame to blame: the innermost of the user's own code, else of a library's. NULL when there are no frames.
 const struct frame *frames_location(struct frames frames);
 
+// The frames that started the OpenMP region in which the stack is. None on a worker thread, or outside any region.
+struct frames frames_around_parallel(struct frames frames);
+
+// Whether two frames are the same line, or without lines the same instruction.
+bool frame_same_place(const struct frame *first, const struct frame *second);
+
 // Whether any frame is a line of the user's own code.
 bool frames_have_own_line(struct frames frames);
 

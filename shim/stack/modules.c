@@ -15,6 +15,7 @@
 #include "shim/base/table.h"
 #include "shim/base/text.h"
 #include "shim/stack/loader_lock.h"
+#include "shim/stack/origin.h"
 
 #define PROGRAM_LINK "/proc/self/exe"
 
@@ -113,6 +114,7 @@ static struct module *module_of(const struct dl_phdr_info *info)
         module->build_id_place = id.place;
         module->file_stamp = stamp;
         module->executable = executable;
+        module->openmp = origin_is_openmp(path);
         module->own = !executable && library_holds(info, (uintptr_t)&modules);
         module->path = path;
     }

@@ -15,6 +15,7 @@ struct module {
     size_t build_id_place; // its offset in the file
     uint64_t file_stamp;   // without a build id: a hash of the inode, size and time
     bool executable;
+    bool openmp;                           // an OpenMP runtime
     bool own;                              // libumguard
     struct backtrace_state *_Atomic lines; // libbacktrace's state that has read this module; may be NULL
 };

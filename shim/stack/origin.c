@@ -24,7 +24,8 @@ static const char *const cuda_library_modules[] = {
     "libcutensor*.so*", "libnpp*.so*", "libnccl.so*", "libnvinfer*.so*", "libnvjpeg.so*", NULL};
 static const char *const system_modules[] = {
     "libc.so*", "libc-2.*.so", "libm.so*", "libpthread.so*", "ld-linux*", "linux-vdso*", "libstdc++.so*", "libc++.so*",
-    "libgcc_s.so*", "libgfortran*.so*", "libgomp*.so*", "libomp.so*", "libasan.so*", "libtsan.so*", NULL};
+    "libgcc_s.so*", "libgfortran*.so*", "libasan.so*", "libtsan.so*", NULL};
+static const char *const openmp_modules[] = {"libgomp*.so*", "libomp.so*", "libiomp5*.so*", "libnvomp.so*", NULL};
 static const char *const system_files[] = {
     "include/c++/*", "include/thrust/*", "include/cub/*", "include/cccl/*", NULL};
 static const char *const library_modules[] = {
@@ -77,6 +78,11 @@ static bool is_generated(const char *path)
            path_is_among(path, triton_paths);
 }
 
+bool origin_is_openmp(const char *module)
+{
+    return path_is_among(module, openmp_modules);
+}
+
 enum origin origin_of(const struct frame *frame)
 {
     if (frame->python)
@@ -93,7 +99,7 @@ enum origin origin_of(const struct frame *frame)
         return ORIGIN_RUNTIME;
     if (path_is_among(module, cuda_library_modules))
         return ORIGIN_CUDA_LIBRARY;
-    if (path_is_among(module, system_modules) || path_is_among(frame->file, system_files))
+    if (path_is_among(module, system_modules) || origin_is_openmp(module) || path_is_among(frame->file, system_files))
         return ORIGIN_SYSTEM;
     if ((!frame->executable && path_is_among(frame->module, library_modules)) || is_generated(frame->module) ||
         is_generated(frame->file) || path_is_among(frame->file, library_files) ||

@@ -15,6 +15,9 @@ enum origin {
 
 enum origin origin_of(const struct frame *frame);
 
+// Whether the module, which may be NULL, is an OpenMP runtime.
+bool origin_is_openmp(const char *module);
+
 // Whether it is a native frame of a Python interpreter or of its built-in modules.
 bool origin_is_interpreter(const struct frame *frame);
 

@@ -11,7 +11,7 @@
 // A free page that is closed opens with this much around it. Less would cost the GPU its huge pages.
 enum { PIECE = 2 << 20 };
 
-// The buffers that this thread last found legal, which they stay for as long as the guard's activity stays the same.
+// The bytes that this thread last found free, which they stay for as long as the guard's activity stays the same.
 static THREAD_LOCAL struct {
     struct cleared {
         struct extent bytes;
@@ -76,6 +76,22 @@ static void let_in(struct buffer_record *buffer, const struct touch *touch, stru
         open_free(span, buffer, touch);
 }
 
+// Some bytes around a legal touch that are neither claimed nor closed, so that filling a pool piece by piece is cheap.
+static struct extent free_around(const struct buffer_record *buffer, uintptr_t address)
+{
+    const struct ranges *claims = &buffer->model.claims;
+    struct extent free = {buffer->range.start, buffer->range.end};
+    if (buffer->kind->rule == RULE_ATTACHMENT)
+        return free;
+    const struct range *next = ranges_first(claims, address, free.end);
+    free.end = next ? next->start : free.end;
+    while (free.start < address && ranges_first(claims, free.start, address))
+        free.start += (address - free.start) - (address - free.start) / 8;
+    if (free.start < free.end && pages_closed_for(&guard.gate, free, ACCESS_WRITE))
+        free = (struct extent){page_ceiling(free.start), page_floor(free.end)};
+    return free.start < free.end && !pages_closed_for(&guard.gate, free, ACCESS_WRITE) ? free : (struct extent){0};
+}
+
 // Rules on the first buffer from `next` on. Returns where to go on: at the same buffer, if the touch must wait.
 static uintptr_t check_buffer(uintptr_t next, struct ruling *ruling, struct use *use, bool may_wait)
 {
@@ -91,10 +107,9 @@ static uintptr_t check_buffer(uintptr_t next, struct ruling *ruling, struct use 
     if (ruling->waits)
         return next;
 
-    if (legal && (buffer->kind->rule == RULE_ATTACHMENT ||
-                  (!buffer->model.claims.root && !pages_closed_for(&guard.gate, buffer->pages, ACCESS_WRITE))))
-        cleared.buffers[cleared.next++ % COUNT(cleared.buffers)] =
-            (struct cleared){{buffer->range.start, buffer->range.end}, guard.model.epoch};
+    struct extent free = legal ? free_around(buffer, larger(touch->address, buffer->range.start)) : (struct extent){0};
+    if (free.start < free.end)
+        cleared.buffers[cleared.next++ % COUNT(cleared.buffers)] = (struct cleared){free, guard.model.epoch};
     // The word may be no pointer. If it is one, the call fails with EFAULT, and is made again after a wait.
     if (!legal && use && use->opaque && touch->unsure && !buffer->kind->pinned)
         use->guarded = true;

@@ -2,11 +2,14 @@
 
 #include "shim/base/code.h"
 #include "shim/guard/edges.h"
+#include "shim/guard/rations.h"
 #include "shim/guard/samples.h"
+#include "shim/report/counts.h"
 #include "shim/signal/step.h"
 
-// A step takes some 10 microseconds. So after the burst, steps take a few percent of the time at most.
+// Even with no budget, steps take a few percent of the time at most, after the burst.
 enum { STEPS_PER_COPY = 64, STEP_BURST = 32768 };
+#define STEP_COST (10 * MICROSECOND)
 #define STEP_INTERVAL (250 * MICROSECOND)
 
 // After two waits in vain, no touch waits for a while, so that such waits take a sixth of the time at most.
@@ -31,15 +34,18 @@ static bool closed(const struct touch *page)
 #define EACH_CLAIM_IN_THE_WAY(claim, page)                              \
     EACH_ON(struct buffer_record, owner, &guard.buffers, page)          \
         EACH_ON(struct claim_record, claim, &owner->model.claims, page) \
-            if (owner->kind->pinned && ((page)->access == ACCESS_WRITE || claim->model.access == ACCESS_WRITE))
+            if (owner->kind->pinned && !claim->rationed &&              \
+                ((page)->access == ACCESS_WRITE || claim->model.access == ACCESS_WRITE))
 
 static bool take_step(const struct fault *fault, const struct touch *page)
 {
     static struct allowance steps;
     bool spent = false;
     // An observer's answer may depend on every touch.
-    EACH_CLAIM_IN_THE_WAY(claim, page)
+    EACH_CLAIM_IN_THE_WAY(claim, page) {
         spent |= !guard.gate.closes_free_pages && claim->steps++ >= STEPS_PER_COPY;
+        rations_charge(claim, STEP_COST);
+    }
     return !spent && step_possible(fault->context) && allowance_take(&steps, STEP_BURST, STEP_INTERVAL);
 }
 
@@ -51,8 +57,9 @@ static bool open_for_now(const struct touch *page)
 // Takes the page from the claims in the way, along with the rest of a copy that has gaps.
 static bool give_up_edge(const struct touch *page)
 {
-    guard.losses |= LOSS_EDGE;
+    guard.losses |= policy.pinned_in_full ? LOSS_EDGE : 0;
     EACH_CLAIM_IN_THE_WAY(claim, page) {
+        counts_add_gap(GAP_SHARED_EDGE, claim->model.work.stack);
         struct extent kept = edges_pages_covered(claim);
         if (kept.end && page->address >= kept.start)
             kept.start = claim->closure.start;

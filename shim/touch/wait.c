@@ -8,6 +8,7 @@
 #include "shim/guard/hold.h"
 #include "shim/guard/observe.h"
 #include "shim/guard/pointers.h"
+#include "shim/guard/rations.h"
 #include "shim/model/steps.h"
 #include "shim/report/report.h"
 #include "shim/signal/masks.h"
@@ -138,6 +139,8 @@ static bool examine(struct attempt *attempt)
             : guard_status.counts_on_full_device;
     if (needs_cure) {
         describe_touch(finding, buffer, &judgement);
+        if (buffer->kind->pinned && judgement.claim && report_is_error(finding))
+            rations_note_error(judgement.claim);
         if (policy.reports || !attempt->can_open)
             advice_for_touch(&attempt->fix, buffer, touch);
         finding->trapped = !attempt->can_open && !touch->call;
@@ -255,8 +258,11 @@ static enum cure conclude(const struct wait *wait, enum ending ending)
 
     struct buffer_record *buffer = NULL;
     struct judgement judgement = cure == CURE_SKIPPED ? judge(wait, &buffer) : (struct judgement){0};
-    if (buffer && buffer_gated(buffer) &&
-        !(wait->ruling->edge.size ? edges_end_wait(wait->touch, wait->so_far.waited) : open_anyway(buffer, &judgement)))
+    if (ending == ENDING_GOING_AHEAD && judgement.claim && judgement.claim->by_kernel)
+        claims_drop_kernels(buffer, wait->so_far.past_limit);
+    else if (buffer && buffer_gated(buffer) &&
+             !(wait->ruling->edge.size ? edges_end_wait(wait->touch, wait->so_far.waited)
+                                       : open_anyway(buffer, &judgement)))
         cure = CURE_HOPELESS;
     guard_unlock();
     return cure;
@@ -267,7 +273,7 @@ static void try_sync(void *argument)
 {
     struct attempt *attempt = argument;
     uint64_t patience = smaller(LONGEST_TRIAL, policy.wait_limit);
-    if (!patience || policy.aborts || !attempt->can_wait || attempt->disputed ||
+    if (!patience || policy.aborts || !report_is_error(&attempt->finding) || !attempt->can_wait || attempt->disputed ||
         place_in_allocator(attempt->finding.touch.stack) != NOT_IN_ALLOCATOR)
         return;
     enum ending ending = wait_until_legal(attempt, patience);

@@ -20,20 +20,21 @@ command_dependencies = [jansson, libdl]
 traffic_source = files('profile/traffic.c')
 command_sources = traffic_source + files(
   'main.c',
-  'common/command.c', 'common/environment.c', 'common/flags.c', 'common/guarded.c', 'common/journals.c',
-  'common/parts.c', 'common/preloadable.c', 'common/printable.c', 'common/program.c', 'common/quote.c',
+  'common/command.c', 'common/coverage.c', 'common/environment.c', 'common/flags.c', 'common/guarded.c',
+  'common/journals.c', 'common/parts.c', 'common/preloadable.c', 'common/printable.c', 'common/program.c',
+  'common/quote.c', 'common/witness.c',
   'info/info.c', 'info/libcuda.c', 'info/platform.c', 'info/recommendation.c', 'info/self_test.c', 'info/specimen.c',
   'info/survey.c',
   'profile/profile.c', 'profile/replay.c', 'profile/table.c', 'profile/tally.c', 'profile/timeline.c',
   'profile/waste.c',
   'report/format_sarif.c', 'report/format_suppressions.c', 'report/format_text.c', 'report/merge.c', 'report/records.c',
   'report/report.c', 'report/scan.c', 'report/source.c', 'report/uri.c',
-  'run/run.c',
+  'run/run.c', 'run/summary.c',
   'simulate/simulate.c',
   'syncs/choice.c', 'syncs/needs.c', 'syncs/order.c', 'syncs/replay.c', 'syncs/syncs.c', 'syncs/table.c',
   # What the command shares with the library.
   '../../shim/base/map.c', '../../shim/base/options.c', '../../shim/base/policy.c', '../../shim/base/pool.c', '../../shim/base/system.c',
-  '../../shim/base/text.c', '../../shim/gate/choice.c', '../../shim/report/path_pattern.c')
+  '../../shim/base/text.c', '../../shim/gate/choice.c', '../../shim/report/gaps.c', '../../shim/report/path_pattern.c')
 
 # An archive, because Python would leave a cache beside a plain module, in a folder that is the package manager's.
 pytest_plugin = custom_target(output: 'pytest.zip',

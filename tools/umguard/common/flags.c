@@ -6,7 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "shim/base/options.h"
 #include "tools/umguard/common/command.h"
 #include "tools/umguard/common/environment.h"
 #include "tools/umguard/common/quote.h"
@@ -41,29 +40,18 @@ static const struct option_row *find_row(const char *name, size_t length)
     return found;
 }
 
-static bool environment_parses(char error[ERROR_SIZE])
+struct options flags_options(void)
 {
     struct options options;
-    return options_parse(&options, getenv("UMGUARD_OPTIONS"), error, ERROR_SIZE);
-}
-
-void flags_check_environment(void)
-{
     char error[ERROR_SIZE];
-    if (!environment_parses(error))
+    if (!options_parse(&options, getenv("UMGUARD_OPTIONS"), error, sizeof error))
         errx(STATUS_BAD_INPUT, "in UMGUARD_OPTIONS: %s", error);
-}
-
-int flags_exit_code(void)
-{
-    struct options options;
-    char error[ERROR_SIZE];
-    return options_parse(&options, getenv("UMGUARD_OPTIONS"), error, sizeof error) ? options.exitcode : 0;
+    return options;
 }
 
 void flags_add_option(const char *subcommand, const char *name, const char *value)
 {
-    flags_check_environment();
+    flags_options(); // so that a mistake there is not blamed on the flag
     char quoted[2 * PATH_MAX + 3];
     if (!options_quote(value, quoted, sizeof quoted))
         command_misused(subcommand, "the value of %s is longer than %d bytes", name, PATH_MAX - 1);
@@ -72,8 +60,9 @@ void flags_add_option(const char *subcommand, const char *name, const char *valu
     environment_set("UMGUARD_OPTIONS", text);
     free(text);
 
+    struct options options;
     char error[ERROR_SIZE];
-    if (!environment_parses(error))
+    if (!options_parse(&options, getenv("UMGUARD_OPTIONS"), error, sizeof error))
         command_misused(subcommand, "%s", error);
 }
 

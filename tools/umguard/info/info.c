@@ -45,7 +45,9 @@ static const char *const gate_reasons[] = {
     [GATE_NATIVE] = "the limited device's driver traps touches itself",
     [GATE_KEYS] = "protection keys close the driver's managed pages",
     [GATE_PINNED] = "with no protection keys, pinned memory stands in for managed memory",
-    [GATE_NONE] = "closing pages would fault this GPU too, so only libc calls are checked",
+    [GATE_NONE] =
+        "this GPU uses the host's page tables, so closing pages would fault it too, and there are no "
+        "protection keys. No load or store is checked, only libc calls, and 'umguard run --require-cuda' fails",
 };
 
 struct info {
@@ -85,6 +87,8 @@ static void print_info(const struct info *info)
         printable_put_line("Problem: %s", survey->problem);
     if (info->gate != GATE_AUTO) {
         printf("Gate: auto picks %s: %s\n", gate_name(info->gate), gate_reasons[info->gate]);
+        if (info->gate != GATE_NONE && survey_obeys_mprotect(survey))
+            puts("Pinned memory: this GPU uses the host's page tables, so only libc calls on it are checked");
         printf("Recommended: mode=%s: %s\n", info->recommendation.mode, info->recommendation.reason);
     }
 
@@ -221,8 +225,8 @@ static void print_help(void)
     printf("Usage: umguard info [--json] [--self-test] [--time-limit=SECONDS]\n"
            "Shows what each GPU allows of managed memory, which gate umguard would use, and which mode suits.\n\n"
            "  --json\n      Print JSON instead of text.\n"
-           "  --self-test\n      Also run a launch, an illegal touch and its cure under each usable gate. Exit 1 if "
-           "any fails.\n"
+           "  --self-test\n      Also run a launch, an illegal touch and its cure under each usable gate, and an early "
+           "read\n      of a download. Exit 1 if any fails.\n"
            "  --time-limit=SECONDS (default %d)\n      How long each of the self-test's programs may run.\n",
            DEFAULT_TIME_LIMIT);
 }

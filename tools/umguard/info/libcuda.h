@@ -21,6 +21,10 @@
     CALL(cuModuleLoadData, (cu_module * module, const void *image))                                                    \
     CALL(cuModuleGetFunction, (cu_function * function, cu_module module, const char *name))                            \
     CALL(cuMemAllocManaged, (cu_pointer * address, size_t size, unsigned flags))                                       \
+    CALL(cuMemAlloc_v2, (cu_pointer * address, size_t size))                                                           \
+    CALL(cuMemAllocHost_v2, (void **address, size_t size))                                                             \
+    CALL(cuMemcpyHtoD_v2, (cu_pointer target, const void *source, size_t size))                                        \
+    CALL(cuMemcpyDtoHAsync_v2, (void *target, cu_pointer source, size_t size, cu_stream stream))                       \
     CALL(cuMemFree_v2, (cu_pointer address))                                                                           \
     CALL(cuLaunchKernel,                                                                                               \
          (cu_function function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, \

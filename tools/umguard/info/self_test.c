@@ -27,14 +27,19 @@ struct trial {
     const char *specimen;
     const char *mode; // NULL runs it bare
     enum expectation expectation;
+    bool pinned; // the specimen reads a download, and not managed memory
 };
 
-static const struct trial bare_run = {"run", "a correct program runs", "correct", NULL, EXPECT_SILENCE};
-static const struct trial bare_crash = {"crash", "an illegal touch crashes", "buggy", NULL, EXPECT_CRASH};
+static const struct trial bare_run = {"run", "a correct program runs", "correct", NULL, EXPECT_SILENCE, false};
+static const struct trial bare_crash = {"crash", "an illegal touch crashes", "buggy", NULL, EXPECT_CRASH, false};
 static const struct trial guarded_trials[] = {
-    {"run", "a correct program gets no report", "correct", "report", EXPECT_SILENCE},
-    {"report", "an illegal touch is reported", "buggy", "report", EXPECT_REPORT},
-    {"cure", "mode=sync cures it, and the data is right", "buggy", "sync", EXPECT_SILENCE},
+    {"run", "a correct program gets no report", "correct", "report", EXPECT_SILENCE, false},
+    {"report", "an illegal touch is reported", "buggy", "report", EXPECT_REPORT, false},
+    {"cure", "mode=sync cures it, and the data is right", "buggy", "sync", EXPECT_SILENCE, false},
+};
+static const struct trial download_trials[] = {
+    {"download-run", "watch=auto leaves a correct download alone", "correct", "report", EXPECT_SILENCE, true},
+    {"download-report", "watch=auto reports a download that is read early", "buggy", "report", EXPECT_REPORT, true},
 };
 
 struct bench {
@@ -51,7 +56,7 @@ static _Noreturn void become_specimen(const struct bench *bench, const struct tr
     environment_preload(trial->mode ? bench->library : NULL);
     environment_set("UMGUARD_OPTIONS", trial->mode ? command_format("mode=%s:gate=%s", trial->mode, gate) : "");
     program_exec((char *[]){bench->command, command_format("specimen"), command_format("%s", trial->specimen),
-                            bench->device, NULL});
+                            command_format(trial->pinned ? "pinned" : "managed"), bench->device, NULL});
 }
 
 // A child that is past its time is not waited for: one that is stuck in the kernel's driver outlasts even SIGKILL.
@@ -76,15 +81,16 @@ static char *read_and_close(FILE *file)
 }
 
 // The driver may print what it likes: only umguard's own lines break the silence.
-static bool meets(enum expectation expectation, int status, const struct check *check)
+static bool meets(const struct trial *trial, int status, const struct check *check)
 {
     bool right = WIFEXITED(status) && strcmp(check->out, SPECIMEN_SUCCEEDED) == 0;
-    switch (expectation) {
+    switch (trial->expectation) {
     case EXPECT_SILENCE:
         return right && WEXITSTATUS(status) == 0 && !strstr(check->err, "umguard:");
     case EXPECT_REPORT:
-        return right && WEXITSTATUS(status) == REPORTED_STATUS && strstr(check->err, SPECIMEN_KERNEL) &&
-               strstr(check->err, "SUMMARY: umguard: illegal-read");
+        return right && WEXITSTATUS(status) == REPORTED_STATUS &&
+               strstr(check->err, trial->pinned ? "cuMemcpyDtoHAsync" : SPECIMEN_KERNEL) &&
+               strstr(check->err, trial->pinned ? "SUMMARY: umguard: pinned-read" : "SUMMARY: umguard: illegal-read");
     case EXPECT_CRASH:
         return WIFSIGNALED(status) && (WTERMSIG(status) == SIGSEGV || WTERMSIG(status) == SIGBUS) &&
                strcmp(check->out, SPECIMEN_LAUNCHED) == 0;
@@ -115,7 +121,7 @@ static struct check run_trial(const struct bench *bench, const struct trial *tri
                           .claim = trial->claim,
                           .out = read_and_close(out),
                           .err = read_and_close(errors)};
-    check.passed = ended && meets(trial->expectation, status, &check);
+    check.passed = ended && meets(trial, status, &check);
     if (!ended)
         check.ending = command_format("was killed after %g s", bench->time_limit);
     else if (WIFSIGNALED(status))
@@ -151,6 +157,8 @@ void self_test_run(struct self_test *test, const struct survey *survey, enum gat
         run_gate(test, &bench, gate);
     if (!survey_obeys_mprotect(survey))
         run_gate(test, &bench, GATE_PINNED);
+    for (size_t i = 0; !survey_obeys_mprotect(survey) && i < sizeof download_trials / sizeof *download_trials; i++)
+        test->checks[test->count++] = run_trial(&bench, &download_trials[i], gate_name(gate));
 
     test->passed = gate != GATE_NONE;
     for (size_t i = 0; i < test->count; i++)

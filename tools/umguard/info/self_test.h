@@ -18,8 +18,8 @@ struct check {
     char *err;
 };
 
-// Two without the library, and three under each of two gates.
-enum { SELF_TEST_MOST_CHECKS = 8 };
+// Two without the library, three under each of two gates, and two of a download.
+enum { SELF_TEST_MOST_CHECKS = 10 };
 
 struct self_test {
     int device;

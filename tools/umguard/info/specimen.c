@@ -82,21 +82,34 @@ static unsigned count_wrong(const volatile uint32_t *words)
 
 int specimen_main(int argc, char **argv)
 {
-    if (argc != 3)
+    if (argc != 4)
         command_misused("info", "the specimen is for 'umguard info --self-test' to run");
     struct libcuda driver;
     const char *missing = libcuda_open(&driver);
     if (missing)
         errx(STATUS_FAILED, "%s", missing);
-    cu_function kernel = load_kernel(&driver, (int)strtol(argv[2], NULL, 10));
+    cu_function kernel = load_kernel(&driver, (int)strtol(argv[3], NULL, 10));
 
+    // With "pinned", the kernel works on device memory, and its result is downloaded.
+    bool pinned = strcmp(argv[2], "pinned") == 0;
+    const size_t size = WORDS * sizeof(uint32_t);
     cu_pointer address = 0;
-    CALL(&driver, cuMemAllocManaged, &address, WORDS * sizeof(uint32_t), DRV_ATTACH_GLOBAL);
-    uint32_t *words = (uint32_t *)address;
+    void *memory = NULL;
+    if (pinned) {
+        CALL(&driver, cuMemAlloc_v2, &address, size);
+        CALL(&driver, cuMemAllocHost_v2, &memory, size);
+    } else {
+        CALL(&driver, cuMemAllocManaged, &address, size, DRV_ATTACH_GLOBAL);
+    }
+    uint32_t *words = pinned ? memory : (uint32_t *)address;
     for (uint32_t i = 0; i < WORDS; i++)
         words[i] = i;
 
+    if (pinned)
+        CALL(&driver, cuMemcpyHtoD_v2, address, words, size);
     CALL(&driver, cuLaunchKernel, kernel, 1, 1, 1, WORDS, 1, 1, 0, NULL, (void *[]){&address}, NULL);
+    if (pinned)
+        CALL(&driver, cuMemcpyDtoHAsync_v2, words, address, size, NULL);
     fputs(SPECIMEN_LAUNCHED, stdout);
     fflush(stdout);
     if (strcmp(argv[1], "correct") == 0)

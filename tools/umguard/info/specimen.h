@@ -1,5 +1,6 @@
-// The small CUDA program that the self-test runs, as `umguard specimen correct|buggy DEVICE`. It fills managed memory,
-// launches a slow kernel on it and checks the result: after a sync, or with the sync left out.
+// The small CUDA program that the self-test runs, as `umguard specimen correct|buggy managed|pinned DEVICE`. It
+// launches a slow kernel and checks the result, in managed memory or in a download: after a sync, or with the sync left
+// out.
 #pragma once
 
 // All that it prints, on stdout, when the data is right. It prints the first part just before the touch.

@@ -59,10 +59,7 @@ static char **take_flag(struct output *outputs, char **arguments)
 
 static void choose_options(void)
 {
-    flags_check_environment();
-    struct options options;
-    char error[1];
-    options_parse(&options, getenv("UMGUARD_OPTIONS"), error, sizeof error);
+    struct options options = flags_options();
     if (options.gate != GATE_AUTO && options.gate != GATE_PINNED)
         command_misused("profile", "profiling needs gate=pinned: only that gate can open a page for reading alone");
     if (options.eager)
@@ -73,6 +70,8 @@ static void choose_options(void)
         command_misused("profile", "profiling cannot be done with mode=sync or mode=share, which keep no stacks; "
                                    "--log-path=/dev/null --exitcode=0 keeps the guard as quiet");
     flags_add_option("profile", "gate", "pinned");
+    if (options.watch == WATCH_AUTO)
+        flags_add_option("profile", "watch", "managed");
 }
 
 static bool same_file(int first, int second)
@@ -153,7 +152,7 @@ static int profile(struct output *outputs, char **program)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     uint64_t origin = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-    struct ending ending = guarded_run(program, false);
+    struct ending ending = guarded_run(program, false, NULL);
     if (!ending.started)
         rmdir(folder);
     else if (!write_profile(outputs, folder, origin, ending) && !ending.signal && !ending.status)

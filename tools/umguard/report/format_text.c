@@ -1,4 +1,5 @@
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "tools/umguard/common/printable.h"
 #include "tools/umguard/report/format.h"
@@ -26,7 +27,7 @@ static void print_table(const struct merge *merge, enum standing standing)
     bool at_least = false;
     for (const struct merged_site *site = merge->sites; site < end; site++) {
         if (site->standing == standing) {
-            total = merge_add_counts(total, site->count);
+            total = coverage_sum(total, site->count);
             sites++;
             at_least |= site->at_least;
         }
@@ -56,6 +57,26 @@ static void print_suppressions(json_t *suppressions)
                            json_integer_value(count) ? "" : " (unused)");
 }
 
+static void print_edits(json_t *edits)
+{
+    if (json_object_size(edits))
+        puts("umguard: the edits that cure each process's sites");
+    const char *text = NULL;
+    const json_t *unused = NULL;
+    json_object_foreach(edits, text, unused)
+        printable_put_line("  - %s", text);
+}
+
+static void print_coverage(const struct coverage *coverage)
+{
+    char *flags = coverage_flags(coverage);
+    if (coverage->processes)
+        coverage_print(stdout, coverage);
+    if (*flags)
+        printf("To check more, run with%s\n", flags);
+    free(flags);
+}
+
 void format_text(const struct format_input *input)
 {
     const struct merge *merge = input->merge;
@@ -70,9 +91,11 @@ void format_text(const struct format_input *input)
     json_int_t processes = (json_int_t)json_object_size(merge->runs);
     printf("umguard: merged the records of %lld process%s\n", processes, plural(processes, "es"));
     print_table(merge, STANDING_ERROR);
+    print_edits(merge->edits);
     print_table(merge, STANDING_WARNING);
     print_table(merge, STANDING_CURED);
     print_suppressions(merge->suppressions);
+    print_coverage(&merge->coverage);
 
     const char *message = NULL;
     const json_t *lost_coverage = NULL;

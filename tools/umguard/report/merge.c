@@ -1,7 +1,6 @@
 #include "tools/umguard/report/merge.h"
 
 #include <err.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -184,7 +183,7 @@ static void take_count(struct merge *merge, const struct value *record, const st
 
 static void add_count(json_t *counts, const char *key, json_int_t count)
 {
-    put(counts, key, json_integer(merge_add_counts(json_integer_value(json_object_get(counts, key)), count)));
+    put(counts, key, json_integer(coverage_sum(json_integer_value(json_object_get(counts, key)), count)));
 }
 
 static void take_notice(struct merge *merge, const struct value *record, const struct line_place *place)
@@ -196,10 +195,39 @@ static void take_notice(struct merge *merge, const struct value *record, const s
     merge->lost_coverage |= lost;
 }
 
+static void take_coverage(struct merge *merge, const struct value *record, const struct line_place *place)
+{
+    const struct value *checked = value_member(record, "checked");
+    const struct value *gaps = value_member(record, "unchecked"), *edits = value_member(record, "edits");
+    struct coverage *coverage = &merge->coverage;
+    coverage->processes += checked != NULL;
+    coverage->launches = coverage_sum(coverage->launches, value_count(checked, "launches"));
+    coverage->copies = coverage_sum(coverage->copies, value_count(checked, "copies"));
+    coverage->allocations = coverage_sum(coverage->allocations, value_count(checked, "allocations"));
+    VALUE_EACH(gap, gaps) {
+        check_fields(gap, "what was not checked",
+                     FIELDS({"kind", VALUE_STRING, false}, {"count", VALUE_COUNT, false}, {"what", VALUE_STRING, false},
+                            {"first", VALUE_STRING, true}, {"option", VALUE_STRING, true}),
+                     place);
+        coverage_add_gap(coverage, (struct coverage_gap){value_string(gap, "kind"), value_string(gap, "what"),
+                                                         value_string(gap, "first"), value_string(gap, "option"),
+                                                         value_count(gap, "count")});
+    }
+    VALUE_EACH(edit, edits) {
+        check_fields(edit, "an edit", FIELDS({"text", VALUE_STRING, false}), place);
+        put(merge->edits, value_string(edit, "text"), json_null());
+    }
+}
+
 static void take_summary(struct merge *merge, const struct value *record, const struct line_place *place)
 {
     check_fields(record, "the summary",
-                 FIELDS({"suppressions", VALUE_ARRAY, true}, {"lost_coverage", VALUE_TRUE, true}), place);
+                 FIELDS({"suppressions", VALUE_ARRAY, true}, {"lost_coverage", VALUE_TRUE, true},
+                        {"checked", VALUE_OBJECT, true}, {"unchecked", VALUE_ARRAY, true},
+                        {"edits", VALUE_ARRAY, true}),
+                 place);
+    if (json_is_null(json_object_get(merge->runs, value_string(record, "run"))))
+        take_coverage(merge, record, place);
     const struct value *suppressions = value_member(record, "suppressions");
     json_t *counts = json_object();
     VALUE_EACH(entry, suppressions) {
@@ -277,6 +305,7 @@ void merge_start(struct merge *merge)
                             .notices = json_object(),
                             .sync_runs = json_object(),
                             .syncs = json_object(),
+                            .edits = json_object(),
                             .unknown_types = json_object(),
                             .suppressions = json_object()};
 }
@@ -286,11 +315,6 @@ void merge_read(struct merge *merge, const char *path)
     merge->cut_records += records_read(path, take_record, merge);
 }
 
-json_int_t merge_add_counts(json_int_t first, json_int_t second)
-{
-    return first > LLONG_MAX - second ? LLONG_MAX : first + second;
-}
-
 static void total_site(struct merged_site *site)
 {
     const char *run = NULL;
@@ -298,7 +322,7 @@ static void total_site(struct merged_site *site)
     site->processes = json_object_size(site->counts);
     json_object_foreach(site->counts, run, count) {
         site->at_least |= json_is_null(count);
-        site->count = merge_add_counts(site->count, json_is_null(count) ? 1 : json_integer_value(count));
+        site->count = coverage_sum(site->count, json_is_null(count) ? 1 : json_integer_value(count));
     }
 }
 
@@ -344,6 +368,8 @@ void merge_free(struct merge *merge)
     json_decref(merge->notices);
     json_decref(merge->sync_runs);
     json_decref(merge->syncs);
+    json_decref(merge->edits);
+    coverage_free(&merge->coverage);
     json_decref(merge->unknown_types);
     json_decref(merge->suppressions);
 }

@@ -5,6 +5,8 @@
 #include <jansson.h>
 #include <stdbool.h>
 
+#include "tools/umguard/common/coverage.h"
+
 enum { MERGE_FORMAT_VERSION = 1, MERGE_MAX_SITES = 10000 };
 
 // In the order in which sites are listed.
@@ -48,13 +50,15 @@ struct merged_site {
 struct merge {
     struct merged_site *sites; // after merge_finish by standing, then the most frequent first
     size_t site_count;
-    json_t *indices;       // by id: where the site is, until merge_finish
-    json_t *strings;       // as keys: one copy of each
-    json_t *runs;          // by run: the counts of the suppressions in its summary, or null
-    json_t *notices;       // by message: whether it lost coverage
-    json_t *unknown_types; // as keys
-    json_t *sync_runs;     // of `umguard syncs`, as keys
-    json_t *syncs;         // their verdicts, by place
+    json_t *indices;          // by id: where the site is, until merge_finish
+    json_t *strings;          // as keys: one copy of each
+    json_t *runs;             // by run: the counts of the suppressions in its summary, or null
+    json_t *notices;          // by message: whether it lost coverage
+    json_t *unknown_types;    // as keys
+    json_t *sync_runs;        // of `umguard syncs`, as keys
+    json_t *syncs;            // their verdicts, by place
+    json_t *edits;            // as keys
+    struct coverage coverage; // of the runs whose summaries have it
     size_t cut_records;
     bool lost_coverage;
     json_t *suppressions; // by line: the findings that it matched, in all runs; set by merge_finish
@@ -64,6 +68,3 @@ void merge_start(struct merge *merge);
 void merge_read(struct merge *merge, const char *path);
 void merge_finish(struct merge *merge);
 void merge_free(struct merge *merge);
-
-// Stops at the largest number instead of overflowing.
-json_int_t merge_add_counts(json_int_t first, json_int_t second);

@@ -30,10 +30,7 @@ static void print_help(void)
 
 static void choose_options(void)
 {
-    flags_check_environment();
-    struct options options;
-    char error[1];
-    options_parse(&options, getenv("UMGUARD_OPTIONS"), error, sizeof error);
+    struct options options = flags_options();
     if (options.eager || options.gate == GATE_NATIVE)
         command_misused("syncs", "syncs cannot be examined with %s, which hides the touches after a sync",
                         options.eager ? "eager=1" : "gate=native");
@@ -87,7 +84,7 @@ static int examine(char **program, const char *json_path)
 {
     int json = json_path ? open_json(json_path) : -1;
     char *folder = journals_make_folder(SYNCS_FOLDER_VARIABLE);
-    struct ending ending = guarded_run(program, false);
+    struct ending ending = guarded_run(program, false, NULL);
     json_t *verdicts = syncs_replay(folder);
     free(folder);
     if (ending.started)

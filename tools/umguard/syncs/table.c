@@ -57,7 +57,7 @@ static void merge_site(json_t *verdict, const struct value *site)
     static const char *const sums[] = {"count", "nanoseconds"};
     for (size_t i = 0; i < sizeof sums / sizeof *sums; i++)
         json_object_set_new(verdict, sums[i],
-                            json_integer(merge_add_counts(number_of(verdict, sums[i]), value_count(site, sums[i]))));
+                            json_integer(coverage_sum(number_of(verdict, sums[i]), value_count(site, sums[i]))));
     if (value_is_true(site, "before_clock"))
         json_object_set_new(verdict, "before_clock", json_true());
 }

@@ -1,0 +1,285 @@
+#include "shim/report/edits.h"
+
+#include <string.h>
+
+#include "shim/base/system.h"
+#include "shim/base/table.h"
+#include "shim/report/cover.h"
+#include "shim/report/fix.h"
+#include "shim/report/json.h"
+#include "shim/report/record.h"
+#include "shim/report/workers.h"
+#include "shim/stack/names.h"
+#include "shim/stack/origin.h"
+
+// With more than this, there is no list.
+enum { MOST_RACES = 4096 };
+
+// A line, and the side of it on which a sync goes. With no frame, the edit is the Fix of the site's own report.
+struct spot {
+    const struct frame *frame;
+    bool after;
+};
+
+// Which sync is needed.
+struct remedy {
+    struct fix_step step;
+    bool mixed;            // that step is not all, or not always the same
+    bool device_sync_fits; // a sync of the step's device would do, and would wait for no other work
+};
+
+// The errors at one site that have the same stacks.
+struct race {
+    struct demand demand;
+    struct spot places[MOST_CHOICES]; // of those choices
+    const struct site *site;
+    struct finding finding;
+    const struct stack *last; // the sync must come after this work; NULL if it has no stack
+    bool needs_only_sync;
+    struct remedy remedy;
+};
+
+static struct table known;
+static struct demand *_Atomic races[MOST_RACES];
+static atomic_size_t race_count;
+
+// The races that were complete when the list was made.
+static struct demand *chosen[MOST_RACES];
+static size_t chosen_count;
+
+static struct race *race_of(struct demand *demand)
+{
+    return (struct race *)demand;
+}
+
+static bool needs_only_sync(const struct finding *finding, const struct fix *fix)
+{
+    bool only = finding->kind == FINDING_TOUCH && finding->touch.place == PLACE_PROGRAM &&
+                (!fix->other_threads || workers_follow_launch(finding));
+    for (unsigned i = 0; i < fix->count; i++)
+        only &= fix->steps[i].action <= FIX_SYNC_DEVICE && fix->steps[i].moment == BEFORE_TOUCH;
+    return only;
+}
+
+// An event is of no use at another line, which may come before its record.
+static struct remedy remedy_of(const struct fix *fix)
+{
+    struct remedy remedy = {fix->steps[0], fix->count > 1, fix->device_sync_fits};
+    remedy.step.action = remedy.step.action == FIX_SYNC_EVENT ? FIX_SYNC_STREAM : remedy.step.action;
+    remedy.device_sync_fits |= fix->count == 1 && remedy.step.action == FIX_SYNC_DEVICE;
+    return remedy;
+}
+
+static void remedy_join(struct remedy *remedy, const struct remedy *other)
+{
+    const struct stream_name *stream = &remedy->step.stream, *others = &other->step.stream;
+    remedy->mixed |= other->mixed || other->step.action != remedy->step.action || others->id != stream->id;
+    remedy->device_sync_fits &=
+        other->device_sync_fits && others->device == stream->device && others->elsewhere == stream->elsewhere;
+}
+
+void edits_note(const struct site *site, const struct finding *finding)
+{
+    struct fix fix = fix_of(finding);
+    struct remedy remedy = remedy_of(&fix);
+    bool only_sync = needs_only_sync(finding, &fix);
+    const uintptr_t key[] = {(uintptr_t)site, only_sync ? (uintptr_t)finding->touch.stack : 0,
+                             only_sync ? (uintptr_t)fix.last : 0,
+                             only_sync && finding->work.thread == finding->touch.thread};
+    bool added = false;
+    struct race *race = race_count <= MOST_RACES ? table_add(&known, key, COUNT(key), sizeof *race, &added) : NULL;
+    if (race && !added && race->site)
+        remedy_join(&race->remedy, &remedy);
+    if (race && !added)
+        return;
+    size_t index = race ? race_count++ : (race_count = MOST_RACES + 1);
+    if (!race || index >= MOST_RACES)
+        return;
+    *race = (struct race){
+        .finding = *finding, .last = fix.last, .needs_only_sync = only_sync, .remedy = remedy, .site = site};
+    race->finding.fix = NULL;
+    races[index] = &race->demand;
+}
+
+void edits_after_fork(void)
+{
+    if (race_count) {
+        memset(&known, 0, sizeof known);
+        memset((void *)races, 0, sizeof races);
+    }
+    race_count = chosen_count = 0;
+}
+
+static void offer(struct race *race, struct spot place)
+{
+    const struct frame *frame = place.frame;
+    uint64_t key = race->site->id;
+    if (frame)
+        key = frame->file ? hash_number(hash_string(place.after, frame->file), (uint64_t)frame->line)
+                          : hash_number(hash_string(place.after, frame->module), frame->offset);
+    if (race->demand.count < MOST_CHOICES) {
+        race->places[race->demand.count] = place;
+        race->demand.choices[race->demand.count++] = key | 1;
+    }
+}
+
+static bool has_place(struct frames frames, const struct frame *frame)
+{
+    for (size_t i = 0; i < frames.count; i++)
+        if (frame_same_place(&frames.frame[i], frame))
+            return true;
+    return false;
+}
+
+// A line that is in only one of the two stacks ran wholly between the work and the touch, as far as it matters. Without
+// the `other` stack that is sure only of the innermost. Outer lines come first, since they run less often.
+static void offer_lines(struct race *race, struct frames frames, struct frames other, bool after)
+{
+    const struct frame *location = frames_location(frames);
+    struct spot found[MOST_CHOICES / 2];
+    size_t count = 0;
+    for (const struct frame *frame = location; frame && frame < frames.frame + frames.count; frame++) {
+        bool editable = frame == location || (other.count && frame->file && origin_of(frame) == ORIGIN_PROGRAM);
+        if (editable && !has_place(other, frame) && count < COUNT(found))
+            found[count++] = (struct spot){frame, after};
+    }
+    while (count)
+        offer(race, found[--count]);
+}
+
+static bool is_whole(const struct stack *stack)
+{
+    return stack && stack->depth < TRACE_DEPTH && stack->python_depth < TRACE_PYTHON_DEPTH;
+}
+
+static void offer_places(struct race *race)
+{
+    const struct finding *finding = &race->finding;
+    LOCAL_TEXT(names, 2048);
+    struct diagnosis diagnosis = diagnosis_make(finding, &names);
+    struct frames work = race->last == finding->work.stack ? diagnosis.work : frames_of(race->last);
+    struct frames touch = workers_follow_launch(finding) ? frames_around_parallel(diagnosis.touch) : diagnosis.touch;
+    bool same_thread = finding->work.thread == finding->touch.thread;
+    bool comparable = same_thread && is_whole(race->last) && is_whole(finding->touch.stack);
+
+    // An overwrite's stack is not that of the store, but of a later call.
+    if (race->needs_only_sync && finding->reason != REASON_OVERWRITTEN)
+        offer_lines(race, touch, comparable ? work : (struct frames){0}, false);
+    if (race->needs_only_sync && (same_thread || workers_follow_launch(finding)))
+        offer_lines(race, work, comparable ? touch : (struct frames){0}, true);
+    if (!race->demand.count)
+        offer(race, (struct spot){0});
+}
+
+// One edit: the first race that it cures, and all of them together.
+struct edit {
+    const struct race *first;
+    struct spot place;
+    struct remedy remedy;
+    size_t sites;
+};
+
+static bool cures(const struct edit *edit, size_t index)
+{
+    return chosen[index]->picked == edit->first->demand.picked;
+}
+
+// Whether it cures that race, and no earlier one at the same site.
+static bool cures_new_site(const struct edit *edit, size_t index)
+{
+    bool fresh = cures(edit, index);
+    for (size_t i = 0; fresh && i < index; i++)
+        fresh = !cures(edit, i) || race_of(chosen[i])->site != race_of(chosen[index])->site;
+    return fresh;
+}
+
+// False if an earlier race has the same edit.
+static bool edit_at(size_t index, struct edit *edit)
+{
+    const struct race *race = race_of(chosen[index]);
+    *edit = (struct edit){.first = race, .remedy = race->remedy};
+    for (size_t i = 0; i < index; i++)
+        if (cures(edit, i))
+            return false;
+    for (size_t c = 0; c < race->demand.count; c++)
+        if (race->demand.choices[c] == race->demand.picked)
+            edit->place = race->places[c];
+    for (size_t i = index; i < chosen_count; i++) {
+        if (cures(edit, i))
+            remedy_join(&edit->remedy, &race_of(chosen[i])->remedy);
+        edit->sites += cures_new_site(edit, i);
+    }
+    return true;
+}
+
+static void edit_print(struct text *text, const struct edit *edit)
+{
+    if (!edit->place.frame) {
+        text_print(text, "follow the report of %s", edit->first->site->summary);
+        return;
+    }
+    LOCAL_TEXT(names, 2048);
+    struct diagnosis diagnosis = diagnosis_make(&edit->first->finding, &names);
+    struct fix_step step = edit->remedy.step;
+    step.action = edit->remedy.mixed ? FIX_SYNC_DEVICE : step.action;
+    if (edit->remedy.mixed && !edit->remedy.device_sync_fits)
+        text_print(text, "synchronize each stream that may be using that memory,");
+    else
+        fix_print_action(text, &diagnosis, &step);
+    text_print(text, " just %s ", edit->place.after ? "after" : "before");
+    frame_print_location(text, edit->place.frame);
+}
+
+void edits_print(struct text *text)
+{
+    for (size_t i = 0, count = race_count; count <= MOST_RACES && i < count; i++) {
+        if (races[i]) {
+            chosen[chosen_count++] = races[i];
+            offer_places(race_of(races[i]));
+        }
+    }
+    cover_pick(chosen, chosen_count);
+
+    LOCAL_TEXT(list, 1024);
+    size_t count = 0;
+    struct edit edit;
+    for (size_t i = 0; i < chosen_count; i++) {
+        if (!edit_at(i, &edit))
+            continue;
+        count++;
+        text_print(&list, "  - ");
+        edit_print(&list, &edit);
+        text_print(&list, " (%zu site%s)\n", edit.sites, plural(edit.sites));
+    }
+    if (!count)
+        return;
+    text_prefix(text);
+    text_print(text, "%zu edit%s every site:\n", count, count == 1 ? " cures" : "s cure");
+    text_append(text, list.bytes, list.length);
+}
+
+void edits_write(struct text *json)
+{
+    LOCAL_TEXT(words, 1024);
+    struct edit edit;
+    json_open(json, "edits", '[');
+    for (size_t index = 0; index < chosen_count; index++) {
+        if (!edit_at(index, &edit))
+            continue;
+        words.length = 0;
+        edit_print(&words, &edit);
+        json_open(json, NULL, '{');
+        json_text(json, "text", words.bytes);
+        if (edit.place.frame) {
+            json_text(json, "when", edit.place.after ? "after" : "before");
+            record_frame(json, "location", edit.place.frame);
+        }
+        json_open(json, "sites", '[');
+        for (size_t i = index; i < chosen_count; i++)
+            if (cures_new_site(&edit, i))
+                json_id(json, NULL, race_of(chosen[i])->site->id);
+        json_close(json, ']');
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
