@@ -412,7 +412,8 @@ static void system_call_filter(void)
         FORBID(SYS_pkey_free),
         FORBID(SYS_ptrace),
         FORBID(SYS_perf_event_open),
-        FORBID(SYS_mincore),
+        // In the guest, the simulated driver calls mincore itself.
+        FORBID(getenv("UMGUARD_TEST_GUEST") ? SYS_ptrace : SYS_mincore),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
