@@ -1,5 +1,5 @@
 // The same mistake with pinned memory, which is a race on every GPU: the host refills a staging buffer while its upload
-// is still in flight. Nothing crashes, and the first batch arrives with the second one's values. Needs watch=pinned.
+// is still in flight. Nothing crashes, and the first batch arrives with the second one's values.
 #include "example.cuh"
 
 constexpr unsigned COUNT = 256, BATCHES = 2;

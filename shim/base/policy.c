@@ -19,6 +19,7 @@ struct policy policy_of(const struct options *options)
     chosen.watches_managed = options->watch != WATCH_PINNED;
     chosen.pinned_in_full = options->watch == WATCH_PINNED || options->watch == WATCH_ALL;
     chosen.watches_pinned = chosen.pinned_in_full || (options->watch == WATCH_AUTO && chosen.reports);
+    chosen.waits_for_kernels = !chosen.reports || options->strict;
     chosen.strict = options->strict;
     chosen.wait_limit = (uint64_t)(options->wait_limit * (double)SECOND);
     if (options->present != PRESENT_AUTO)

@@ -19,6 +19,7 @@ struct policy {
     // The user has asked for pinned memory, and so accepts the checks that can disturb a correct program: every edge
     // closes, a kernel locks what it is given, and a free is a touch.
     bool pinned_in_full;
+    bool waits_for_kernels; // that were given pinned memory; otherwise a touch only warns of them
     bool strict;
     enum present present; // never PRESENT_AUTO
     uint64_t wait_limit;  // in nanoseconds

@@ -167,6 +167,9 @@ void claims_announce(struct submission *submission)
         buffer->given_to_kernel |= !operand->shape.width;
         submission->work.signals |= !operand->shape.width;
         submission->always_check = true;
+        // It may be waiting for the host, and a touch that waits for it must be able to tell.
+        submission->isolated |=
+            !operand->shape.width && policy.waits_for_kernels && kernel_locks(&submission->work, buffer);
     }
 }
 

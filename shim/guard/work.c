@@ -123,9 +123,10 @@ static void take_off(struct stream *stream, struct submission *submission)
     const struct work *work = &submission->work;
     struct stream_record *record = record_of(stream);
     claims_announce(submission);
-    submission->isolated = is_plain_launch(submission) && !kernel_is_ordinary(work);
-    if (submission->isolated)
+    if (is_plain_launch(submission) && !kernel_is_ordinary(work)) {
+        submission->isolated = true;
         kernel_set_ordinary(work, true);
+    }
     submission->needs_marker = (work->signals && stream_signal(stream)) || step_is_long(stream) ||
                                (submission->isolated && step_would_mix(stream, 0));
     // If a wait has found the last step stuck, new work should not share its fate.

@@ -37,6 +37,10 @@ struct race {
     const struct stack *last; // the sync must come after this work; NULL if it has no stack
     bool needs_only_sync;
     struct remedy remedy;
+
+    // Later errors change only these.
+    _Atomic uint64_t stream; // the first one's
+    atomic_bool other_streams;
 };
 
 static struct table known;
@@ -83,21 +87,34 @@ void edits_note(const struct site *site, const struct finding *finding)
     struct fix fix = fix_of(finding);
     struct remedy remedy = remedy_of(&fix);
     bool only_sync = needs_only_sync(finding, &fix);
-    const uintptr_t key[] = {(uintptr_t)site, only_sync ? (uintptr_t)finding->touch.stack : 0,
-                             only_sync ? (uintptr_t)fix.last : 0,
-                             only_sync && finding->work.thread == finding->touch.thread};
+    bool same_thread = finding->work.thread == finding->touch.thread;
+    const uintptr_t key[] = {(uintptr_t)site,
+                             (uintptr_t)finding->touch.stack,
+                             (uintptr_t)fix.last,
+                             only_sync,
+                             same_thread,
+                             remedy.step.action,
+                             remedy.mixed,
+                             remedy.device_sync_fits,
+                             (uintptr_t)remedy.step.stream.device};
     bool added = false;
     struct race *race = race_count <= MOST_RACES ? table_add(&known, key, COUNT(key), sizeof *race, &added) : NULL;
-    if (race && !added && race->site)
-        remedy_join(&race->remedy, &remedy);
-    if (race && !added)
+    if (!race) {
+        race_count = MOST_RACES + 1;
         return;
-    size_t index = race ? race_count++ : (race_count = MOST_RACES + 1);
-    if (!race || index >= MOST_RACES)
+    }
+    uint64_t first = 0;
+    if (!atomic_compare_exchange_strong(&race->stream, &first, remedy.step.stream.id) && first != remedy.step.stream.id)
+        race->other_streams = true;
+    size_t index = added ? race_count++ : MOST_RACES;
+    if (index >= MOST_RACES)
         return;
-    *race = (struct race){
-        .finding = *finding, .last = fix.last, .needs_only_sync = only_sync, .remedy = remedy, .site = site};
+    race->site = site;
+    race->finding = *finding;
     race->finding.fix = NULL;
+    race->last = fix.last;
+    race->needs_only_sync = only_sync;
+    race->remedy = remedy;
     races[index] = &race->demand;
 }
 
@@ -235,6 +252,7 @@ void edits_print(struct text *text)
     for (size_t i = 0, count = race_count; count <= MOST_RACES && i < count; i++) {
         if (races[i]) {
             chosen[chosen_count++] = races[i];
+            race_of(races[i])->remedy.mixed |= race_of(races[i])->other_streams;
             offer_places(race_of(races[i]));
         }
     }

@@ -183,7 +183,7 @@ enum decision obstacle_find(struct obstacle *obstacle, struct buffer_record *buf
     // The host may be polling a flag in pinned memory. Where that is only a warning, it is not held up at all.
     bool by_kernel = judgement.claim && judgement.claim->by_kernel;
     obstacle->may_be_correct |= by_kernel;
-    if (by_kernel && policy.reports && !policy.strict)
+    if (by_kernel && !policy.waits_for_kernels)
         return DECISION_GO_AHEAD;
     bool goes_ahead = gate_allows && may_go_ahead(obstacle, &standing, buffer, touch);
 

@@ -192,8 +192,10 @@ static void tell_of_long_wait(struct attempt *attempt, bool going_ahead)
     if (attempt->wait->so_far.past_limit && !going_ahead)
         return;
     attempt->wait->so_far.past_limit = true;
+    bool by_kernel = attempt->finding.work.by_kernel;
     if (attempt->obstacle.work.thread)
         attempt->finding.work = attempt->obstacle.work;
+    attempt->finding.work.by_kernel = by_kernel;
     report_long_wait(&attempt->finding, going_ahead ? SEQUEL_GOING_ON : SEQUEL_WAITING);
 }
 

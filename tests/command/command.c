@@ -29,13 +29,13 @@ const char *scratch_file(const char *name, const char *content)
     return path;
 }
 
-const char *toucher_line(const char *mark)
+const char *marked_place(const char *name, const char *mark)
 {
-    char *source = read_file(source_path("tests/command/programs/toucher.c"));
-    char *place = strstr(source, mark);
-    cr_assert(place, "toucher.c has no '%s'", mark);
+    char *source = read_file(source_path(format("tests/command/programs/%s", name)));
+    char *place = strstr(source, format("// %s", mark));
+    cr_assert(place, "%s has no '%s'", name, mark);
     *place = '\0';
-    return format("toucher.c:%zu", count_of(source, "\n") + 1);
+    return format("%s:%zu", name, count_of(source, "\n") + 1);
 }
 
 json_t *parse_json(const char *text)

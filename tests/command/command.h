@@ -34,8 +34,8 @@ char *succeed(const char *const *argv);
 // Returns the file's path, in the test's scratch folder.
 const char *scratch_file(const char *name, const char *content);
 
-// "toucher.c:LINE" for the line of programs/toucher.c that holds `mark`.
-const char *toucher_line(const char *mark);
+// "NAME:LINE" for the line of programs/NAME whose comment begins with `mark`.
+const char *marked_place(const char *name, const char *mark);
 
 json_t *parse_json(const char *text);
 

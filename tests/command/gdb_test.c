@@ -26,7 +26,7 @@ static void expect_first_stop(char *transcript, const char *announcement, const 
     cr_assert(dashes, "%s", transcript);
     const char *first = format("%.*s", (int)(dashes - transcript), transcript);
     EXPECT_IN(first, announcement);
-    EXPECT_IN(first, format("%s\n", toucher_line(mark)));
+    EXPECT_IN(first, format("%s\n", marked_place("toucher.c", mark)));
     EXPECT_IN(first, format("// %s\n", mark));
 }
 

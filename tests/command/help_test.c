@@ -19,7 +19,7 @@ Test(help, the_manual_has_the_options_of_the_table_and_no_others)
         if (strcmp(row->name, "help") != 0)
             entries = format("%s.TP\n.B \\-\\-%s=%s\n%s\n%s", entries, in_roff(row->name), row->value, row->help,
                              *row->initial ? format("The default is %s.\n", row->initial) : "");
-    entries = format("%s.TP\n.B \\-\\-require\\-cuda\n", entries);
+    entries = format("%s.TP\n.B \\-\\-quiet\n", entries);
     cr_assert(strstr(read_file(MANUAL), entries), "umguard.1 should have:\n%s", entries);
 }
 

@@ -178,6 +178,7 @@ static const char *checks_of(json_t *info)
 }
 
 #define CHECKS_UNDER(gate) " " gate "/run " gate "/report " gate "/cure"
+#define DOWNLOADS_UNDER(gate) " " gate "/download-run " gate "/download-report"
 
 static json_t *expect_self_test(const char *device, const char *checks)
 {
@@ -192,15 +193,16 @@ static json_t *expect_self_test(const char *device, const char *checks)
 
 Test(self_test, passes_on_a_full_device)
 {
-    expect_self_test(full_device(), strcmp(gate_for_full(), "keys") == 0 ? " none/run" CHECKS_UNDER("keys")
-                                                                               CHECKS_UNDER("pinned")
-                                                                         : " none/run" CHECKS_UNDER("pinned"));
+    expect_self_test(full_device(), strcmp(gate_for_full(), "keys") == 0
+                                        ? " none/run" CHECKS_UNDER("keys") CHECKS_UNDER("pinned")
+                                              DOWNLOADS_UNDER("keys")
+                                        : " none/run" CHECKS_UNDER("pinned") DOWNLOADS_UNDER("pinned"));
 }
 
 Test(self_test, passes_on_limited_devices_and_shows_the_bare_crash)
 {
     need_simulator();
-    const char *checks = " none/run none/crash" CHECKS_UNDER("native") CHECKS_UNDER("pinned");
+    const char *checks = " none/run none/crash" CHECKS_UNDER("native") CHECKS_UNDER("pinned") DOWNLOADS_UNDER("native");
     EXPECT_IN(json_at(expect_self_test("jetson", checks), "self_test.checks.1.ending"), "signal 11");
     EXPECT_IN(json_at(expect_self_test("kepler", checks), "self_test.checks.1.ending"), "signal 7");
     cr_assert_str_eq(json_at(expect_self_test("full,jetson", checks), "self_test.device"), "1");

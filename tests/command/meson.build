@@ -17,3 +17,14 @@ test('command',
     '../../shim/gate/choice.c', '../../shim/base/options.c', system_source,
     c_args: command_args, dependencies: [test_support, jansson]),
   depends: [umguard_command, command_programs], timeout: 300)
+
+if cuda_headers.found()
+  lines = exact_calls + {'c_args': exact_calls['c_args'] + ['-g', '-O0']}
+  programs = [executable('gaps', 'programs/gaps.c', kwargs: lines), executable('edits', 'programs/edits.c', kwargs: lines)]
+  openmp = dependency('openmp', required: false)
+  if openmp.found()
+    programs += executable('parallel', 'programs/parallel.c', kwargs: lines + {'dependencies': lines['dependencies'] + openmp})
+  endif
+  test('summary', executable('summary_test', 'command.c', 'summary_test.c', 'edits_test.c', dependencies: [test_support, jansson]),
+    depends: [umguard_command, programs, command_programs], timeout: 300)
+endif

@@ -18,5 +18,6 @@ Test(mpi, four_ranks_give_four_logs_and_one_merged_report)
     char *merged = SHELL("\"$1\" report \"$2\"/*.json", UMGUARD, scratch_path(""));
     cr_assert_eq(count_of(merged, "SUMMARY: umguard: "), 1);
     EXPECT_IN(merged, "umguard: 8 errors at 1 site\n");
-    EXPECT_IN(merged, format("       8          4  illegal-read %s in read_early\n", toucher_line("the bad read")));
+    EXPECT_IN(merged, format("       8          4  illegal-read %s in read_early\n",
+                             marked_place("toucher.c", "the bad read")));
 }

@@ -30,7 +30,7 @@ Test(parts, an_installed_tree_works_wherever_it_is)
         for (int run = 0; run < 2; run++) {
             struct outcome outcome = guard_on_jetson(command);
             EXPECT_STATUS(outcome, 66);
-            EXPECT_IN(outcome.err, toucher_line("the bad read"));
+            EXPECT_IN(outcome.err, marked_place("toucher.c", "the bad read"));
         }
     }
 }

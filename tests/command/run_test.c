@@ -25,7 +25,7 @@ Test(run, reports_and_cures)
         struct outcome reported =
             RUN_ON(setup->device, UMGUARD, "run", gate, "--require-cuda", TOUCHER, "start", "read");
         EXPECT_STATUS(reported, 66);
-        EXPECT_IN(reported.err, toucher_line("the bad read"));
+        EXPECT_IN(reported.err, marked_place("toucher.c", "the bad read"));
         EXPECT_NOT_IN(reported.err, NO_CUDA);
 
         struct outcome cured =
@@ -201,12 +201,14 @@ Test(run, notices_a_script_that_drops_the_preload)
 Test(run, sees_cuda_calls_of_children_and_of_an_inner_run)
 {
     struct outcome child =
-        RUN_ON(full_device(), UMGUARD, "run", "--require-cuda", "sh", "-c", "\"$0\" start; true", TOUCHER);
+        RUN_ON(full_device(), UMGUARD, "run", "--quiet", "--require-cuda", "sh", "-c", "\"$0\" start; true", TOUCHER);
     EXPECT_STATUS(child, 0);
     cr_assert_str_empty(child.err);
     struct outcome inner = RUN_ON(full_device(), UMGUARD, "run", "--require-cuda", UMGUARD, "run", TOUCHER, "start");
     EXPECT_STATUS(inner, 0);
-    cr_assert_str_empty(inner.err);
+    cr_assert_eq(
+        count_of(inner.err, "umguard: no errors\nChecked 0 launches, 0 copies and 1 allocation in 1 process.\n"), 2,
+        "%s", inner.err);
 }
 
 static void expect_obstacle(const char *program, const char *obstacle)

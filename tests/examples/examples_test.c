@@ -172,20 +172,20 @@ Test(examples, bug_reads_a_stale_value_without_umguard)
     expect_text(run.out, "read 0,");
 }
 
-Test(examples, staging_races_on_every_device_and_needs_watch_pinned)
+Test(examples, staging_races_on_every_device)
 {
     const char *source = "kernels/staging.cu", *right = "the batches hold 1 and 2\n";
     const char *linkage = testing_on_gpu() ? "-static" : "";
     const char *const *bug = ARGS(format("kernels/staging%s-bug", linkage));
     for (const struct setup *setup = test_setups(); setup->device; setup++) {
-        struct outcome run = run_under(setup, "", bug);
+        struct outcome run = run_under(setup, "watch=managed", bug);
         expect_silent_success(&run, "the batches hold 2 and 2\n");
         run = run_under(setup, "watch=pinned,mode=sync", bug);
         expect_silent_success(&run, right);
-        run = run_under(setup, "watch=pinned", ARGS(format("kernels/staging%s-fixed", linkage)));
+        run = run_under(setup, "", ARGS(format("kernels/staging%s-fixed", linkage)));
         expect_silent_success(&run, right);
 
-        run = run_under(setup, "watch=pinned", bug);
+        run = run_under(setup, "", bug);
         expect_status(&run, 66);
         cr_assert_str_eq(run.out, right);
         cr_assert(count_of(run.err, "SUMMARY: umguard:") == 1, "wanted one report:\n%s", run.err);

@@ -22,8 +22,28 @@ RACE(download_behind_a_host_node, "pinned-read")
 CORRECT(callbacks_feed_uploads)
 CORRECT(callback_tells_the_host)
 CORRECT(host_node_between_copies)
-CORRECT(kernel_tells_the_host)
-CORRECT(kernel_in_another_stream_tells_the_host)
+
+// With watch=pinned, report mode warns of the flag itself.
+static void expect_only_the_flag_to_be_doubted(struct trial *trial)
+{
+    expect_harmless(trial, "sync");
+    EACH_SETUP(setup, trial) {
+        struct run run = expect_output(trial, setup, "report", "read 7\n");
+        EXPECT(run, !contains(run.err, "a download to it"));
+    }
+    trial->options = NULL;
+    expect_harmless(trial, "report");
+}
+
+Test(signals, kernel_tells_the_host)
+{
+    expect_only_the_flag_to_be_doubted(CASE_OF("kernel_tells_the_host"));
+}
+
+Test(signals, kernel_in_another_stream_tells_the_host)
+{
+    expect_only_the_flag_to_be_doubted(CASE_OF("kernel_in_another_stream_tells_the_host"));
+}
 
 Test(signals, stored_flag_is_not_awaited)
 {

@@ -12,8 +12,8 @@ const char *const *pythons(bool known, const char *modules);
 // The path of a file in programs/.
 const char *program(const char *name);
 
-// `umguard run` with these arguments, on the first device and gate. Python can import from programs/.
-#define GUARDED(...) guarded(ARGS(UMGUARD, "run", __VA_ARGS__))
+// `umguard run --quiet` with these arguments, on the first device and gate. Python can import from programs/.
+#define GUARDED(...) guarded(ARGS(UMGUARD, "run", "--quiet", __VA_ARGS__))
 struct outcome guarded(const char *const *argv);
 
 // "NAME:LINE" for the line of programs/NAME that ends in `mark`.

@@ -65,7 +65,7 @@ Test(wording, arguments_inform_the_advice)
     expect_lacks(words(&finding), "cudaStreamAttachMemAsync");
     finding.work.given = GIVEN_NO;
     expect_has(words(&finding), "not given this allocation as an argument, though it may still reach it");
-    expect_has(words(&finding), "if only one other stream ever uses the allocation, attach it to that stream");
+    expect_has(words(&finding), "only one stream ever uses the allocation, and it is not the busy one, attach it");
     expect_lacks(words(&finding), "data race");
     finding.work.given = GIVEN_UNKNOWN;
     expect_has(words(&finding), "is unknown; if it does, this is a data race");
@@ -179,10 +179,10 @@ Test(wording, pinned_memory_says_only_what_is_known)
         finding.touch.access = ACCESS_WRITE;
         finding.reason = cases[i].reason;
         finding.work.kind = cases[i].work;
+        finding.work.by_kernel = cases[i].work == WORK_KERNEL;
         expect_has(words(&finding), cases[i].cause);
         expect_has(words(&finding), format(SUMMARY " %s", cases[i].kind));
-        expect_has(words(&finding),
-                   finding.reason == REASON_OVERWRITTEN ? "before the store.\n" : "before the touch.\n");
+        expect_has(words(&finding), finding.reason == REASON_OVERWRITTEN ? "before the store." : "before the touch.");
         expect_lacks(words(&finding), "managed");
         expect_lacks(words(&finding), "Jetson");
     }

@@ -61,9 +61,13 @@ static void follow_advice(char *edits, const struct plot *plot, json_t *sites, s
     }
 }
 
+// umguard cannot tell that a kernel only reads the pinned memory that it was given, and so may warn.
 static bool agrees(const struct outcome *outcome, const struct outcome *original)
 {
-    return outcome->status == 0 && !*outcome->err && strcmp(outcome->out, original->out) == 0;
+    bool only_warns = strstr(outcome->err, "umguard:") ==
+                      strstr(outcome->err, "umguard: warning: host read of pinned memory while a kernel");
+    return outcome->status == 0 && (!*outcome->err || (only_warns && strstr(outcome->err, "umguard:"))) &&
+           strcmp(outcome->out, original->out) == 0;
 }
 
 static void try_seed(unsigned long seed, bool verbose, struct tally *tally)

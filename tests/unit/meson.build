@@ -31,7 +31,7 @@ sanitize = ['-fsanitize=address,undefined', '-fno-sanitize-recover=all']
 test('unit',
   executable('unit_test', base_sources, model_sources, gate_sources, arena_source, 'unit.c', 'world.c', 'containers_test.c',
     'model_test.c', 'judge_test.c', 'graph_test.c', 'arena_test.c', 'pages_test.c', 'choice_test.c',
-    'layers_test.c', 'budget_test.c',
+    'layers_test.c', 'budget_test.c', 'cover_test.c', '../../shim/report/cover.c',
     c_args: sanitize, link_args: sanitize + ['-Wl,--wrap=pool_take,--wrap=pool_give,--wrap=system_call'], dependencies: test_support,
     override_options: 'b_sanitize=none'),
   timeout: 300)

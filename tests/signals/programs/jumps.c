@@ -271,7 +271,7 @@ static void *save_result(void *unused)
 {
     gpu_join();
     int file = memfd_create("result", 0);
-    launch();
+    gpu_add(stream, counter, 10 * SLOW_US);
     own_pause = hold_poll;
     (void)!write(file, (void *)counter, sizeof *counter);
     polling = true;

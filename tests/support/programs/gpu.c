@@ -238,7 +238,9 @@ static word *hold_flag, *hold_seen;
 void gpu_hold(CUstream stream, word *given)
 {
     enum { LIMIT_MS = 20000 };
-    hold_flag = gpu_pinned((size_t)getpagesize());
+    // umguard leaves a small registered block open, so the release neither waits for the kernel nor is reported.
+    hold_flag = calloc(2, sizeof *hold_flag);
+    CUDA(cuMemHostRegister((void *)hold_flag, 2 * sizeof *hold_flag, CU_MEMHOSTREGISTER_DEVICEMAP));
     hold_seen = given ? given : hold_flag + 1;
     gpu_await(stream, hold_flag, hold_seen, LIMIT_MS);
 }

@@ -54,7 +54,7 @@ void coverage_print(FILE *file, const struct coverage *coverage)
     fprintf(file, "Checked %lld launch%s, %lld cop%s and %lld allocation%s in %lld process%s%s\n", coverage->launches,
             ending(coverage->launches, "", "es"), coverage->copies, ending(coverage->copies, "y", "ies"),
             coverage->allocations, ending(coverage->allocations, "", "s"), coverage->processes,
-            ending(coverage->processes, "", "es"), coverage->gaps ? ". Not checked:" : ".");
+            ending(coverage->processes, "", "es"), coverage->gaps ? ". Not checked, or only in part:" : ".");
     const char *kind = NULL;
     const json_t *gap = NULL;
     json_object_foreach(coverage->gaps, kind, gap) {

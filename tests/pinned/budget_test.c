@@ -1,0 +1,24 @@
+// The budget for closing the pages of copies. The cases are in programs/budget.c.
+#include "copy_trials.h"
+
+Test(budget, a_bug_that_comes_late_and_repeats_is_found_by_default)
+{
+    const struct trial *trial = CASE_IN(budget, bug_comes_late, .timeout = 300);
+    EACH_SETUP(setup, trial) {
+        struct run run = run_buggy(trial, setup, "report");
+        EXPECT(run, strcmp(run.out, "rationed\nalways checked 1\n") == 0);
+        EXPECT(run, run.status == ERROR_STATUS && errors_in(run) == 1 && contains(run.err, "200 errors at 1 site"));
+    }
+}
+
+Test(budget, off_checks_every_copy)
+{
+    const struct trial *trial = CASE_IN(budget, runs_long, .options = "budget=off");
+    expect_silent(expect_output(trial, setup_first(trial), "report", "open 0\n"));
+}
+
+Test(budget, a_cure_is_never_rationed)
+{
+    const struct trial *trial = CASE_IN(budget, runs_long, .options = "watch=pinned budget=0");
+    expect_silent(expect_output(trial, setup_first(trial), "sync", "open 0\n"));
+}

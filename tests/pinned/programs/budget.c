@@ -1,0 +1,60 @@
+// Long runs of downloads. A raw system call shows whether umguard has closed a download's page.
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "copies.h"
+
+// Far more than the budget's free time pays for.
+enum { MOST_ROUNDS = 1000000, STREAK = 200 };
+
+static byte *target;
+static int file;
+
+// Every round is at one site. Returns whether the page was closed.
+__attribute__((noinline)) static bool run_round(bool buggy)
+{
+    MUST(cuMemcpyDtoHAsync((void *)target, source, PAGE, stream));
+    bool closed = unhooked_write(file, target, 1) == -EFAULT;
+    if (!buggy)
+        MUST(cuStreamSynchronize(stream));
+    (void)*target;
+    MUST(cuStreamSynchronize(stream));
+    return closed;
+}
+
+// It is correct until many copies in a row have been passed over, and then has the bug until as many were checked.
+static void bug_comes_late(void)
+{
+    start();
+    target = gpu_pinned(PAGE);
+    file = memfd_create("probe", 0);
+    bool buggy = false;
+    int streak = 0;
+    for (int round = 0; round < MOST_ROUNDS && streak < STREAK; round++) {
+        streak = run_round(buggy) == buggy ? streak + 1 : 0;
+        if (streak == STREAK / 10 && !buggy) {
+            say("rationed");
+            buggy = true;
+            streak = 0;
+        }
+    }
+    say("always checked %d", buggy && streak == STREAK);
+}
+
+static void runs_long(void)
+{
+    start();
+    target = gpu_pinned(PAGE);
+    file = memfd_create("probe", 0);
+    int open = 0;
+    for (double end = seconds_now() + 3; seconds_now() < end;)
+        open += !run_round(false);
+    say("open %d", open);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct program_case cases[] = {CASE(bug_comes_late), CASE(runs_long)};
+    return program_run(cases, COUNT(cases), argc, argv);
+}
