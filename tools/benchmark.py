@@ -9,6 +9,7 @@ import argparse
 import collections
 import importlib.util
 import json
+import math
 import os
 import random
 import shutil
@@ -78,6 +79,10 @@ STEADY_ROWS = [Row(f"launch, sync, {whose}; {name}", f"touch_buffer_among_thread
                for elsewhere, whose in enumerate(("touch beside another thread", "another thread's touch"))
                for name in ("4 KiB", "4 MiB", "512 MiB")]
 TORCH_ROWS = [Row("PyTorch training step", "train 1"), Row("PyTorch launch", "launch 5000")]
+JOB_ROWS = [Row(f"PyTorch job: {title}", f"{name} 150") for title, name in [
+    ("ResNet-18, pinning DataLoader", "resnet"), ("transformers' generate", "generate"), ("save_on_cpu", "save_on_cpu"),
+    ("FSDP2, CPU offload", "fsdp_offload"), ("100 calls of item()", "item"), ("100 small uploads", "small_uploads"),
+    ("offload from one flat buffer", "flat_offload")]]
 GROWTH = [("allocations", "many_allocations", "carry_allocations 0", (10000, 100000)),
           ("streams", "many_streams", "many_streams 0", (100, 1000))]
 
@@ -273,9 +278,6 @@ def print_growth(names: list[str], samples: Samples) -> None:
 
 
 def measure_torch(rows: list[Row], generations: int, rounds: int, samples: Samples) -> None:
-    if not importlib.util.find_spec("torch"):
-        print("PyTorch is not installed, and its rows are left out.\n")
-        return
     command = [sys.executable, "kernels/bench/torch_loops.py"]
     for _ in range(generations):
         processes = [Process(*setup) for setup in [(BARE, command, False), *watching(command)]]
@@ -284,6 +286,24 @@ def measure_torch(rows: list[Row], generations: int, rounds: int, samples: Sampl
         for process in processes:
             process.end()
     print_rows(rows, list(WATCHING), samples)
+
+
+def measure_jobs(rows: list[Row], generations: int, rounds: int, samples: Samples) -> None:
+    """These run as a user's would, so a report is printed and fails the benchmark."""
+    command = [sys.executable, "kernels/bench/torch_jobs.py"]
+    columns = {"default": "", "budget=off": "budget=off"}
+    for _ in range(generations):
+        processes = [Process(BARE, command, False)]
+        processes += [Process(name, ["env", f"UMGUARD_OPTIONS={options}", f"LD_PRELOAD={LIBRARY}", *command], False)
+                      for name, options in columns.items()]
+        for row in rows:
+            results = run_on_all(processes, row.workload.split()[0] + " 0")
+            if not all(math.isclose(result, results[0], rel_tol=1e-3) for result in results):
+                sys.exit(f"tools/bench: '{row.title}' gives different results: {results}")
+        measure_rows(rows, processes, rounds, samples)
+        for process in processes:
+            process.end()
+    print_rows(rows, list(columns), samples)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -312,8 +332,9 @@ def main() -> None:
 
     rows = [row for row in ROWS if (arguments.gpu or row.host_side) and wanted(row.title)]
     torch_rows = [row for row in TORCH_ROWS if arguments.gpu and wanted(row.title)]
+    job_rows = [row for row in JOB_ROWS if arguments.gpu and wanted(row.title)]
     steady_rows = [row for row in STEADY_ROWS if arguments.gpu and wanted(row.title)]
-    if not (rows or steady_rows or torch_rows or wanted("growth") or wanted("start") or wanted("report")):
+    if not (rows or steady_rows or torch_rows or job_rows or any(map(wanted, ("growth", "start", "report")))):
         sys.exit(f"tools/bench: no row matches {arguments.only}" + ("" if arguments.gpu else " without --gpu"))
     prefix = [] if arguments.gpu else ["build/umguard", "simulate", "full", "--"]
     machine = json.loads(subprocess.run(prefix + ["build/umguard", "info", "--json"], stdout=subprocess.PIPE).stdout)
@@ -344,8 +365,12 @@ def main() -> None:
     names = [name for name, _, _ in setups]
     if rows or steady_rows:
         print_rows(rows + steady_rows, names, samples)
-    if torch_rows:
-        measure_torch(torch_rows, arguments.generations, arguments.rounds, samples)
+    for chosen, measure, needs in ((torch_rows, measure_torch, ["torch"]),
+                                   (job_rows, measure_jobs, ["torch", "torchvision", "transformers"])):
+        if chosen and all(map(importlib.util.find_spec, needs)):
+            measure(chosen, arguments.generations, arguments.rounds, samples)
+        elif chosen:
+            print(f"Some rows are left out, since they need {', '.join(needs)}.\n")
     if wanted("growth"):
         print_growth(names, samples)
     if wanted("start"):

@@ -7,6 +7,8 @@
 #include "shim/cuda/unwatched.h"
 #include "shim/cuda/uploads.h"
 #include "shim/gate/filter.h"
+#include "shim/guard/rations.h"
+#include "shim/report/counts.h"
 #include "shim/touch/touch.h"
 
 enum memory {
@@ -180,9 +182,37 @@ static cu_result divert(struct plan *plan, const struct transfer *transfers, con
                      &(struct driver_call){plan->call->caller, plan->call->per_thread, make_diverted, &diversion});
 }
 
+static bool on_device(const struct end *end)
+{
+    return end->side == SIDE_DEVICE
+               ? !filter_holds(end->shape.start)
+               : end->side == SIDE_EITHER &&
+                     driver_pointer_attribute(end->shape.start, DRV_POINTER_MEMORY_TYPE) == DRV_MEMORY_DEVICE;
+}
+
+// See guard/rations.h. An upload may hold a pointer to a flag, so it is still searched.
+static bool pass_over(const struct driver_call *call, cu_stream handle, const struct transfer *transfer)
+{
+    struct stream_ref stream = stream_find(call, handle);
+    const struct shape *source = &transfer->source.shape;
+    if (!stream_runs(&stream) || !rations_may_pass_over(stream.id))
+        return false;
+    bool upload = filter_holds(source->start);
+    if (!(upload ? on_device(&transfer->target)
+                 : filter_holds(transfer->target.shape.start) && on_device(&transfer->source)) ||
+        !rations_pass_over(call_stack(call), upload ? ACCESS_READ : ACCESS_WRITE))
+        return false;
+    if (upload)
+        upload_search(source->start, shape_end(source) - source->start);
+    counts_add(COUNTER_COPIES, 1);
+    counts_add_gap(GAP_RATIONED_COPY, NULL);
+    return true;
+}
+
 cu_result copy(const struct driver_call *call, cu_stream handle, enum timing timing, struct transfer transfer)
 {
-    if (!transfer.target.shape.width || !transfer.source.shape.width)
+    if (!transfer.target.shape.width || !transfer.source.shape.width ||
+        (timing == TIMING_ASYNC && pass_over(call, handle, &transfer)))
         return call_make(call);
     struct operand operands[2];
     struct plan plan = plan_for(call, handle, WORK_COPY, operands);

@@ -10,6 +10,9 @@
 // A stream that is never synchronized would gather claims without end.
 enum { MOST_CLAIMS = 1 << 18 };
 
+// What a copy costs besides its system calls, if it is not passed over.
+#define FOLLOWING_COST (2 * MICROSECOND)
+
 // The pairs of a kernel and the place of a pinned allocation, where the kernel seems to take turns with the host.
 static struct map mailboxes;
 
@@ -124,7 +127,7 @@ static void close_pinned(struct claim_record *claim)
     claim->closed_at = system_now();
     edges_close(claim);
     edges_sample(claim);
-    rations_charge(claim, system_now() - claim->closed_at);
+    rations_charge(claim, system_now() - claim->closed_at + FOLLOWING_COST);
     guard.gaps |= edges_left_open(claim);
 }
 

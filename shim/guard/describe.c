@@ -61,10 +61,11 @@ void describe_touch(struct finding *finding, const struct buffer_record *buffer,
     }
     if (work == &stream->flying)
         return;
+    finding->work.time = claim ? claim->time : stream->last[VIEW_STRICT];
     // A kernel reaches a variable by its name.
     bool could_know = work->operands_known && (!buffer->variable || work->kind == WORK_COPY || work->kind == WORK_FILL);
     finding->work.given = claim ? GIVEN_YES : could_know ? GIVEN_NO : GIVEN_UNKNOWN;
-    finding->missed_sync = missed_sync_since(claim ? claim->time : stream->last[VIEW_STRICT]);
+    finding->missed_sync = missed_sync_since(finding->work.time);
 }
 
 static void report(void *finding)

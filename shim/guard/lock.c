@@ -82,8 +82,17 @@ static void follow_pages(void)
 #endif
 }
 
+static stream_id only_active(void)
+{
+    const struct list *active = &guard.model.active[VIEW_STRICT];
+    if (guard.model.callbacks || active->next != active->previous)
+        return UINT64_MAX;
+    return list_empty(active) ? 0 : OWNER(active->next, struct stream, active[VIEW_STRICT])->id;
+}
+
 static void publish_status(void)
 {
+    atomic_store_explicit(&guard_status.only_active, only_active(), memory_order_relaxed);
     bool idle = model_idle(&guard.model) && !guard.locking_claims;
     atomic_store_explicit(&guard_status.activity, idle ? 0 : guard.model.epoch, memory_order_relaxed);
     atomic_store_explicit(&guard_status.clock, guard.model.clock, memory_order_release);

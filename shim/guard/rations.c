@@ -1,24 +1,51 @@
 #include "shim/guard/rations.h"
 
+#include "shim/base/table.h"
 #include "shim/guard/observe.h"
 
-static struct map sites_with_errors; // by the stack of the work
+// A site is passed over for a random time up to this, so that its checks cannot fall in step with a loop.
+#define LONGEST_PASS (4 * MILLISECOND)
+
+struct copy_site {
+    _Atomic uint64_t passed_until;
+    atomic_bool had_error;
+};
+
+static struct table sites; // by their stacks
+static atomic_bool any_refused, downloads_hidden;
+
+// NULL if it is not known yet and is not to be added, or there is no memory.
+static struct copy_site *site_of(const struct stack *stack, bool add)
+{
+    const uintptr_t key = (uintptr_t)stack;
+    bool added;
+    return add ? table_add(&sites, &key, 1, sizeof(struct copy_site), &added) : table_find(&sites, &key, 1);
+}
 
 void rations_note_error(const struct claim *claim)
 {
-    if (claim->work.stack)
-        map_put(&sites_with_errors, &guard.pool, (uintptr_t)claim->work.stack, &sites_with_errors);
+    struct copy_site *site = site_of(claim->work.stack, true);
+    if (site)
+        site->had_error = true;
 }
 
 bool rations_always_allow(const struct claim *claim)
 {
-    return !policy.reports || observing_order() || map_get(&sites_with_errors, (uintptr_t)claim->work.stack);
+    const struct copy_site *site = site_of(claim->work.stack, false);
+    return !policy.reports || observing_order() || (site && site->had_error);
 }
 
 bool rations_allow(const struct claim_record *claim)
 {
-    return rations_always_allow(&claim->model) ||
-           budget_grants(&guard.gate.budget, (uintptr_t)claim->model.work.stack, system_now());
+    const struct stack *stack = claim->model.work.stack;
+    uint64_t now = system_now();
+    if (rations_always_allow(&claim->model) || budget_grants(&guard.gate.budget, (uintptr_t)stack, now))
+        return true;
+    struct copy_site *site = site_of(stack, true);
+    if (site)
+        site->passed_until = now + hash_word(now) % LONGEST_PASS;
+    any_refused = true;
+    return false;
 }
 
 // What is checked whatever the budget is not charged, or it would leave no time for any other site.
@@ -26,4 +53,25 @@ void rations_charge(const struct claim_record *claim, uint64_t cost)
 {
     if (!rations_always_allow(&claim->model))
         budget_charge(&guard.gate.budget, budget_in_force(&guard.gate.budget) ? PINNED_WEIGHT * cost : cost);
+}
+
+bool rations_may_pass_over(stream_id stream)
+{
+    stream_id active = guard_status.only_active;
+    return any_refused && !guard_status.has_managed && !guard.sample_count && (!active || active == stream);
+}
+
+bool rations_pass_over(const struct stack *site, enum access access)
+{
+    const struct copy_site *known = site_of(site, false);
+    if (!known || known->had_error || system_now() >= known->passed_until)
+        return false;
+    if (access == ACCESS_WRITE && !downloads_hidden)
+        downloads_hidden = true;
+    return true;
+}
+
+bool rations_hide_downloads(void)
+{
+    return downloads_hidden;
 }

@@ -1,13 +1,15 @@
 // Closing the pages of a copy takes system calls, so the modes that report ration it by the budget. A copy that is
-// passed over still has its claim, so libc's calls on its bytes are still checked. The curing modes close every copy.
+// refused still has its claim, so libc's calls on its bytes are still checked. But even that costs too much in a loop
+// of small copies. So for a moment after a refusal, copies from the same site are *passed over* wholly, where the model
+// can do without them. The curing modes close every copy.
 //
-// As in records.h, a function needs the guard's lock unless its name begins with guard_.
+// As in records.h, a function needs the guard's lock unless it says otherwise.
 #pragma once
 
 #include "shim/guard/records.h"
 
-// Closing and the like may take this fraction of the budget, once its free time has gone. A program that copies that
-// often is limited by its host, where following the calls costs a few percent already.
+// Once its free time has gone, the budget is charged this many times what these checks take. A program that copies that
+// often is limited by its host, where following its calls costs a few percent already.
 enum { PINNED_WEIGHT = 5 };
 
 // Whether there is time to check a claim on pinned memory.
@@ -19,3 +21,11 @@ void rations_charge(const struct claim_record *claim, uint64_t cost);
 // The claim has had an error. From now on, every copy that is made at its site is checked.
 void rations_note_error(const struct claim *claim);
 bool rations_always_allow(const struct claim *claim);
+
+// These need no lock. The first is whether the model can do without a copy between the device and pinned memory in this
+// stream: it would lock nothing, and order no other stream's work. The second is whether its site is being passed over.
+bool rations_may_pass_over(stream_id stream);
+bool rations_pass_over(const struct stack *site, enum access access);
+
+// Whether a download has ever been passed over, so that pinned memory may change with no claim on it.
+bool rations_hide_downloads(void);

@@ -53,7 +53,8 @@ void samples_take(struct buffer_record *buffer, uintptr_t page)
 {
     struct shape bytes = shape_of_bytes(page, page_size());
     if (!policy.reports || !buffer->kind->pinned || buffer->given_to_kernel || guard_status.has_callbacks ||
-        guard.sample_count == MOST_SAMPLES || !list_empty(&guard.model.flights) || !only_uploads_use(buffer, &bytes))
+        rations_hide_downloads() || guard.sample_count == MOST_SAMPLES || !list_empty(&guard.model.flights) ||
+        !only_uploads_use(buffer, &bytes))
         return;
     CLAIMS_EACH(each, &buffer->model.claims, page, page + page_size()) {
         const struct claim_record *claim = OWNER(each, struct claim_record, model);

@@ -1,5 +1,6 @@
 // The records of contexts and streams, and what a sync does to them.
 #include "shim/guard/observe.h"
+#include "shim/guard/rations.h"
 #include "shim/guard/samples.h"
 #include "shim/guard/work.h"
 #include "shim/model/needs.h"
@@ -178,6 +179,12 @@ void guard_sync(struct mark mark, enum progress progress, enum sync_kind kind, c
     guard_check_samples(caller);
     // NVIDIA does not say whether a sync that reports a kernel's death unlocks memory.
     mark.doubtful |= caller && progress == PROGRESS_DEAD;
+    // Between two syncs there may have been only copies that were passed over.
+    static THREAD_LOCAL struct mark last;
+    if (progress == PROGRESS_DONE && mark.stream == last.stream && mark.time == last.time && !last.doubtful &&
+        rations_may_pass_over(mark.stream))
+        return;
+    last = mark;
 
     guard_lock();
     stream_complete_to(mark, progress);

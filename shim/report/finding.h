@@ -51,6 +51,7 @@ struct finding_work {
     enum work_kind kind;
     struct stream_name stream;
     pid_t thread;
+    uint64_t time; // its place among all work; 0 if it has none yet
     enum given given;
     bool stuck;          // a wait for it did not end, so it may be waiting for the host
     bool or_later;       // a long wait may be for work that was queued after it instead

@@ -82,6 +82,14 @@ static bool on_worker(const struct diagnosis *diagnosis)
     return workers_follow_launch(diagnosis->finding) && !frames_around_parallel(diagnosis->touch).count;
 }
 
+// Whether the blamed line is in an OpenMP region. That of a library which it calls is none of the user's concern.
+static bool in_region(const struct diagnosis *diagnosis)
+{
+    struct frames around = frames_around_parallel(diagnosis->touch);
+    return workers_follow_launch(diagnosis->finding) &&
+           (!around.count || frames_location(diagnosis->touch) < around.frame);
+}
+
 static void gap_print(struct text *text, const struct diagnosis *diagnosis, const struct stack *latest)
 {
     struct gap gap = gap_of(diagnosis, frames_of_work(diagnosis, latest));
@@ -101,7 +109,7 @@ static void gap_print(struct text *text, const struct diagnosis *diagnosis, cons
         frame_print_place(text, gap.launch);
         text_print(text, " and ");
         frame_print_place(text, gap.touch);
-        text_print(text, "%s", workers_follow_launch(diagnosis->finding) ? ", before the parallel region" : "");
+        text_print(text, "%s", in_region(diagnosis) ? ", before the parallel region" : "");
     }
 }
 
@@ -182,8 +190,7 @@ static void moment_print(struct text *text, const struct diagnosis *diagnosis, c
     if (moment != BEFORE_TOUCH)
         text_print(text, "%s", moments[moment]);
     else if (has_step(fix, FIX_MOVE_TOUCH) || has_step(fix, FIX_SYNC_EVENT))
-        text_print(text, workers_follow_launch(diagnosis->finding) ? "just before the parallel region"
-                                                                   : "just before the touch");
+        text_print(text, in_region(diagnosis) ? "just before the parallel region" : "just before the touch");
     else
         gap_print(text, diagnosis, fix->latest);
 }

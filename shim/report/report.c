@@ -216,6 +216,14 @@ static void outcome_count(const struct site_outcome *outcome, enum severity seve
         counts_add_site(outcome->site->id, outcome->site->summary);
 }
 
+// The threads that share one call's work make one error between them.
+static bool is_counted(struct site *site, const struct finding *finding, bool by_worker)
+{
+    uint64_t time = finding->work.time;
+    return site && time && atomic_exchange(&site->work_time, time) == time &&
+           (by_worker || workers_follow_launch(finding));
+}
+
 // The slow path, for a finding whose stack is new. Counts it at its site, and prints it if the site is new too.
 __attribute__((noinline)) static struct site *site_report(const struct finding *finding, enum severity severity)
 {
@@ -225,7 +233,8 @@ __attribute__((noinline)) static struct site *site_report(const struct finding *
     bool added = false;
     struct site *site = site_add(&diagnosis, severity, &added);
     // Count before the turn is given up: another thread may be waiting for the turn to print the summary.
-    outcome_count(&(struct site_outcome){.site = site}, severity);
+    if (!is_counted(site, finding, false))
+        outcome_count(&(struct site_outcome){.site = site}, severity);
 
     if (added && severity != SEVERITY_SILENT)
         finding_show(&diagnosis, severity == SEVERITY_ERROR);
@@ -275,7 +284,8 @@ struct site *report_finding_after(const struct finding *finding, void (*complete
         outcome = workers_await_caller(finding);
     bool by_worker = is_new && (outcome.site || outcome.suppression);
     if (outcome.site || outcome.suppression) {
-        outcome_count(&outcome, severity);
+        if (!is_counted(outcome.site, finding, by_worker))
+            outcome_count(&outcome, severity);
     } else {
         if (complete && severity != SEVERITY_SILENT)
             workers_run_delay(complete, argument);

@@ -82,6 +82,7 @@ static const char *expect_one_site(const char *name, const char *out)
     EXPECT_STATUS(run, 66);
     cr_assert_str_eq(run.out, out);
     cr_assert_eq(count_of(run.err, "SUMMARY"), 1, "%s", run.err);
+    EXPECT_IN(run.err, "10 errors at 1 site");
     EXPECT_IN(run.err, "1 edit cures");
     EXPECT_NOT_IN(run.err, "keep other threads");
     return run.err;
