@@ -204,7 +204,6 @@ static bool pass_over(const struct driver_call *call, cu_stream handle, const st
         return false;
     if (upload)
         upload_search(source->start, shape_end(source) - source->start);
-    counts_add(COUNTER_COPIES, 1);
     counts_add_gap(GAP_RATIONED_COPY, NULL);
     return true;
 }

@@ -171,6 +171,7 @@ static void advise_syncs(struct fix *fix, const struct needs *needs, bool global
     enum fix_moment moment = moment_of_syncs(fix, latest);
     fix->latest = latest->work ? latest->work->stack : NULL;
     fix->last = last_work_of(needs);
+    fix->clock = list_empty(&guard.model.flights) ? guard.model.clock : 0;
     fix->device_sync_fits = device_sync_fits(needs, home);
 
     // For the default stream, that is the sync that people write.

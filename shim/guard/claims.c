@@ -22,6 +22,11 @@ static void follow_common_claims(void)
     group_set_locked(&guard.gate, &guard.escaped_pages, guard.model.escaped_claims.root);
 }
 
+static bool writes_pinned(const struct claim_record *claim)
+{
+    return claim->buffer && claim->buffer->kind->rule == RULE_COPIES && claim->model.access == ACCESS_WRITE;
+}
+
 static void drop(struct claim_record *claim)
 {
     samples_drop(claim, NULL);
@@ -30,6 +35,8 @@ static void drop(struct claim_record *claim)
     if (start)
         rations_charge(claim, system_now() - start);
     guard.locking_claims -= claim->locks;
+    if (writes_pinned(claim))
+        guard.pinned_writes--;
     claim_end(&claim->model, claim->set, &guard.model);
     if (!claim->buffer)
         follow_common_claims();
@@ -56,22 +63,28 @@ void claims_drop_all(struct buffer_record *buffer)
         drop(OWNER(buffer->model.claims.root, struct claim_record, model.range));
 }
 
-// The claim goes into the buffer's set, or with no buffer into `common`.
+// The claim goes into the buffer's set, or with no buffer into `common`. A shape with no width is the whole buffer.
 static struct claim_record *add(struct stream *stream, const struct work *work, struct buffer_record *buffer,
                                 struct ranges *common, struct shape shape, enum access access)
 {
     struct ranges *set = buffer ? &buffer->model.claims : common;
-    struct claim *known = claim_find(stream, set, &shape, access);
+    bool pinned = buffer && buffer->kind->rule == RULE_COPIES, by_kernel = pinned && !shape.width;
+    if (buffer && !shape.width)
+        shape = shape_of_bytes(buffer->range.start, buffer->range.end - buffer->range.start);
+    struct claim *known = claim_find(stream, set, &shape, access, by_kernel);
     struct claim_record *claim =
         known ? OWNER(known, struct claim_record, model) : pool_take(&guard.pool, sizeof *claim);
     if (!claim)
         return NULL;
     if (!known) {
         claim_init(&claim->model, set, stream, &shape, access);
+        claim->model.by_kernel = by_kernel;
         claim->buffer = buffer;
         claim->set = set;
         claim->locks = buffer ? buffer->kind->rule == RULE_GIVEN || buffer->kind->rule == RULE_COPIES : policy.shares;
         guard.locking_claims += claim->locks;
+        if (writes_pinned(claim))
+            guard.pinned_writes++;
     }
     claim_renew(&claim->model, &guard.model, work);
     if (!known && buffer && buffer->kind->rule == RULE_GIVEN && buffer_gated(buffer))
@@ -79,11 +92,9 @@ static struct claim_record *add(struct stream *stream, const struct work *work, 
     return claim;
 }
 
-static struct claim_record *add_whole(struct stream *stream, const struct work *work, struct buffer_record *buffer,
-                                      enum access access)
+static void add_whole(struct stream *stream, const struct work *work, struct buffer_record *buffer, enum access access)
 {
-    return add(stream, work, buffer, NULL, shape_of_bytes(buffer->range.start, buffer->range.end - buffer->range.start),
-               access);
+    add(stream, work, buffer, NULL, (struct shape){0}, access);
 }
 
 static uintptr_t mailbox_key(const struct work *work, const struct buffer_record *buffer)
@@ -91,7 +102,7 @@ static uintptr_t mailbox_key(const struct work *work, const struct buffer_record
     return hash_word((uintptr_t)work->name) ^ (uintptr_t)buffer->stack;
 }
 
-void claims_drop_kernels(struct buffer_record *buffer, bool for_good)
+void claims_drop_kernels(struct buffer_record *buffer, const char *stuck)
 {
     // Each is a claim on the whole buffer.
     for (bool found = true; found;) {
@@ -99,7 +110,7 @@ void claims_drop_kernels(struct buffer_record *buffer, bool for_good)
         RANGES_EACH(struct claim_record, claim, &buffer->model.claims, buffer->range.start, buffer->range.start + 1) {
             if (!(found = claim->model.by_kernel))
                 continue;
-            if (for_good)
+            if (stuck && claim->model.work.name == stuck)
                 map_put(&mailboxes, &guard.pool, mailbox_key(&claim->model.work, buffer), &mailboxes);
             drop(claim);
             break;
@@ -137,16 +148,15 @@ static void claim_pinned(struct stream *stream, const struct work *work, struct 
     bool by_kernel = !operand->shape.width;
     if (by_kernel)
         pointers_note_given(buffer);
-    if (by_kernel && !policy.pinned_in_full)
-        guard.gaps |= gap_bit(GAP_KERNEL_GIVEN_PINNED);
-    if (operand->finished || (by_kernel && !kernel_locks(work, buffer)))
+    if (by_kernel && !kernel_locks(work, buffer)) {
+        guard.gaps |= gap_bit(policy.pinned_in_full ? GAP_MAILBOX : GAP_KERNEL_GIVEN_PINNED);
         return;
-    struct claim_record *claim = by_kernel ? add_whole(stream, work, buffer, operand->access)
-                                           : add(stream, work, buffer, NULL, operand->shape, operand->access);
+    }
+    struct claim_record *claim =
+        operand->finished ? NULL : add(stream, work, buffer, NULL, operand->shape, operand->access);
     if (!claim)
         return;
     claim->model.signalled = operand->signalled && !by_kernel;
-    claim->model.by_kernel = by_kernel;
     if (buffer_gated(buffer))
         close_pinned(claim);
 }

@@ -1,6 +1,7 @@
 #include "shim/guard/edges.h"
 
 #include "shim/guard/samples.h"
+#include "shim/report/counts.h"
 
 static struct extent within(struct extent pages, struct extent bounds)
 {
@@ -58,6 +59,11 @@ static bool may_be_first_piece(const struct claim_record *claim)
     return size >= page_size() && size <= (claim->buffer->range.end - claim->buffer->range.start) / 2;
 }
 
+static enum gap why_open(void)
+{
+    return policy.pinned_in_full || guard.all_edges_open ? GAP_SHARED_EDGE : GAP_OPEN_EDGE;
+}
+
 gap_set edges_left_open(const struct claim_record *claim)
 {
     const struct range *bytes = &claim->model.range;
@@ -66,7 +72,7 @@ gap_set edges_left_open(const struct claim_record *claim)
         return 0;
     if (bytes->start < pages.start || bytes->end > pages.end)
         return gap_bit(claim->buffer->kind->registered ? GAP_SMALL_REGISTERED : GAP_SHARED_EDGE);
-    return gap_bit(policy.pinned_in_full || guard.all_edges_open ? GAP_SHARED_EDGE : GAP_OPEN_EDGE);
+    return gap_bit(why_open());
 }
 
 void edges_close(struct claim_record *claim)
@@ -93,7 +99,10 @@ void edges_open_for_good(struct buffer_record *buffer)
     RANGES_EACH(struct claim_record, claim, &buffer->model.claims, 0, UINTPTR_MAX) {
         if (!claim->closure.end)
             continue;
+        bool was_closed = !edges_left_open(claim);
         edges_close_only(claim, edges_pages_covered(claim));
+        if (was_closed && edges_left_open(claim))
+            counts_add_gap(why_open(), claim->model.work.stack);
         edges_sample(claim);
     }
 }

@@ -133,6 +133,8 @@ static void set_up(const struct machine *machine)
     guard_status.gate = managed ? gate_choose(wanted, machine->limited, keys) : GATE_NONE;
     guard_status.machine = *machine;
     guard_status.process = getpid();
+    if (!policy.reports)
+        counts_add_gap(GAP_SILENT_MODE, NULL);
     if (!can_close_any())
         counts_mark(COUNTER_GATELESS);
 }

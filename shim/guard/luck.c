@@ -12,8 +12,6 @@ enum { MOST_DENIALS = 16 };
 // checks: a few such delays would use up the time in which a short test is checked in full.
 static struct budget delays;
 
-static _Atomic uint64_t known_until; // on the model's clock
-
 void luck_start(void)
 {
     budget_start(&delays, options.budget / PINNED_WEIGHT, system_now());
@@ -21,14 +19,21 @@ void luck_start(void)
 
 void guard_note_known_event(struct mark mark)
 {
-    known_until = larger(known_until, mark.time);
+    guard_lock();
+    struct stream *stream = guard.locking_claims ? stream_known(mark.stream) : NULL;
+    struct needs needs = {0};
+    if (stream && needs_add(&needs, (struct need){stream, mark.time, NULL}))
+        needs_follow(&needs);
+    for (const struct need *need = needs.list; need < needs.list + needs.count; need++)
+        claims_signal(stream_known(need->stream->id), need->time);
+    guard_unlock();
 }
 
 // Whether a touch of the claim's bytes would now be trapped, and be an error.
 static bool is_watched_copy(const struct claim_record *claim)
 {
     return claim->buffer && claim->buffer->kind->pinned && !claim->model.by_kernel && !claim->rationed &&
-           claim->model.time > known_until && judge_claim(&claim->model).verdict == VERDICT_ILLEGAL;
+           judge_claim(&claim->model).verdict == VERDICT_ILLEGAL;
 }
 
 // The latest watched copy that the place comes after, or NULL. One whose site has had an error goes before any other.

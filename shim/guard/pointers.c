@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "shim/gate/filter.h"
-#include "shim/guard/lanes.h"
+#include "shim/guard/observe.h"
 #include "shim/guard/samples.h"
 #include "shim/guard/work.h"
 #include "shim/report/counts.h"
@@ -154,12 +154,12 @@ static struct extent lock_and_escape_at(uintptr_t pointer)
 
 void guard_note_upload(uintptr_t start, size_t size)
 {
-    if (!filter_hits(start, size)) {
+    // With no managed memory, only work that writes pinned memory or an observer can keep it from being read.
+    if (!filter_hits(start, size) || (!guard_status.has_managed && !guard.pinned_writes && !observing())) {
         run_search(&(struct search){start, start + size, SMALL_UPLOAD, lock_and_escape_at, 0});
         return;
     }
-    // Only under share do earlier launches claim anything by what has escaped.
-    (policy.shares ? guard_lock : guard_lock_leaving_lanes)();
+    guard_lock();
     const struct list *older = guard.escaped.previous;
     struct buffer_record *source = buffer_at(start);
     struct extent pages = {page_floor(start), page_ceiling(start + size)};
@@ -171,8 +171,6 @@ void guard_note_upload(uintptr_t start, size_t size)
         search_buffer(source,
                       (struct search){start, smaller(start + size, source->range.end), SMALL_UPLOAD, escape_at, 0});
     spread_escape(older);
-    if (guard.escaped.previous != older)
-        lanes_close();
     guard_unlock();
 }
 

@@ -146,6 +146,7 @@ extern struct guard {
     struct list ungrouped_open, ungrouped_closed;
     struct list escaped; // see pointers.h
     size_t locking_claims;
+    atomic_size_t pinned_writes; // those of them that write pinned memory; may be read without the lock
 
     struct list holds, lanes;
     struct moment next_call;       // to the driver, by any thread

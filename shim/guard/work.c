@@ -103,13 +103,14 @@ static void land(struct call_frame *frame)
     struct submission *submission = flight->submission;
     struct stream *stream = lock_for(submission);
     model_land(&guard.model, stream, &submission->work);
-    if (submission->progress == PROGRESS_NOT_READY ||
-        (submission->progress == PROGRESS_DONE && submission->sync != IMPLIES_ALL))
+    bool accepted = submission->progress == PROGRESS_NOT_READY || submission->progress == PROGRESS_DONE;
+    if (accepted && !(submission->progress == PROGRESS_DONE && submission->sync == IMPLIES_ALL))
         submit(stream, submission);
-    if (submission->progress == PROGRESS_NOT_READY || submission->progress == PROGRESS_DONE)
-        work_count(&submission->work, 1);
     submission->gaps |= guard.gaps | (guard.gate.retags.passed_over ? gap_bit(GAP_RATIONED_THREADS) : 0);
     guard.gaps = guard.gate.retags.passed_over = false;
+    gap_set unchecked = gap_bit(GAP_RATIONED_COPY) | gap_bit(GAP_PAGEABLE) | gap_bit(GAP_UNGUARDED_HOST);
+    if (accepted && !(submission->work.kind == WORK_COPY && submission->gaps & unchecked))
+        work_count(&submission->work, 1);
     // Work that was refused, or that is behind a callback, frees what it locked while it was in flight.
     guard.model.completions += !submission->time || stream->last[VIEW_STRICT] != stream->tail;
     if (submission->time && suits_lane(flight))

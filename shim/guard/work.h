@@ -91,9 +91,9 @@ bool claim_the_rest(struct stream *stream, const struct work *work);
 // The buffer is about to escape, or to stop being Global. The unfinished work that may use it still may.
 void claims_keep_common(struct buffer_record *buffer);
 
-// A touch goes ahead of the kernels that were given this pinned buffer. With `for_good`, those kernels never again lock
-// memory that is allocated where it was.
-void claims_drop_kernels(struct buffer_record *buffer, bool for_good);
+// A touch goes ahead of the kernels that were given this pinned buffer. If `stuck` is the name of one of them, that
+// kernel never again locks memory that is allocated where this was.
+void claims_drop_kernels(struct buffer_record *buffer, const char *stuck);
 
 void claims_drop_all(struct buffer_record *buffer);
 

@@ -37,24 +37,26 @@ bool claim_conflicts(const struct claim *claim, const struct shape *bytes, enum 
            !(in_callback && blocker_blocks(claim->blocker));
 }
 
-static bool shapes_equal(const struct shape *a, const struct shape *b)
+static bool is_like(const struct claim *claim, const struct shape *b, enum access access, bool by_kernel)
 {
-    return a->start == b->start && a->width == b->width && a->rows == b->rows && a->row_pitch == b->row_pitch &&
-           a->slices == b->slices && a->slice_pitch == b->slice_pitch;
+    const struct shape *a = &claim->shape;
+    return claim->access == access && claim->by_kernel == by_kernel && a->start == b->start && a->width == b->width &&
+           a->rows == b->rows && a->row_pitch == b->row_pitch && a->slices == b->slices &&
+           a->slice_pitch == b->slice_pitch;
 }
 
 struct claim *claim_find(const struct stream *stream, const struct ranges *claims, const struct shape *shape,
-                         enum access access)
+                         enum access access, bool by_kernel)
 {
     struct list *link = stream->claims.previous;
     for (unsigned age = 0; age < RECENT_CLAIMS && link != &stream->claims; age++, link = link->previous) {
         struct claim *claim = OWNER(link, struct claim, of_stream);
-        if (shapes_equal(&claim->shape, shape) && claim->access == access)
+        if (is_like(claim, shape, access, by_kernel))
             return claim;
     }
     unsigned tries = 0;
     RANGES_EACH(struct claim, claim, claims, shape->start, shape->start + 1) {
-        if (claim->stream == stream && shapes_equal(&claim->shape, shape) && claim->access == access)
+        if (claim->stream == stream && is_like(claim, shape, access, by_kernel))
             return claim;
         if (link == &stream->claims || ++tries == RECENT_CLAIMS)
             break;

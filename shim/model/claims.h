@@ -51,7 +51,7 @@ bool claim_conflicts(const struct claim *claim, const struct shape *bytes, enum 
 // A claim of the stream's, in a buffer's set, that is the same but for its work, or NULL. A loop renews that, and adds
 // none.
 struct claim *claim_find(const struct stream *stream, const struct ranges *claims, const struct shape *shape,
-                         enum access access);
+                         enum access access, bool by_kernel);
 
 // Takes zeroed memory, and adds it to a buffer's set of claims.
 void claim_init(struct claim *claim, struct ranges *claims, struct stream *stream, const struct shape *shape,

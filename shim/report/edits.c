@@ -34,7 +34,9 @@ struct race {
     struct spot places[MOST_CHOICES]; // of those choices
     const struct site *site;
     struct finding finding;
-    const struct stack *last; // the sync must come after this work; NULL if it has no stack
+    const struct stack *last;       // the sync must come after this work; NULL if it has no stack
+    const struct race *earlier;     // the thread's first error since that work or any other was queued, if not this one
+    const struct frame *touch_line; // if a sync can go just before it
     bool needs_only_sync;
     struct remedy remedy;
 
@@ -88,7 +90,14 @@ void edits_note(const struct site *site, const struct finding *finding)
     struct remedy remedy = remedy_of(&fix);
     bool only_sync = needs_only_sync(finding, &fix);
     bool same_thread = finding->work.thread == finding->touch.thread;
+    static THREAD_LOCAL struct {
+        const struct race *race;
+        uint64_t clock;
+    } first_since_work;
+    const struct race *earlier =
+        only_sync && fix.clock && first_since_work.clock == fix.clock ? first_since_work.race : NULL;
     const uintptr_t key[] = {(uintptr_t)site,
+                             (uintptr_t)earlier,
                              (uintptr_t)finding->touch.stack,
                              (uintptr_t)fix.last,
                              only_sync,
@@ -103,6 +112,10 @@ void edits_note(const struct site *site, const struct finding *finding)
         race_count = MOST_RACES + 1;
         return;
     }
+    if (!earlier) {
+        first_since_work.race = race;
+        first_since_work.clock = fix.clock;
+    }
     uint64_t first = 0;
     if (!atomic_compare_exchange_strong(&race->stream, &first, remedy.step.stream.id) && first != remedy.step.stream.id)
         race->other_streams = true;
@@ -113,6 +126,7 @@ void edits_note(const struct site *site, const struct finding *finding)
     race->finding = *finding;
     race->finding.fix = NULL;
     race->last = fix.last;
+    race->earlier = earlier;
     race->needs_only_sync = only_sync;
     race->remedy = remedy;
     races[index] = &race->demand;
@@ -148,18 +162,20 @@ static bool has_place(struct frames frames, const struct frame *frame)
     return false;
 }
 
-// A line that is in only one of the two stacks ran wholly between the work and the touch, as far as it matters. Without
-// the `other` stack that is sure only of the innermost. Outer lines come first, since they run less often.
-static void offer_lines(struct race *race, struct frames frames, struct frames other, bool after)
+// A line that is in only one side's stacks ran wholly between the work and the touch, as far as it matters. Unless all
+// the stacks are `whole`, that is sure only of the innermost. Outer lines come first, since they run less often.
+static void offer_lines(struct race *race, struct frames frames, const struct frames others[2], bool whole, bool after)
 {
     const struct frame *location = frames_location(frames);
-    struct spot found[MOST_CHOICES / 2];
+    struct spot found[MOST_CHOICES / 2 - 1];
     size_t count = 0;
     for (const struct frame *frame = location; frame && frame < frames.frame + frames.count; frame++) {
-        bool editable = frame == location || (other.count && frame->file && origin_of(frame) == ORIGIN_PROGRAM);
-        if (editable && !has_place(other, frame) && count < COUNT(found))
+        bool editable = frame == location || (whole && frame->file && origin_of(frame) == ORIGIN_PROGRAM);
+        if (editable && !has_place(others[0], frame) && !has_place(others[1], frame) && count < COUNT(found))
             found[count++] = (struct spot){frame, after};
     }
+    if (count && !after && found[0].frame == location)
+        race->touch_line = location;
     while (count)
         offer(race, found[--count]);
 }
@@ -177,13 +193,17 @@ static void offer_places(struct race *race)
     struct frames work = race->last == finding->work.stack ? diagnosis.work : frames_of(race->last);
     struct frames touch = workers_follow_launch(finding) ? frames_around_parallel(diagnosis.touch) : diagnosis.touch;
     bool same_thread = finding->work.thread == finding->touch.thread;
+    const struct frames none = {0};
     bool comparable = same_thread && is_whole(race->last) && is_whole(finding->touch.stack);
 
     // An overwrite's stack is not that of the store, but of a later call.
     if (race->needs_only_sync && finding->reason != REASON_OVERWRITTEN)
-        offer_lines(race, touch, comparable ? work : (struct frames){0}, false);
+        offer_lines(race, touch, (struct frames[2]){same_thread ? work : none, same_thread ? diagnosis.work : none},
+                    comparable, false);
     if (race->needs_only_sync && (same_thread || workers_follow_launch(finding)))
-        offer_lines(race, work, comparable ? touch : (struct frames){0}, true);
+        offer_lines(race, work, (struct frames[2]){touch}, comparable, true);
+    if (race->earlier && race->earlier->touch_line)
+        offer(race, (struct spot){race->earlier->touch_line, false});
     if (!race->demand.count)
         offer(race, (struct spot){0});
 }

@@ -43,6 +43,7 @@ struct fix {
     unsigned count;
     const struct stack *latest; // of all the work that the steps wait for; may be NULL
     const struct stack *last;   // the latest work in the streams that they wait for; may be NULL
+    uint64_t clock;             // stays the same for as long as nothing is queued; 0 if it is not known
     bool attach_is_useless;     // the stream that uses the memory is among those
     bool device_sync_fits;      // a device sync would wait for no more work than the steps do
     bool other_threads;         // other threads queued some of that work, and may queue more

@@ -2,11 +2,12 @@
 
 // clang-format off
 const struct gap_row gap_rows[GAP_COUNT] = {
+    [GAP_SILENT_MODE] = {"silent-mode", "processes in sync or share mode, which report nothing", 0},
     [GAP_NO_GATE] = {"no-gate", "allocations whose loads and stores no gate can trap here", 0},
     [GAP_UNWATCHED_MANAGED] = {"unwatched-managed", "managed allocations, which watch=pinned leaves out", "watch=all"},
     [GAP_UNWATCHED_PINNED] = {"unwatched-pinned", "pinned allocations, which watch=managed leaves out", "watch=all"},
-    [GAP_RATIONED_COPY] = {"rationed-copy", "uses of pinned memory, rationed by the budget", "budget=off"},
-    [GAP_RATIONED_THREADS] = {"rationed-threads", "launches with other threads let in, rationed by the budget",
+    [GAP_RATIONED_COPY] = {"rationed-copy", "copies or launches with pinned memory, rationed by the budget", "budget=off"},
+    [GAP_RATIONED_THREADS] = {"rationed-threads", "launches during which the budget left other threads unchecked",
                               "budget=off"},
     [GAP_RATIONED_QUERY] = {"rationed-query", "queries that may have been lucky, rationed by the budget", "budget=off"},
     [GAP_TOO_MANY] = {"too-many", "copies beyond the most that a stream may have between two syncs", 0},
@@ -17,8 +18,9 @@ const struct gap_row gap_rows[GAP_COUNT] = {
     [GAP_PAGEABLE] = {"pageable", "asynchronous copies of pageable memory", 0},
     [GAP_KERNEL_GIVEN_PINNED] = {"kernel-given-pinned", "launches of kernels that were given pinned memory",
                                  "watch=all"},
+    [GAP_MAILBOX] = {"mailbox", "launches of kernels that seem to take turns with the host on pinned memory", 0},
     [GAP_STORED_POINTER] = {"stored-pointer", "pinned allocations that kernels can reach by an uploaded pointer", 0},
-    [GAP_STREAMS] = {"streams", "streams that ran side by side, for races between them", 0},
+    [GAP_STREAMS] = {"streams", "streams that ran side by side: races between streams are not looked for", 0},
     [GAP_UNSPECIFIED] = {"unspecified", "touches that NVIDIA's manuals leave unspecified", "strict=1"},
 };
 // clang-format on

@@ -113,9 +113,7 @@ static void pin_advice_print(struct text *line, const struct diagnosis *diagnosi
 {
     const struct frame *made = frames_location(diagnosis->allocation);
     if (diagnosis->finding->work.by_kernel) {
-        text_print(
-            line,
-            "all is well: no later touch of that allocation waits for it. A shorter wait_limit shortens this stall");
+        text_print(line, "a shorter wait_limit shortens this stall");
         return;
     }
     if (diagnosis->finding->allocation.pinned) {

@@ -26,7 +26,7 @@
 // The first word of each key in `known`.
 enum key {
     KEY_SITE,        // with a site's id: the site
-    KEY_FINDING,     // with a kind and a touch's stack: a pointer to their site
+    KEY_FINDING,     // with a kind and a touch's stack, and in an OpenMP region the work's: a pointer to their site
     KEY_SUPPRESSION, // with a target, a stack and a name: one more than first_match's result
     KEY_LONG_WAIT,   // no value: the notice was printed
 };
@@ -273,7 +273,8 @@ struct site *report_finding_after(const struct finding *finding, void (*complete
     // A repeat needs no symbols.
     int saved_errno = errno;
     const uintptr_t key[] = {KEY_FINDING, (uintptr_t)finding_kind_name(finding), (uintptr_t)finding->touch.stack,
-                             is_kernel_warning(finding)};
+                             is_kernel_warning(finding),
+                             workers_follow_launch(finding) ? (uintptr_t)finding->work.stack : 0};
     bool added = false;
     struct site *_Atomic *site = table_add(&known, key, COUNT(key), sizeof *site, &added);
     struct site_outcome outcome = {.suppression = severity == SEVERITY_SILENT ? NULL : suppression_of(finding)};

@@ -53,8 +53,11 @@ static bool is_openmp_worker(const struct finding *finding)
 // Both return NULL if memory has run out.
 static struct caller *openmp_caller(const struct finding *finding)
 {
+    // The sync that cures a touch of Global memory cures any other. Any other touch needs its own stream's.
+    bool global = !finding->allocation.pinned && finding->allocation.attachment == ATTACH_GLOBAL;
+    const uintptr_t key[] = {(uintptr_t)finding->work.thread, global ? 0 : finding->work.stream.id};
     bool added = false;
-    return table_add(&callers, &(uintptr_t){(uintptr_t)finding->work.thread}, 1, sizeof(struct caller), &added);
+    return table_add(&callers, key, COUNT(key), sizeof(struct caller), &added);
 }
 
 // NULL too if Python did not launch the work.

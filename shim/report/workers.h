@@ -2,7 +2,7 @@
 // its caller's, if the caller touches too:
 // - PyTorch and BLAS split a call between a Python thread and workers, which have no Python frames. The two must touch
 //   from the same library, and against the same work and allocation.
-// - An OpenMP region is started by the thread that queued the work.
+// - An OpenMP region is started by the thread that queued the work. One sync must cure both touches.
 // This module owns a lock-free table of the callers' touches. It may run in a signal handler.
 #pragma once
 

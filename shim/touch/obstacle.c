@@ -180,9 +180,11 @@ enum decision obstacle_find(struct obstacle *obstacle, struct buffer_record *buf
     struct standing standing =
         standing_of(obstacle, (struct need){stream, narrow ? judgement.claim->time : UINT64_MAX, NULL});
     bool gate_allows = buffer->gate != GATE_NATIVE || !judgement.stream;
-    // The host may be polling a flag in pinned memory. Where that is only a warning, it is not held up at all.
+    // The host may be taking turns with a kernel or a callback, through pinned memory. Where the touch is only a
+    // warning, it is not held up at all.
     bool by_kernel = judgement.claim && judgement.claim->by_kernel;
-    obstacle->may_be_correct |= by_kernel;
+    if (by_kernel)
+        obstacle->may_be_correct = !standing.step || standing.step->signal || on_running_callback(&standing);
     if (by_kernel && !policy.waits_for_kernels)
         return DECISION_GO_AHEAD;
     bool goes_ahead = gate_allows && may_go_ahead(obstacle, &standing, buffer, touch);

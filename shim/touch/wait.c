@@ -247,8 +247,9 @@ static bool examine_signalled(struct attempt *attempt)
     return false;
 }
 
-static enum cure conclude(const struct wait *wait, enum ending ending)
+static enum cure conclude(const struct attempt *attempt, enum ending ending)
 {
+    const struct wait *wait = attempt->wait;
     enum cure cure = ending == ENDING_CURED         ? CURE_DONE
                      : ending == ENDING_INTERRUPTED ? CURE_INTERRUPTED
                                                     : CURE_SKIPPED;
@@ -261,7 +262,7 @@ static enum cure conclude(const struct wait *wait, enum ending ending)
     struct buffer_record *buffer = NULL;
     struct judgement judgement = cure == CURE_SKIPPED ? judge(wait, &buffer) : (struct judgement){0};
     if (ending == ENDING_GOING_AHEAD && judgement.claim && judgement.claim->by_kernel)
-        claims_drop_kernels(buffer, wait->so_far.past_limit);
+        claims_drop_kernels(buffer, wait->so_far.past_limit ? attempt->obstacle.work.name : NULL);
     else if (buffer && buffer_gated(buffer) &&
              !(wait->ruling->edge.size ? edges_end_wait(wait->touch, wait->so_far.waited)
                                        : open_anyway(buffer, &judgement)))
@@ -312,7 +313,7 @@ static void make_attempt(void *argument)
     enum ending ending = attempt.can_wait ? wait_until_legal(&attempt, wait->ruling->edge.size ? EDGE_PATIENCE : 0)
                          : needs_cure     ? ENDING_IMPOSSIBLE
                                           : ENDING_CURED;
-    wait->cure = conclude(wait, ending);
+    wait->cure = conclude(&attempt, ending);
     if (ending == ENDING_CURED) {
         report_cure(wait->so_far.site, wait->so_far.waited);
     } else if (ending == ENDING_IMPOSSIBLE && attempt.finding.trapped) {

@@ -52,6 +52,16 @@ Test(edits, uncover_no_error_that_a_cure_has_hidden)
     expect_edits("later_copy", 2);
 }
 
+Test(edits, one_for_two_streams)
+{
+    expect_edits("two_streams", 1);
+}
+
+Test(edits, never_go_before_the_line_that_queues_the_work)
+{
+    EXPECT_IN(GUARDED(EDITS, "one_line").err, "  - follow the report of");
+}
+
 Test(edits, name_no_single_stream_for_many)
 {
     const char *text = expect_edits("many_streams", 1);
@@ -73,12 +83,17 @@ Test(advice, names_a_stream_by_where_it_was_made_and_never_attaches_to_a_busy_on
     EXPECT_IN(GUARDED(EDITS, "another_stream_is_busy").err, "cudaStreamAttachMemAsync");
 }
 
-static const char *expect_one_site(const char *name, const char *out)
+static const char *parallel(void)
 {
     const char *program = build_path("tests/command/parallel");
     if (access(program, X_OK) != 0)
         cr_skip_test("needs a compiler with OpenMP");
-    struct outcome run = GUARDED(program, name);
+    return program;
+}
+
+static const char *expect_one_site(const char *name, const char *out)
+{
+    struct outcome run = GUARDED(parallel(), name);
     EXPECT_STATUS(run, 66);
     cr_assert_str_eq(run.out, out);
     cr_assert_eq(count_of(run.err, "SUMMARY"), 1, "%s", run.err);
@@ -99,4 +114,12 @@ Test(openmp, a_worker_that_touches_alone_gives_a_fix_for_the_launching_thread)
 {
     const char *text = expect_one_site("only_workers_read", "sum 110\n");
     EXPECT_IN(text, "cudaDeviceSynchronize() in the thread that queued the work, after gpu.c:");
+}
+
+Test(openmp, a_worker_with_another_missing_sync_has_its_own_site)
+{
+    for (const char *const *name = ARGS("threads_read_two_streams", "two_callers_lack_a_sync"); *name; name++) {
+        struct outcome run = GUARDED(parallel(), *name);
+        EXPECT_IN(run.err, "2 errors at 2 sites");
+    }
 }

@@ -46,8 +46,7 @@ static void expect_gap(const char *flag, const char *name, const char *kind, con
         EXPECT_NOT_IN(run.err, "To check more");
         return;
     }
-    EXPECT_IN(run.err,
-              format("\nTo check more: umguard run %s --json-path=%s %s -- %s %s\n", flag, path, option, GAPS, name));
+    EXPECT_IN(run.err, format("\nTo check more: umguard run --json-path=%s %s -- %s %s\n", path, option, GAPS, name));
     EXPECT_NOT_IN(SUMMARISED(flag, option, GAPS, name).err, "Not checked");
 }
 
@@ -58,6 +57,7 @@ static void expect_gap(const char *flag, const char *name, const char *kind, con
     }
 
 GAP(open_edge, "--watch=auto", "edge", "open-edge", "the download", "--watch=all")
+GAP(edge_that_opens_later, "--watch=auto", "edge_opens_later", "open-edge", "the first piece", "--watch=all")
 GAP(small_registered, "--watch=all", "small_registered", "small-registered", "the download", NULL)
 GAP(unguarded_host, "--watch=all", "read_only", "unguarded-host", "the upload", NULL)
 GAP(pageable, "--watch=auto", "pageable", "pageable", "the download", NULL)
@@ -67,6 +67,11 @@ GAP(streams, "--watch=auto", "streams", "streams", "the launch", NULL)
 GAP(rationed_copy, "--budget=0", "many_downloads", "rationed-copy", "the download", "--budget=off")
 GAP(unwatched_pinned, "--watch=managed", "none", "unwatched-pinned", "the pinned allocation", "--watch=all")
 GAP(unwatched_managed, "--watch=pinned", "none", "unwatched-managed", "the managed allocation", "--watch=all")
+
+Test(summary, counts_a_process_that_only_cures)
+{
+    EXPECT_IN(SUMMARISED("env", "UMGUARD_OPTIONS=mode=sync", GAPS, "none").err, "1  processes in sync or share mode");
+}
 
 Test(summary, gives_a_command_that_a_shell_reads_back)
 {

@@ -32,6 +32,7 @@ HARMLESS_BY_DEFAULT(raw_call_beside_a_piece)
 HARMLESS_BY_DEFAULT(raw_call_beside_the_first_piece)
 HARMLESS_BY_DEFAULT(rest_of_a_buffer_is_used)
 HARMLESS_BY_DEFAULT(freed_in_flight)
+HARMLESS_BY_DEFAULT(timing_shows_the_end)
 HARMLESS_BY_DEFAULT(kernel_is_given_it)
 HARMLESS_BY_DEFAULT(takes_turns_with_kernels)
 
@@ -80,13 +81,30 @@ Test(kernels, a_warning_hides_no_error_at_the_same_line)
     }
 }
 
+Test(kernels, a_kernel_hides_no_download_to_the_same_bytes)
+{
+    const struct trial *trial =
+        CASE_OF("download_and_kernel_share_it", .env = ARGS("UMGUARD_SIM_SEED=lazy"), .where = ON_SIMULATOR);
+    EACH_SETUP(setup, trial) {
+        struct run run = run_buggy(trial, setup, "report");
+        EXPECT(run, run.status == ERROR_STATUS && contains(run.err, "a download to it is in flight"));
+    }
+}
+
+Test(kernels, a_slow_one_that_was_given_nothing_ends_no_cure)
+{
+    const struct trial *trial = BY_DEFAULT(slow_kernel_comes_first, .options = "watch=pinned wait_limit=0.3");
+    EACH_SETUP(setup, trial)
+        expect_output(trial, setup, "sync", "read 1\nread 2\nread 3\n");
+}
+
 // The kernels would give up long before wait_limit had passed for each of them.
 Test(kernels, a_host_that_takes_turns_with_them_gets_on)
 {
     const struct trial *trial = BY_DEFAULT(takes_turns_with_kernels, .options = "watch=pinned wait_limit=0.3");
     EACH_SETUP(setup, trial) {
         struct run run = expect_output(trial, setup, "sync", "answers 50\n");
-        EXPECT(run, count_of(run.err, "umguard:") == 1 && contains(run.err, "no later touch"));
+        EXPECT(run, count_of(run.err, "umguard:") == 1 && contains(run.err, "going on without the sync"));
         EXPECT(run, !contains(expect_output(trial, setup, "report", "answers 50\n").err, "(wait_limit)"));
     }
 }

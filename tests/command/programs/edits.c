@@ -100,6 +100,37 @@ static void later_copy(void)
     LINE(*second);
 }
 
+static void two_streams(void)
+{
+    gpu_start();
+    word *first = gpu_pinned_word(), *second = gpu_pinned_word();
+    CUdeviceptr source = gpu_device(4);
+    CUstream one = gpu_stream(), other = gpu_stream();
+    LINE(cuMemcpyDtoHAsync((void *)first, source, 4, one));
+    LINE(cuMemcpyDtoHAsync((void *)second, source, 4, other));
+    LINE(*first);
+    LINE(*second);
+}
+
+static word *fetch(void)
+{
+    word *result = gpu_pinned_word();
+    CUdeviceptr source = gpu_device(4);
+    download((void *)result, source);
+    gpu_add(NULL, (word *)source, 0);
+    return result;
+}
+
+// The touch's line queues the work too, and by then a launch has no stack.
+static void one_line(void)
+{
+    gpu_start();
+    word *counter = (word *)gpu_device(4);
+    for (int i = 0; i < 2000; i++)
+        gpu_add(NULL, counter, 0);
+    LINE(*fetch());
+}
+
 static void many_streams(void)
 {
     start();
@@ -151,8 +182,11 @@ static void another_stream_is_busy(void)
 int main(int argc, char **argv)
 {
     static const struct program_case cases[] = {
-        CASE(one_launcher), CASE(one_toucher),   CASE(two_helpers),        CASE(later_copy),
-        CASE(many_streams), CASE(in_a_callback), CASE(its_stream_is_busy), CASE(another_stream_is_busy),
+        CASE(one_launcher),       CASE(one_toucher),
+        CASE(two_helpers),        CASE(later_copy),
+        CASE(many_streams),       CASE(two_streams),
+        CASE(one_line),           CASE(in_a_callback),
+        CASE(its_stream_is_busy), CASE(another_stream_is_busy),
     };
     return program_run(cases, COUNT(cases), argc, argv);
 }

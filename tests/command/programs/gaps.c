@@ -43,6 +43,16 @@ static void edge(void)
     download((char *)pinned() + 256, 256);
 }
 
+// The second copy shows that the allocation is a pool, and opens the edge of the first.
+static void edge_opens_later(void)
+{
+    start();
+    char *pool;
+    MUST(cuMemAllocHost((void **)&pool, 2 * SIZE));
+    MUST(cuMemcpyDtoHAsync(pool, on_device, 64, NULL)); // the first piece
+    download(pool + SIZE, SIZE);
+}
+
 static void small_registered(void)
 {
     start();
@@ -118,8 +128,9 @@ static void no_context(void)
 int main(int argc, char **argv)
 {
     static const struct program_case cases[] = {
-        CASE(none),         CASE(edge),           CASE(small_registered), CASE(read_only),      CASE(pageable),
-        CASE(kernel_given), CASE(stored_pointer), CASE(streams),          CASE(many_downloads), CASE(no_context),
+        CASE(none),           CASE(edge),         CASE(small_registered), CASE(read_only),
+        CASE(pageable),       CASE(kernel_given), CASE(stored_pointer),   CASE(streams),
+        CASE(many_downloads), CASE(no_context),   CASE(edge_opens_later),
     };
     return program_run(cases, COUNT(cases), argc, argv);
 }

@@ -36,6 +36,43 @@ static void result_and_download_are_read(void)
     }
 }
 
+// The kernel's claim has the same bytes as the download's.
+static void download_and_kernel_share_it(void)
+{
+    start();
+    word *result = gpu_pinned_word();
+    download((byte *)result, sizeof *result);
+    gpu_add(stream, result, 0);
+    read_early((byte *)result);
+}
+
+// The first kernel outlasts wait_limit, but it has no pinned memory through which to wait for the host.
+static void slow_kernel_comes_first(void)
+{
+    start();
+    word *result = gpu_pinned_word();
+    gpu_add(stream, (word *)sink, 600000);
+    for (int round = 0; round < 3; round++) {
+        gpu_add(stream, result, SLOW_US);
+        read_early((byte *)result);
+    }
+}
+
+static void timing_shows_the_end(void)
+{
+    start();
+    byte *target = gpu_pinned(PAGE);
+    CUevent ends[2];
+    for (int i = 0; i < 2; i++) {
+        MUST(cuEventCreate(&ends[i], CU_EVENT_DEFAULT));
+        download(target, PAGE);
+        MUST(cuEventRecord(ends[i], stream));
+    }
+    for (float time; cuEventElapsedTime(&time, ends[0], ends[1]) != CUDA_SUCCESS;)
+        sleep_ms(1);
+    say("read %d", *target);
+}
+
 static void takes_turns_with_kernels(void)
 {
     start();
@@ -144,6 +181,9 @@ int main(int argc, char **argv)
         CASE(freed_in_flight),
         CASE(piece_is_read),
         CASE(pool_is_filled_into_a_piece),
+        CASE(download_and_kernel_share_it),
+        CASE(slow_kernel_comes_first),
+        CASE(timing_shows_the_end),
         CASE(managed_race),
     };
     return program_run(cases, COUNT(cases), argc, argv);

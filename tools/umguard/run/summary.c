@@ -106,12 +106,18 @@ static void print_word(FILE *file, const char *word)
     fputc('\'', file);
 }
 
-// A later flag overrides an earlier one.
+// Whether the flag is of the form --NAME=VALUE, and `more` sets that option too.
+static bool is_replaced(const char *flag, const char *more)
+{
+    size_t name = strcspn(flag, "=");
+    return flag[name] && strncmp(flag, "--", 2) == 0 && memmem(more, strlen(more), flag, name + 1);
+}
+
 static void print_command(FILE *file, const char *more, char **flags, char **program)
 {
     fputs("To check more: umguard run", file);
     for (; flags < program; flags++)
-        if (flags + 1 < program || strcmp(*flags, "--") != 0)
+        if ((flags + 1 < program || strcmp(*flags, "--") != 0) && !is_replaced(*flags, more))
             print_word(file, *flags);
     fprintf(file, "%s --", more);
     for (; *program; program++)
