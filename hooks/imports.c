@@ -1,6 +1,7 @@
 #include "hooks/imports.h"
 
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include "shim/base/code.h"
 #include "shim/base/symbols.h"
@@ -26,11 +27,11 @@ bool imports_store(const struct dl_phdr_info *library, uintptr_t slot, void *val
     // The loader protects a page only if the RELRO segment covers its last byte.
     uintptr_t page = page_floor(slot);
     bool read_only = library_segment(library, PT_GNU_RELRO, page + page_size() - 1);
-    if (read_only && mprotect((void *)page, page_size(), PROT_READ | PROT_WRITE) != 0)
+    if (read_only && system_call(SYS_mprotect, page, page_size(), (long)(PROT_READ | PROT_WRITE)) != 0)
         return false;
     *(void **)slot = value;
     if (read_only)
-        mprotect((void *)page, page_size(), PROT_READ);
+        system_call(SYS_mprotect, page, page_size(), (long)(PROT_READ));
     return true;
 }
 

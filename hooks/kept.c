@@ -1,9 +1,10 @@
 // The calls after which the kernel or libc keeps a pointer to the program's memory, and uses it with no further call
-// for umguard to see: asynchronous I/O, and the buffers of stdio.
+// for umguard to see: asynchronous I/O, and the buffers of stdio. Also mprotect, whose effect the kernel keeps.
 #undef _FILE_OFFSET_BITS // or aio.h would rename its functions
 
 #include <aio.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 #include "hooks/optional.h"
 #include "hooks/parameters.h"
@@ -21,6 +22,8 @@
 STDIO(int, setvbuf, (int, mode), (size_t, size))
 STDIO(void, setbuffer, (size_t, size))
 STDIO(void, setbuf)
+
+EXPORTED(int, mprotect, guard_note_protection((uintptr_t)start, size), (void *, start), (size_t, size), (int, rights))
 
 #define POSIX_AIO(suffix)                                                                                            \
     EXPORTED(int, aio_read##suffix, guard_note_async_io(), (struct aiocb##suffix *, request))                        \

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include "shim/base/symbols.h"
 #include "shim/base/system.h"
@@ -26,7 +27,7 @@ static struct own_stack *take(void)
     char *bottom = mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
     if (bottom == MAP_FAILED)
         return NULL;
-    mprotect(bottom, page_size(), PROT_NONE);
+    system_call(SYS_mprotect, bottom, page_size(), (long)PROT_NONE);
     struct own_stack *stack = (struct own_stack *)(void *)(bottom + STACK_SIZE) - 1;
     stack->taken = true;
     while (!atomic_compare_exchange_weak(&stacks, &stack->next, stack)) {

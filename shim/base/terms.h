@@ -26,6 +26,7 @@ enum reason {
     REASON_GRAPH_HOST_NODE, // touched inside a host node of a graph
     REASON_DRIVER_COPY,     // a copy reads or writes, from the host, memory that is attached to another busy stream
     REASON_SIGNALLED, // later work in the copy's stream may have told the program, through memory, that it is complete
+    REASON_HELD_BACK, // the copy is stuck behind work that may be waiting for the host
 };
 
 enum access { ACCESS_READ, ACCESS_WRITE };

@@ -10,6 +10,7 @@
 #include "shim/cuda/served.h"
 #include "shim/gate/choice.h"
 #include "shim/gate/filter.h"
+#include "shim/guard/luck.h"
 #include "shim/report/counts.h"
 #include "shim/report/report.h"
 #include "shim/report/turn.h"
@@ -230,7 +231,14 @@ cu_result free_pinned(const struct driver_call *call, const void *start)
 {
     struct buffer_facts buffer;
     bool pinned = guard_buffer_at((uintptr_t)start, &buffer) && buffer.kind->pinned;
-    return pinned ? free_any(call, (uintptr_t)start, NULL, free_at_once) : call_make(call);
+    if (!pinned)
+        return call_make(call);
+    // Today's drivers wait for the context here, and programs rely on that.
+    struct mark everything = guard_now(policy.pinned_in_full ? 0 : context_id(buffer.context));
+    cu_result result = free_any(call, (uintptr_t)start, NULL, free_at_once);
+    if (result == DRV_SUCCESS)
+        guard_note_known_place(everything);
+    return result;
 }
 
 cu_result learn_pool(const struct driver_call *call, const cu_pool *pool, int type)

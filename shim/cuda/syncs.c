@@ -63,8 +63,8 @@ cu_result time_events(const struct driver_call *call, cu_event start, cu_event e
     TELL(EVENT_ELAPSED, &call->caller, .key = (uintptr_t)end);
     cu_result result = call_make(call);
     if (result == DRV_SUCCESS && guard_status.has_pinned) {
-        guard_note_known_event(event_get((uintptr_t)start));
-        guard_note_known_event(event_get((uintptr_t)end));
+        guard_note_known_place(event_get((uintptr_t)start));
+        guard_note_known_place(event_get((uintptr_t)end));
     }
     return result;
 }
@@ -127,12 +127,23 @@ cu_result end_event(const struct driver_call *call, cu_event event)
     return result;
 }
 
+static void note_wait_for_host(struct mark mark)
+{
+    guard_lock();
+    struct stream_record *stream = record_of(stream_known(mark.stream));
+    if (stream)
+        stream->awaits_host = mark.time;
+    guard_unlock();
+}
+
 static cu_result operate(const struct driver_call *call, cu_stream handle, enum event_kind kind)
 {
     struct stream_ref stream = stream_find(call, handle);
     cu_result result = call_make(call);
     if (result == DRV_SUCCESS && stream_runs(&stream)) {
-        stream_order(stream.id);
+        struct mark mark = stream_order(stream.id);
+        if (kind == EVENT_SIGNAL)
+            note_wait_for_host(mark);
         TELL(kind, &call->caller, stream.id);
     }
     return result;

@@ -159,6 +159,8 @@ static void claim_pinned(struct stream *stream, const struct work *work, struct 
     claim->model.signalled = operand->signalled && !by_kernel;
     if (buffer_gated(buffer))
         close_pinned(claim);
+    else if (kind_gate(buffer->kind) != GATE_NONE)
+        guard.gaps |= gap_bit(GAP_UNGUARDED_HOST);
 }
 
 static bool runs_kernels(const struct work *work)

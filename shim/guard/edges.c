@@ -1,5 +1,6 @@
 #include "shim/guard/edges.h"
 
+#include "shim/base/mappings.h"
 #include "shim/guard/samples.h"
 #include "shim/report/counts.h"
 
@@ -40,6 +41,31 @@ void edges_close_only(struct claim_record *claim, struct extent pages)
     pages_end_closure(&guard.gate, &before);
 }
 
+struct sharing {
+    uintptr_t address;
+    bool shared;
+};
+
+static void note_sharing(const struct mapping *mapping, void *argument)
+{
+    struct sharing *sharing = argument;
+    sharing->shared |=
+        mapping->shared && mapping->pages.start <= sharing->address && sharing->address < mapping->pages.end;
+}
+
+// Another process may sleep on a lock there, and the kernel could not wake it while the page is closed. Asking is slow,
+// so it is done only for a copy that has an edge, and once for each buffer.
+static bool edge_is_shared(const struct claim_record *claim)
+{
+    struct buffer_record *buffer = claim->buffer;
+    if (!buffer->kind->registered || buffer->edges_open || buffer->mapped_privately ||
+        edges_pages_covered(claim).end == pages_used(claim).end)
+        return false;
+    struct sharing sharing = {claim->model.range.end - 1, false};
+    buffer->mapped_privately = mappings_visit(note_sharing, &sharing) && !sharing.shared;
+    return !buffer->mapped_privately;
+}
+
 void edges_note_copy(const struct claim_record *claim)
 {
     const struct range *bytes = &claim->model.range, *all = &claim->buffer->range;
@@ -47,7 +73,7 @@ void edges_note_copy(const struct claim_record *claim)
     size_t size = bytes->end - bytes->start;
     bool cut_up = bytes->start != all->start || claim->buffer->kind->shares_pages ||
                   shape->width * shape->rows * shape->slices != size;
-    if (cut_up && !policy.pinned_in_full)
+    if (!policy.pinned_in_full && (cut_up || edge_is_shared(claim)))
         edges_open_for_good(claim->buffer);
 }
 
@@ -87,7 +113,7 @@ void edges_sample(const struct claim_record *claim)
 {
     const uintptr_t ends[] = {claim->model.range.start, claim->model.range.end - 1};
     for (size_t i = 0; i < COUNT(ends) && buffer_gated(claim->buffer) && claim->model.access == ACCESS_READ; i++)
-        if (ends[i] < claim->closure.start || ends[i] >= claim->closure.end)
+        if ((ends[i] < claim->closure.start || ends[i] >= claim->closure.end) && !copy_may_be_held_back(&claim->model))
             samples_take(claim->buffer, page_floor(ends[i]));
 }
 

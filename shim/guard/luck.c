@@ -17,7 +17,7 @@ void luck_start(void)
     budget_start(&delays, options.budget / PINNED_WEIGHT, system_now());
 }
 
-void guard_note_known_event(struct mark mark)
+void guard_note_known_place(struct mark mark)
 {
     guard_lock();
     struct stream *stream = guard.locking_claims ? stream_known(mark.stream) : NULL;
@@ -70,7 +70,7 @@ static bool denies(struct stream_record *stream, uint64_t time, uint64_t recorde
     uint64_t now = system_now();
     bool always = rations_always_allow(&copy->model);
     if (so_far->count && so_far->tail == stream->model.tail && !always)
-        budget_charge(&delays, smaller(now - so_far->last, LUCKY_TIME));
+        budget_charge(&delays, now - so_far->last);
     if (so_far->count == MOST_DENIALS || now - larger(recorded, copy->closed_at) > LUCKY_TIME)
         return false;
     if (!so_far->count && !always && !budget_grants(&delays, (uintptr_t)copy->model.work.stack, now)) {

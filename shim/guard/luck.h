@@ -13,6 +13,6 @@ void luck_start(void);
 // is when the event was recorded, or 0 for a stream.
 bool guard_denies_luck(struct mark mark, uint64_t recorded);
 
-// The program has learnt that an event is complete, in a way that is no sync. It may now use the copies before it, and
-// no later answer may contradict that.
-void guard_note_known_event(struct mark mark);
+// The program may have learnt that a place is complete, in a way that is no sync. It may now use the copies before it,
+// and no later answer may contradict that.
+void guard_note_known_place(struct mark mark);

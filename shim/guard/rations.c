@@ -22,9 +22,9 @@ static struct copy_site *site_of(const struct stack *stack, bool add)
     return add ? table_add(&sites, &key, 1, sizeof(struct copy_site), &added) : table_find(&sites, &key, 1);
 }
 
-void rations_note_error(const struct claim *claim)
+void rations_note_error(const struct stack *copy)
 {
-    struct copy_site *site = site_of(claim->work.stack, true);
+    struct copy_site *site = site_of(copy, true);
     if (site)
         site->had_error = true;
 }

@@ -41,6 +41,7 @@ struct stream_record {
         unsigned count;
     } denials;
 
+    uint64_t awaits_host;     // its latest operation, other than a callback, that may wait for the host
     const struct stack *made; // may be NULL
     bool overlapped;          // it has had work while another stream had too
 };
@@ -84,9 +85,10 @@ struct buffer_record {
     size_t pointer_count;
 
     bool given_to_kernel;
-    bool contested;  // see contested.c
-    bool edges_open; // see edges.h
-    stream_id user;  // the stream of the latest work that was given it, or 0
+    bool contested;        // see contested.c
+    bool edges_open;       // see edges.h
+    bool mapped_privately; // it is known to be
+    stream_id user;        // the stream of the latest work that was given it, or 0
 };
 
 struct claim_record {
@@ -238,6 +240,10 @@ struct stream_name stream_name_of(const struct stream *stream);
 // The stream's next operation may tell the host, through memory, that all before it is complete. True if that matters
 // to some work in the stream.
 bool stream_signal(struct stream *stream);
+
+// Whether the copy may be queued behind work that waits for the host: a callback, a wait for a value, or a kernel that
+// may poll a flag. A correct program can then use the copy's bytes, and let that work go on afterwards.
+bool copy_may_be_held_back(const struct claim *claim);
 
 void stream_complete_to(struct mark mark, enum progress progress);
 void callback_end(struct callback_record *callback);

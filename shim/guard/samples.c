@@ -85,7 +85,7 @@ static bool find_change(struct finding *finding, struct fix *fix)
                        &(struct judgement){VERDICT_ILLEGAL, REASON_OVERWRITTEN, claim->stream, &claim->work, claim});
         advice_for_touch(fix, record->buffer,
                          &(struct touch){.address = finding->touch.address, .size = run, .access = ACCESS_WRITE});
-        rations_note_error(claim);
+        rations_note_error(claim->work.stack);
         samples_drop(record, NULL);
         return true;
     }

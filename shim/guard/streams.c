@@ -139,6 +139,17 @@ bool stream_signal(struct stream *stream)
     return stream->claim_count;
 }
 
+bool copy_may_be_held_back(const struct claim *claim)
+{
+    struct needs before = {0};
+    needs_add(&before, (struct need){claim->stream, claim->time, NULL});
+    needs_follow(&before);
+    for (const struct need *need = before.list; need < before.list + before.count; need++)
+        if (record_of(need->stream) && record_of(need->stream)->awaits_host > need->stream->done[VIEW_STRICT])
+            return true;
+    return claim_behind_callback(claim);
+}
+
 void callback_end(struct callback_record *callback)
 {
     if (!list_empty(&callback->link))

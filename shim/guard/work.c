@@ -82,6 +82,8 @@ static void submit(struct stream *stream, struct submission *submission)
     if (work->weight == WEIGHT_NONE)
         return;
     step_add(&guard.model, stream, work, submission->likeness, 1);
+    if (work->signals)
+        record_of(stream)->awaits_host = submission->time;
     for (size_t i = 0; i < submission->operand_count; i++)
         claim_operand(stream, work, &submission->operands[i]);
     submission->always_check |= claim_the_rest(stream, work);

@@ -30,11 +30,16 @@ bool shape_overlaps(const struct shape *shape, const struct shape *bytes)
     return shape_next(shape, bytes->start, &run) < shape_end(bytes);
 }
 
+bool claim_behind_callback(const struct claim *claim)
+{
+    return blocker_blocks(claim->blocker);
+}
+
 bool claim_conflicts(const struct claim *claim, const struct shape *bytes, enum access access, bool in_callback)
 {
     // A callback runs before the work that is queued behind it.
     return (access == ACCESS_WRITE || claim->access == ACCESS_WRITE) && shape_overlaps(&claim->shape, bytes) &&
-           !(in_callback && blocker_blocks(claim->blocker));
+           !(in_callback && claim_behind_callback(claim));
 }
 
 static bool is_like(const struct claim *claim, const struct shape *b, enum access access, bool by_kernel)

@@ -45,6 +45,9 @@ struct claim {
 // Runs the body for each claim in the set whose range overlaps [start, end), lowest first.
 #define CLAIMS_EACH(each, set, start, end) RANGES_EACH(const struct claim, each, set, start, end)
 
+// Whether the work is queued behind a callback that has not returned.
+bool claim_behind_callback(const struct claim *claim);
+
 // Whether a touch of one row of bytes races with the claim's work, unless that is complete.
 bool claim_conflicts(const struct claim *claim, const struct shape *bytes, enum access access, bool in_callback);
 

@@ -172,6 +172,7 @@ static const char *reason_cause(enum reason reason)
         return "The memory is attached to another stream, which is busy, so the driver makes this copy from the host. "
                "What a limited device does then is unspecified.";
     case REASON_SIGNALLED:
+    case REASON_HELD_BACK:
     case REASON_OVERWRITTEN:
     case REASON_NONE:
     case REASON_ACTIVE:
@@ -220,6 +221,8 @@ static void pinned_cause(struct text *text, const struct finding *finding)
                    "Later work in that stream may have told the program, through memory, that the %s is complete, but "
                    "no sync has",
                    noun);
+    else if (finding->reason == REASON_HELD_BACK)
+        text_print(text, "The %s is queued behind work that may be waiting for the host, but nothing shows that", noun);
     else if (finding->reason == REASON_GRAPH_HOST_NODE)
         text_print(text,
                    "The touch is in a host node of a graph, and umguard does not know whether that comes after the %s",

@@ -13,7 +13,7 @@ static const char *const reasons[] = {
     [REASON_DRIVER_FAULT] = "driver-fault", [REASON_PLAIN_COPY] = "plain-copy",
     [REASON_DOUBTFUL_SYNC] = "doubtful-sync", [REASON_PENDING_ATTACH] = "pending-attach",
     [REASON_GRAPH_HOST_NODE] = "graph-host-node", [REASON_DRIVER_COPY] = "driver-copy",
-    [REASON_OVERWRITTEN] = "overwritten", [REASON_SIGNALLED] = "signalled"};
+    [REASON_OVERWRITTEN] = "overwritten", [REASON_SIGNALLED] = "signalled", [REASON_HELD_BACK] = "held-back"};
 static const char *const refusals[] = {
     [REFUSAL_PREFETCH] = "prefetch", [REFUSAL_DISCARD] = "discard", [REFUSAL_ADVICE] = "advice",
     [REFUSAL_FILL] = "fill", [REFUSAL_COPY] = "copy"};

@@ -83,6 +83,20 @@ void guard_note_stdio_buffer(uintptr_t address)
     guard_unlock();
 }
 
+void guard_note_protection(uintptr_t start, size_t size)
+{
+    if (!filter_hits(start, size) || policy.pinned_in_full || !guard_can_lock())
+        return;
+    guard_lock();
+    RANGES_EACH(struct buffer_record, buffer, &guard.buffers, start, page_ceiling(start + size)) {
+        if (buffer->kind->pinned) {
+            claims_drop_all(buffer);
+            buffer->gate = GATE_NONE;
+        }
+    }
+    guard_unlock();
+}
+
 // Lets other processes read the pages that are closed only for an observer's sake.
 static void open_free_pages(const struct buffer_record *buffer)
 {

@@ -22,6 +22,9 @@ void guard_note_stack(uintptr_t address);
 // stdio will hand the buffer at this address, if it is a guarded one, to the kernel.
 void guard_note_stdio_buffer(uintptr_t address);
 
+// The program is about to set its own protection on these pages, which closing and opening them would replace.
+void guard_note_protection(uintptr_t start, size_t size);
+
 // Another process may use the buffer at this address through the kernel; with 0, any buffer. `collective` is NULL, or
 // the call in which it may read any part of it.
 void guard_note_message_buffer(uintptr_t address, const struct caller *collective);

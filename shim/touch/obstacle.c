@@ -3,6 +3,7 @@
 #include "shim/guard/advice.h"
 #include "shim/guard/hold.h"
 #include "shim/guard/pointers.h"
+#include "shim/guard/rations.h"
 #include "shim/guard/work.h"
 #include "shim/model/steps.h"
 
@@ -85,11 +86,14 @@ static bool stuck_if_unused(const struct obstacle *obstacle, const struct standi
 // The middle column. The driver shows no progress within a step, so each of its launches gets all of wait_limit.
 static bool stuck_if_used(const struct obstacle *obstacle, const struct standing *standing)
 {
+    bool again = map_get(&stuck_before, key_of(obstacle, standing, true));
+    if (obstacle->held_back && standing->stalled > (again ? INSTANT : LONG_MOMENT))
+        return true;
     if (policy.waits_for_good && !obstacle->may_be_correct)
         return false;
     uint64_t launches = standing->step && standing->stalled > policy.wait_limit ? step_length(standing->step) : 1;
     return standing->stalled / larger(launches, 1) > policy.wait_limit ||
-           (map_get(&stuck_before, key_of(obstacle, standing, true)) && on_blocked_callback(standing, MOMENT));
+           (again && on_blocked_callback(standing, MOMENT));
 }
 
 // Under any other rule than a limited device's, all the work that locks a buffer may use it.
@@ -154,7 +158,7 @@ static bool may_go_ahead(struct obstacle *obstacle, struct standing *standing, c
     bool used = buffer->kind->rule != RULE_ATTACHMENT || find_user(obstacle, standing, buffer) || launch_under_way();
     if (used && !stuck_if_used(obstacle, standing))
         return false;
-    if (!used || on_blocked_callback(standing, 0))
+    if (!used || obstacle->held_back || on_blocked_callback(standing, 0))
         map_put(&stuck_before, &guard.pool, key_of(obstacle, standing, used), &stuck_before);
     return true;
 }
@@ -189,6 +193,8 @@ enum decision obstacle_find(struct obstacle *obstacle, struct buffer_record *buf
         return DECISION_GO_AHEAD;
     bool goes_ahead = gate_allows && may_go_ahead(obstacle, &standing, buffer, touch);
 
+    if (goes_ahead && obstacle->held_back && judgement.claim)
+        rations_charge(OWNER(judgement.claim, struct claim_record, model), INSTANT);
     if (goes_ahead && standing.step)
         kernel_set_ordinary(&standing.step->work, false);
     obstacle->awaited = (struct mark){standing.need.stream->id, standing.need.time, false};

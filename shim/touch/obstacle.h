@@ -5,6 +5,8 @@
 //     a running callback           wait, as for a kernel                  go ahead after a moment
 //     a kernel, past wait_limit    go ahead, unless policy forbids it     go ahead
 //
+// In the modes that report, a copy that the host may be holding back gets only a second.
+//
 // A running callback may want a lock that the touching thread holds, and a kernel may be waiting for the host. A touch
 // goes ahead only where the gate allows, and only once it has waited for all the work that is not stuck. pointers.h
 // says what work may use. Called with the guard's lock held; may run in a signal handler.
@@ -20,6 +22,7 @@ struct obstacle {
     uint64_t began;           // the time at which its wait began
     uint64_t horizon;         // it waits for work behind a callback only up to this time on the model's clock
     bool may_be_correct;      // the program may know that the work is done, or that it may touch the memory meanwhile
+    bool held_back;           // see copy_may_be_held_back
 
     // What to ask the driver next: about the work that the touch needs, and about the first step towards that.
     struct mark awaited, step;

@@ -138,9 +138,9 @@ static bool examine(struct attempt *attempt)
             ? judgement.claim && judgement.verdict == VERDICT_UNSPECIFIED && cannot_ask_about(&judgement)
             : guard_status.counts_on_full_device;
     if (needs_cure) {
+        const struct claim *claim = buffer->kind->pinned ? judgement.claim : NULL;
+        attempt->obstacle.held_back = policy.reports && claim && !claim->by_kernel && copy_may_be_held_back(claim);
         describe_touch(finding, buffer, &judgement);
-        if (buffer->kind->pinned && judgement.claim && report_is_error(finding))
-            rations_note_error(judgement.claim);
         if (policy.reports || !attempt->can_open)
             advice_for_touch(&attempt->fix, buffer, touch);
         finding->trapped = !attempt->can_open && !touch->call;
@@ -284,6 +284,14 @@ static void try_sync(void *argument)
         ending == ENDING_GOING_AHEAD || (ending != ENDING_CURED && attempt->wait->so_far.waited >= patience);
 }
 
+// A copy that finishes while the touch waits was not being held back for that touch. Any other may have been.
+static void try_held_back_copy(struct attempt *attempt)
+{
+    if (attempt->obstacle.held_back && report_is_error(&attempt->finding) &&
+        (!attempt->can_wait || wait_until_legal(attempt, LONGEST_TRIAL) != ENDING_CURED))
+        attempt->finding.reason = REASON_HELD_BACK;
+}
+
 static bool is_mistake(const struct attempt *attempt)
 {
     const struct wait *wait = attempt->wait;
@@ -306,8 +314,12 @@ static void make_attempt(void *argument)
     attempt.can_wait &= !under_malloc || (guard_status.machine.limited && guard_status.gate == GATE_NATIVE);
 
     bool needs_cure = examine_signalled(&attempt);
-    if (needs_cure && is_mistake(&attempt))
+    if (needs_cure && is_mistake(&attempt)) {
+        try_held_back_copy(&attempt);
+        if (attempt.finding.allocation.pinned && report_is_error(&attempt.finding))
+            rations_note_error(attempt.finding.work.stack);
         wait->so_far.site = report_finding_after(&attempt.finding, try_sync, &attempt);
+    }
 
     // Even if it has become legal, it waits for work behind a callback.
     enum ending ending = attempt.can_wait ? wait_until_legal(&attempt, wait->ruling->edge.size ? EDGE_PATIENCE : 0)

@@ -18,7 +18,7 @@ static const char expected[] = " "
 #define SYSTEM LIBC
 #include "hooks/libc.def"
     "ioctl syscall dup2 dup3 freopen freopen64 pthread_create pthread_join thrd_create mq_notify getaddrinfo_a pthread_cancel "
-    "setvbuf setbuf setbuffer aio_read aio_read64 aio_write aio_write64 aio_fsync aio_fsync64 " "lio_listio lio_listio64 "
+    "mprotect setvbuf setbuf setbuffer aio_read aio_read64 aio_write aio_write64 aio_fsync aio_fsync64 " "lio_listio lio_listio64 "
     "clock_gettime gettimeofday timespec_get clock "
     "printf fprintf vprintf vfprintf __printf_chk __fprintf_chk __vfprintf_chk puts fputs fputs_unlocked "
 

@@ -25,6 +25,7 @@ Test(luck, hides_no_race)
 
 HARMLESS(polls)
 HARMLESS(asks_late)
+HARMLESS(asks_after_a_free)
 HARMLESS(asks_after_timing)
 HARMLESS(asks_after_a_flag)
 HARMLESS(asks_with_no_copy)

@@ -62,6 +62,15 @@ static void asks_late(void)
     say("answer %d", ask());
 }
 
+static void asks_after_a_free(void)
+{
+    begin();
+    void *other = gpu_pinned(PAGE);
+    download_quickly();
+    MUST(cuMemFreeHost(other));
+    say("answer %d", ask());
+}
+
 static void asks_after_timing(void)
 {
     begin();
@@ -116,8 +125,15 @@ static void sleeps_between_queries(void)
 int main(int argc, char **argv)
 {
     static const struct program_case cases[] = {
-        CASE(asks_in_passing),   CASE(polls),        CASE(asks_late),         CASE(asks_after_timing),
-        CASE(asks_after_a_flag), CASE(asks_at_once), CASE(asks_with_no_copy), CASE(sleeps_between_queries),
+        CASE(asks_in_passing),
+        CASE(polls),
+        CASE(asks_late),
+        CASE(asks_after_a_free),
+        CASE(asks_after_timing),
+        CASE(asks_after_a_flag),
+        CASE(asks_at_once),
+        CASE(asks_with_no_copy),
+        CASE(sleeps_between_queries),
     };
     return program_run(cases, COUNT(cases), argc, argv);
 }
