@@ -26,7 +26,7 @@ enum { NEVER = 1 };
 // For up to this long after a callback has returned, the driver may still count it as running.
 #define DRIVER_LAG (100 * MILLISECOND)
 
-// The last racy callback to return, while the driver may. It still counts among guard.racy_callbacks.
+// The last racy callback that has returned. Until DRIVER_LAG has passed, it still counts among guard.racy_callbacks.
 static struct {
     stream_id stream;
     uint64_t end;   // on the model's clock

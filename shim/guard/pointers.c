@@ -117,7 +117,8 @@ static bool can_read_freely(const struct buffer_record *buffer)
     return buffer->kind->closed != CLOSED_AS_MANAGED && !pages_closed_for(&guard.gate, buffer->pages, ACCESS_READ);
 }
 
-// A buffer that its own claims have closed still holds the pointers that were noted before that.
+// A buffer's pointers are noted before its own claims close it, so it need not be opened to find them. Work with
+// unknown arguments closes it without that, and then it is opened for a moment.
 static void escape_targets(const struct buffer_record *buffer)
 {
     if (can_read_freely(buffer) || (buffer->kind->rule == RULE_GIVEN && guard.model.blind_claims.root))
