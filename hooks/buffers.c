@@ -160,7 +160,7 @@ long buffers_call(struct caller caller, buffers_lister *list, libc_callee *calle
                 "%s failed with EFAULT while the GPU was active, and was made again after a wait: it is given "
                 "managed memory, and a sync is missing before it",
                 caller.name);
-        if (!failed || !worth_repeating(&buffers, attempt))
+        if (!failed || buffers.bad_address || !worth_repeating(&buffers, attempt))
             break;
     }
     frame_leave(&buffers.frame);

@@ -47,6 +47,7 @@ struct buffers {
     // See staging.h.
     struct stage payload_stage, answer_stage;
     FILE *locked;
+    bool bad_address; // a copy to or from the stage has failed
 };
 
 void buffers_add(struct buffers *buffers, word start, size_t size, enum access access);

@@ -37,13 +37,19 @@ static char *reserve(struct stage *stage, size_t size)
     return stage->bytes;
 }
 
-// Copies the program's memory to the stage for ACCESS_READ, or back for ACCESS_WRITE. mempcpy is not hooked.
+// Copies the program's memory to the stage for ACCESS_READ, or back for ACCESS_WRITE. The memory may be gone: an exit
+// ends the context, whatever other threads are doing.
 static void copy_checked(struct buffers *buffers, void *own, void *staged, size_t size, enum access access)
 {
     int error = errno;
     buffers_add(buffers, (word)own, size, access);
-    NEXT(mempcpy)(access == ACCESS_READ ? staged : own, access == ACCESS_READ ? own : staged, size);
+    buffers->bad_address |= access == ACCESS_READ ? !system_copy(staged, own, size) : !system_copy(own, staged, size);
     errno = error;
+}
+
+static long call_if_staged(const struct buffers *buffers, libc_callee *callee, const word *a)
+{
+    return buffers->bad_address ? -1 : callee(a);
 }
 
 static bool is_regular_file(word descriptor)
@@ -66,7 +72,7 @@ static long move_parts(struct buffers *buffers, libc_callee *callee, word *a, si
             a[payload->offset_at] = offset + done;
         if (payload->access == ACCESS_READ)
             copy_checked(buffers, data + done, stage, part, ACCESS_READ);
-        long moved = callee(a);
+        long moved = call_if_staged(buffers, callee, a);
         if (moved < 0)
             return done ? (long)done : moved;
         if (payload->access == ACCESS_WRITE)
@@ -171,7 +177,7 @@ static long move_messages(struct buffers *buffers, libc_callee *callee, word *a)
     }
     a[payload->at] = payload->form == PAYLOAD_VECTOR ? (word)pieces : (word)staged;
     a[payload->at + 1] = payload->form == PAYLOAD_VECTOR ? 1 : a[payload->at + 1];
-    long result = callee(a);
+    long result = call_if_staged(buffers, callee, a);
 
     for (size_t i = 0; result >= 0 && i < (many ? (size_t)result : 1); i++) {
         if (many)
@@ -218,10 +224,13 @@ long staging_call(struct buffers *buffers, libc_callee *callee)
     word a[MOST_WORDS];
     memcpy(a, buffers->words, sizeof a);
     stage_answers(buffers, a);
-    long result = buffers->payload.form == PAYLOAD_NONE    ? callee(a)
+    long result = buffers->payload.form == PAYLOAD_NONE    ? call_if_staged(buffers, callee, a)
                   : buffers->payload.form <= PAYLOAD_ITEMS ? move_data(buffers, callee, a)
                                                            : move_messages(buffers, callee, a);
     return_answers(buffers, a);
     staging_end(buffers);
-    return result;
+    if (!buffers->bad_address)
+        return result;
+    errno = EFAULT;
+    return buffers->payload.form == PAYLOAD_ITEMS ? 0 : -1;
 }

@@ -66,11 +66,14 @@ void system_wake(_Atomic uint32_t *word)
 
 bool system_readable(const void *start, size_t size)
 {
+    char byte;
     for (uintptr_t at = (uintptr_t)start; at - (uintptr_t)start < size; at = page_floor(at) + page_size())
-        if (!system_peek(at))
+        if (!system_copy(&byte, (const void *)at, 1))
             return false;
     return true;
 }
+
+#define END_OF_COPY ".globl system_copy_end\n.hidden system_copy_end\nsystem_copy_end:\n"
 
 #if defined(__x86_64__)
 
@@ -79,9 +82,10 @@ ASSEMBLY(system_call, "mov %rdi, %rax; mov %rsi, %rdi; mov %rdx, %rsi; mov %rcx,
                       "syscall\n"
                       "ret\n");
 
-ASSEMBLY(system_peek, "movb (%rdi), %al\n"
+ASSEMBLY(system_copy, "mov %rdx, %rcx\n"
+                      "rep movsb\n"
                       "mov $1, %eax\n"
-                      "ret\n");
+                      "ret\n" END_OF_COPY);
 
 ASSEMBLY(system_call_on_stack, "push %rbp\n"
                                ".cfi_def_cfa_offset 16\n"
@@ -100,9 +104,12 @@ ASSEMBLY(system_call, "mov w8, w0; mov x0, x1; mov x1, x2; mov x2, x3; mov x3, x
                       "svc 0\n"
                       "ret\n");
 
-ASSEMBLY(system_peek, "ldrb w0, [x0]\n"
-                      "mov w0, #1\n"
-                      "ret\n");
+ASSEMBLY(system_copy, "1: cmp x2, #32; b.lo 2f\n"
+                      "ldp q0, q1, [x1], #32; stp q0, q1, [x0], #32; sub x2, x2, #32; b 1b\n"
+                      "2: cbz x2, 3f\n"
+                      "ldrb w3, [x1], #1; strb w3, [x0], #1; sub x2, x2, #1; b 2b\n"
+                      "3: mov w0, #1\n"
+                      "ret\n" END_OF_COPY);
 
 ASSEMBLY(system_call_on_stack, "stp x29, x30, [sp, #-16]!\n"
                                ".cfi_def_cfa_offset 16\n"

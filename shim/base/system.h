@@ -70,11 +70,13 @@ bool allowance_take(struct allowance *allowance, uint64_t burst, uint64_t interv
 void system_sleep(uint64_t nanoseconds, _Atomic uint32_t *word, uint32_t value);
 void system_wake(_Atomic uint32_t *word);
 
-// Whether the range can be read. It calls system_peek on each page, so umguard's fault handler must be installed.
-bool system_readable(const void *start, size_t size);
+// Copies as the kernel does for a system call: a bad address is a failure, and no crash. umguard's fault handler must
+// be installed, since that is what makes this return false. It knows the function by the bounds of its code.
+bool system_copy(void *to, const void *from, size_t size) __attribute__((visibility("hidden")));
+extern const char system_copy_end[] __attribute__((visibility("hidden")));
 
-// Reads a byte in its first instruction, and returns true. If that faults, signal/fault.c makes it return false.
-bool system_peek(uintptr_t address) __attribute__((visibility("hidden")));
+// Whether the range can be read. It calls system_copy for a byte of each page.
+bool system_readable(const void *start, size_t size);
 
 // Calls `function` with the stack pointer at `top`, in a frame that unwinders can cross.
 void system_call_on_stack(void *argument, void (*function)(void *), void *top);

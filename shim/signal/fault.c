@@ -101,8 +101,8 @@ __attribute__((noinline)) static void run_with_escape(void (*function)(void *), 
     escape = NULL;
 }
 
-// A fault in system_peek resumes here. That function has no frame, so this one returns to its caller.
-static bool peek_failed(void)
+// A fault in system_copy resumes here. That function has no frame, so this one returns to its caller.
+static bool copy_failed(void)
 {
     return false;
 }
@@ -124,11 +124,12 @@ static enum outcome handle_fault(int signal, const siginfo_t *info, ucontext_t *
     if (fault.pc == fault.address) // a jump into data is no touch
         return OUTCOME_FORWARD;
     read_context(&fault, &context->uc_mcontext);
+    fault.may_fail = (uintptr_t)system_copy <= fault.pc && fault.pc < (uintptr_t)system_copy_end;
     fault_resolver *resolver = resolve;
     enum outcome outcome = resolver ? resolver(&fault) : OUTCOME_FORWARD;
-    if (outcome != OUTCOME_FORWARD || fault.pc != (uintptr_t)system_peek)
+    if (outcome != OUTCOME_FORWARD || !fault.may_fail)
         return outcome;
-    PROGRAM_COUNTER(context) = (uintptr_t)peek_failed;
+    PROGRAM_COUNTER(context) = (uintptr_t)copy_failed;
     return OUTCOME_RESUME;
 }
 

@@ -19,6 +19,7 @@ struct fault {
     uintptr_t address, pc;
     uint64_t registers; // a hash of them and the address; if it repeats, the thread has made no progress
     ucontext_t *context;
+    bool may_fail; // it is in system_copy, where OUTCOME_FORWARD fails the copy and sends no signal
 };
 
 enum outcome {

@@ -131,7 +131,7 @@ static enum outcome resolve(const struct fault *fault)
         guard_lock();
         enum outcome outcome = decide(&trap);
         guard_unlock();
-        if (trap.freed.base)
+        if (trap.freed.base && !fault->may_fail)
             own_stack_run(report_freed, &trap);
         enum cure cure = guard_carry_out(&trap.ruling);
         if (cure != CURE_DONE)

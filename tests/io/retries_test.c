@@ -1,4 +1,4 @@
-// System calls that are made again after EFAULT. The cases are in programs/retries.c.
+// System calls that fail with EFAULT. The cases are in programs/retries.c.
 #include "tests/support/trial.h"
 
 TEST_CORRECT(retries, address_probe_while_active)
@@ -23,4 +23,26 @@ Test(retries, ioctl_with_inner_pointer)
 Test(retries, unlisted_system_call)
 {
     expect_repeated("unlisted_system_call", "", true);
+}
+
+// Only there does umguard copy the bytes itself.
+static void expect_bad_address(const char *name, const char *variant, const char *out)
+{
+    const struct trial trial = {.argv = PROGRAM("retries", name, variant), .where = ON_LIMITED_DEVICES};
+    EACH_SETUP(setup, &trial) {
+        expect_output(&trial, setup, NULL, out);
+        expect_silent(expect_output(&trial, setup, "sync", out));
+        expect_silent(expect_output(&trial, setup, "report", out));
+    }
+}
+
+Test(retries, context_ends_during_a_read)
+{
+    expect_bad_address("context_ends_during_a_read", "plain", "got -1, bad address 1\n");
+    expect_bad_address("context_ends_during_a_read", "vector", "got -1, bad address 1\n");
+}
+
+Test(retries, write_from_a_bad_piece)
+{
+    expect_bad_address("write_from_a_bad_piece", "", "sent -1, bad address 1\narrived -1\n");
 }
