@@ -10,6 +10,9 @@
 // A larger transfer is split into parts. No datagram is this large.
 enum { LARGEST_PART = 16 << 20 };
 
+// In the place of a call's result: the program's memory could not be copied, and nothing has been moved yet.
+#define NOT_STAGED LONG_MIN
+
 static void release(struct stage *stage)
 {
     char *bytes = stage->bytes;
@@ -37,19 +40,23 @@ static char *reserve(struct stage *stage, size_t size)
     return stage->bytes;
 }
 
-// Copies the program's memory to the stage for ACCESS_READ, or back for ACCESS_WRITE. The memory may be gone: an exit
-// ends the context, whatever other threads are doing.
-static void copy_checked(struct buffers *buffers, void *own, void *staged, size_t size, enum access access)
+// Every use of the program's memory goes through this. That memory may be gone: an exit ends the context, whatever
+// other threads are doing.
+static bool copy(struct buffers *buffers, void *to, const void *from, size_t size)
+{
+    buffers->bad_address = buffers->bad_address || !system_copy(to, from, size);
+    return !buffers->bad_address;
+}
+
+#define ASSIGN(buffers, to, from) copy(buffers, &(to), &(from), sizeof(to))
+
+// Copies the program's memory to the stage for ACCESS_READ, or back for ACCESS_WRITE.
+static bool copy_checked(struct buffers *buffers, void *own, void *staged, size_t size, enum access access)
 {
     int error = errno;
     buffers_add(buffers, (word)own, size, access);
-    buffers->bad_address |= access == ACCESS_READ ? !system_copy(staged, own, size) : !system_copy(own, staged, size);
     errno = error;
-}
-
-static long call_if_staged(const struct buffers *buffers, libc_callee *callee, const word *a)
-{
-    return buffers->bad_address ? -1 : callee(a);
+    return access == ACCESS_READ ? copy(buffers, staged, own, size) : copy(buffers, own, staged, size);
 }
 
 static bool is_regular_file(word descriptor)
@@ -58,7 +65,7 @@ static bool is_regular_file(word descriptor)
     return system_call(SYS_fstat, descriptor, &facts) == 0 && S_ISREG(facts.st_mode);
 }
 
-// Moves the bytes from `done` on. Returns how many have been moved in all, or -1.
+// Moves the bytes from `done` on. Returns how many have been moved in all, or -1, or NOT_STAGED.
 static long move_parts(struct buffers *buffers, libc_callee *callee, word *a, size_t done, size_t size)
 {
     const struct payload *payload = &buffers->payload;
@@ -70,13 +77,14 @@ static long move_parts(struct buffers *buffers, libc_callee *callee, word *a, si
         size_t part = a[payload->size_at + (payload->form == PAYLOAD_ITEMS)] = smaller(size - done, LARGEST_PART);
         if (payload->offset_at >= 0)
             a[payload->offset_at] = offset + done;
-        if (payload->access == ACCESS_READ)
-            copy_checked(buffers, data + done, stage, part, ACCESS_READ);
-        long moved = call_if_staged(buffers, callee, a);
+        if (payload->access == ACCESS_READ && !copy_checked(buffers, data + done, stage, part, ACCESS_READ))
+            return done ? (long)done : NOT_STAGED;
+        long moved = callee(a);
         if (moved < 0)
             return done ? (long)done : moved;
-        if (payload->access == ACCESS_WRITE)
-            copy_checked(buffers, data + done, stage, smaller((size_t)moved, part), ACCESS_WRITE);
+        if (payload->access == ACCESS_WRITE &&
+            !copy_checked(buffers, data + done, stage, smaller((size_t)moved, part), ACCESS_WRITE))
+            return (long)done;
         done += (size_t)moved;
         if ((size_t)moved != part || done == size)
             return (long)done;
@@ -102,7 +110,8 @@ static long move_data(struct buffers *buffers, libc_callee *callee, word *a)
         if ((size_t)done == size || (done < 0 && errno != EFAULT))
             return done;
     }
-    return move_parts(buffers, callee, a, done < 0 ? 0 : (size_t)done, size) / (long)item;
+    long moved = move_parts(buffers, callee, a, done < 0 ? 0 : (size_t)done, size);
+    return moved < 0 ? moved : moved / (long)item;
 }
 
 // Copies up to `size` bytes between a vector's pieces and `run`, in the stage. If `run` is NULL, only counts them.
@@ -110,11 +119,15 @@ static size_t copy_vector(struct buffers *buffers, const struct msghdr *message,
                           enum access access)
 {
     size_t done = 0;
-    for (size_t i = 0; i < message->msg_iovlen && done < size; i++) {
-        size_t piece = smaller(message->msg_iov[i].iov_len, size - done);
+    struct msghdr header;
+    struct iovec piece;
+    if (!ASSIGN(buffers, header, *message))
+        return 0;
+    for (size_t i = 0; i < header.msg_iovlen && done < size && ASSIGN(buffers, piece, header.msg_iov[i]); i++) {
+        size_t length = smaller(piece.iov_len, size - done);
         if (run)
-            copy_checked(buffers, message->msg_iov[i].iov_base, run + done, piece, access);
-        done += piece;
+            copy_checked(buffers, piece.iov_base, run + done, length, access);
+        done += length;
     }
     return done;
 }
@@ -134,14 +147,17 @@ static void stage_envelope(struct msghdr *staged, struct envelope *envelope)
 
 static void return_envelope(struct buffers *buffers, struct msghdr *own, const struct msghdr *staged)
 {
+    struct msghdr header;
+    if (!ASSIGN(buffers, header, *own))
+        return;
     if (staged->msg_name)
-        copy_checked(buffers, own->msg_name, staged->msg_name, smaller(own->msg_namelen, staged->msg_namelen),
+        copy_checked(buffers, header.msg_name, staged->msg_name, smaller(header.msg_namelen, staged->msg_namelen),
                      ACCESS_WRITE);
-    if (staged->msg_control != own->msg_control)
-        copy_checked(buffers, own->msg_control, staged->msg_control, staged->msg_controllen, ACCESS_WRITE);
-    own->msg_namelen = staged->msg_namelen;
-    own->msg_controllen = staged->msg_controllen;
-    own->msg_flags = staged->msg_flags;
+    if (staged->msg_control != header.msg_control)
+        copy_checked(buffers, header.msg_control, staged->msg_control, staged->msg_controllen, ACCESS_WRITE);
+    ASSIGN(buffers, own->msg_namelen, staged->msg_namelen);
+    ASSIGN(buffers, own->msg_controllen, staged->msg_controllen);
+    ASSIGN(buffers, own->msg_flags, staged->msg_flags);
 }
 
 // A plain vector is treated as one message. The stage holds the headers, then a piece and an envelope for each, then
@@ -169,7 +185,7 @@ static long move_messages(struct buffers *buffers, libc_callee *callee, word *a)
         pieces[i] =
             (struct iovec){run, copy_vector(buffers, &own[i].msg_hdr, payload->access == ACCESS_READ ? run : NULL,
                                             smaller(size - used, INT_MAX), ACCESS_READ)};
-        staged[i].msg_hdr = own[i].msg_hdr;
+        ASSIGN(buffers, staged[i].msg_hdr, own[i].msg_hdr);
         staged[i].msg_hdr.msg_iov = &pieces[i];
         staged[i].msg_hdr.msg_iovlen = 1;
         if (payload->access == ACCESS_WRITE)
@@ -177,11 +193,11 @@ static long move_messages(struct buffers *buffers, libc_callee *callee, word *a)
     }
     a[payload->at] = payload->form == PAYLOAD_VECTOR ? (word)pieces : (word)staged;
     a[payload->at + 1] = payload->form == PAYLOAD_VECTOR ? 1 : a[payload->at + 1];
-    long result = call_if_staged(buffers, callee, a);
+    long result = buffers->bad_address ? NOT_STAGED : callee(a);
 
     for (size_t i = 0; result >= 0 && i < (many ? (size_t)result : 1); i++) {
         if (many)
-            own[i].msg_len = staged[i].msg_len;
+            ASSIGN(buffers, own[i].msg_len, staged[i].msg_len);
         if (payload->access == ACCESS_READ)
             continue;
         copy_vector(buffers, &own[i].msg_hdr, pieces[i].iov_base, many ? staged[i].msg_len : (size_t)result,
@@ -224,12 +240,16 @@ long staging_call(struct buffers *buffers, libc_callee *callee)
     word a[MOST_WORDS];
     memcpy(a, buffers->words, sizeof a);
     stage_answers(buffers, a);
-    long result = buffers->payload.form == PAYLOAD_NONE    ? call_if_staged(buffers, callee, a)
-                  : buffers->payload.form <= PAYLOAD_ITEMS ? move_data(buffers, callee, a)
-                                                           : move_messages(buffers, callee, a);
+    bool in_parts = buffers->payload.form == PAYLOAD_DATA || buffers->payload.form == PAYLOAD_ITEMS;
+    long result = buffers->bad_address                    ? NOT_STAGED
+                  : buffers->payload.form == PAYLOAD_NONE ? callee(a)
+                  : in_parts                              ? move_data(buffers, callee, a)
+                                                          : move_messages(buffers, callee, a);
     return_answers(buffers, a);
     staging_end(buffers);
-    if (!buffers->bad_address)
+    if (result == NOT_STAGED)
+        return callee(buffers->words);
+    if (!buffers->bad_address || (in_parts && result > 0))
         return result;
     errno = EFAULT;
     return buffers->payload.form == PAYLOAD_ITEMS ? 0 : -1;

@@ -5,8 +5,8 @@
 
 #include "hooks/buffers.h"
 
-// Makes the call, whose memory has been listed. If no stage can be mapped, passes the program's own memory. If that
-// memory cannot be copied, fails with EFAULT, as the kernel would.
+// Makes the call, whose memory has been listed. If no stage can be mapped or filled, passes the program's own memory.
+// If the results cannot be copied back, fails with EFAULT.
 long staging_call(struct buffers *buffers, libc_callee *callee);
 
 // Frees the stages and unlocks the stream, after a call that was cancelled or left by a jump.

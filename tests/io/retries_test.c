@@ -40,9 +40,10 @@ Test(retries, context_ends_during_a_read)
 {
     expect_bad_address("context_ends_during_a_read", "plain", "got -1, bad address 1\n");
     expect_bad_address("context_ends_during_a_read", "vector", "got -1, bad address 1\n");
+    expect_bad_address("context_ends_during_a_read", "message", "got -1, bad address 1\n");
 }
 
 Test(retries, write_from_a_bad_piece)
 {
-    expect_bad_address("write_from_a_bad_piece", "", "sent -1, bad address 1\narrived -1\n");
+    expect_bad_address("write_from_a_bad_piece", "", "sent -1, bad address 1\narrived -1\nsaved 65536\n");
 }

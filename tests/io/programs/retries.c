@@ -56,9 +56,14 @@ static _Atomic long reader;
 
 static void *read_into(void *memory)
 {
-    struct iovec piece = {memory, 1};
+    struct iovec *piece = (struct iovec *)memory + 1;
+    struct msghdr *message = (struct msghdr *)(piece + 1);
+    *piece = (struct iovec){memory, 1};
+    *message = (struct msghdr){.msg_iov = piece, .msg_iovlen = 1};
     reader = syscall(SYS_gettid);
-    ssize_t got = strcmp(program_argument(), "vector") == 0 ? readv(ends[0], &piece, 1) : read(ends[0], memory, 1);
+    ssize_t got = strcmp(program_argument(), "vector") == 0    ? readv(ends[0], piece, 1)
+                  : strcmp(program_argument(), "message") == 0 ? recvmsg(ends[0], message, 0)
+                                                               : read(ends[0], memory, 1);
     say("got %zd, bad address %d", got, errno == EFAULT);
     return NULL;
 }
@@ -77,7 +82,7 @@ static bool sleeps(long thread)
 static void context_ends_during_a_read(void)
 {
     gpu_start();
-    REQUIRE(pipe(ends) == 0);
+    REQUIRE(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) == 0);
     pthread_t thread = thread_start(read_into, (void *)gpu_managed(256));
     while (!reader || !sleeps(reader))
         sleep_ms(1);
@@ -95,6 +100,8 @@ static void write_from_a_bad_piece(void)
     ssize_t sent = writev(ends[1], pieces, COUNT(pieces));
     say("sent %zd, bad address %d", sent, errno == EFAULT);
     say("arrived %zd", recv(ends[0], (char[2]){0}, 2, MSG_DONTWAIT));
+    pieces[0] = (struct iovec){(void *)gpu_managed(1 << 16), 1 << 16};
+    say("saved %zd", writev(memfd_create("part", 0), pieces, COUNT(pieces)));
 }
 
 int main(int argc, char **argv)
