@@ -157,6 +157,7 @@ static void claim_pinned(struct stream *stream, const struct work *work, struct 
     if (!claim)
         return;
     claim->model.signalled = operand->signalled && !by_kernel;
+    claim->host_wait = stream_host_wait(stream);
     if (buffer_gated(buffer))
         close_pinned(claim);
     else if (kind_gate(buffer->kind) != GATE_NONE)

@@ -58,12 +58,14 @@ static void note_sharing(const struct mapping *mapping, void *argument)
 static bool edge_is_shared(const struct claim_record *claim)
 {
     struct buffer_record *buffer = claim->buffer;
-    if (!buffer->kind->registered || buffer->edges_open || buffer->mapped_privately ||
+    if (!buffer->kind->registered || buffer->mapped_privately ||
         edges_pages_covered(claim).end == pages_used(claim).end)
         return false;
     struct sharing sharing = {claim->model.range.end - 1, false};
     buffer->mapped_privately = mappings_visit(note_sharing, &sharing) && !sharing.shared;
-    return !buffer->mapped_privately;
+    if (!buffer->mapped_privately)
+        edges_open_for_good(buffer);
+    return buffer->edges_open;
 }
 
 void edges_note_copy(const struct claim_record *claim)
@@ -73,7 +75,7 @@ void edges_note_copy(const struct claim_record *claim)
     size_t size = bytes->end - bytes->start;
     bool cut_up = bytes->start != all->start || claim->buffer->kind->shares_pages ||
                   shape->width * shape->rows * shape->slices != size;
-    if (!policy.pinned_in_full && (cut_up || edge_is_shared(claim)))
+    if (cut_up && !policy.pinned_in_full)
         edges_open_for_good(claim->buffer);
 }
 
@@ -104,8 +106,8 @@ gap_set edges_left_open(const struct claim_record *claim)
 void edges_close(struct claim_record *claim)
 {
     claim->steps = 0;
-    bool open =
-        guard.all_edges_open || claim->buffer->edges_open || (!policy.pinned_in_full && may_be_first_piece(claim));
+    bool open = guard.all_edges_open || claim->buffer->edges_open ||
+                (!policy.pinned_in_full && (may_be_first_piece(claim) || edge_is_shared(claim)));
     edges_close_only(claim, open ? edges_pages_covered(claim) : pages_used(claim));
 }
 

@@ -91,22 +91,23 @@ struct buffer_record {
     stream_id user;        // the stream of the latest work that was given it, or 0
 };
 
-struct claim_record {
-    struct claim model;
-    struct buffer_record *buffer; // NULL for one of the model's blind or escaped claims
-    struct ranges *set;           // that it is in
-    struct closure closure;
-    bool locks;         // otherwise it only tells what the work was given
-    bool rationed;      // the budget has left its pages open
-    uint64_t closed_at; // of a claim on pinned memory, on the real clock
-    uint8_t steps;      // how many single steps the legal touches of its edges have taken
-};
-
 // A place in a stream. A doubtful one may or may not be covered by the call that completes it.
 struct mark {
     stream_id stream;
     uint64_t time;
     bool doubtful;
+};
+
+struct claim_record {
+    struct claim model;
+    struct buffer_record *buffer; // NULL for one of the model's blind or escaped claims
+    struct ranges *set;           // that it is in
+    struct closure closure;
+    struct mark host_wait; // of a claim on pinned memory: stream_host_wait when it was made
+    bool locks;            // otherwise it only tells what the work was given
+    bool rationed;         // the budget has left its pages open
+    uint64_t closed_at;    // of a claim on pinned memory, on the real clock
+    uint8_t steps;         // how many single steps the legal touches of its edges have taken
 };
 
 struct event_record {
@@ -241,8 +242,12 @@ struct stream_name stream_name_of(const struct stream *stream);
 // to some work in the stream.
 bool stream_signal(struct stream *stream);
 
-// Whether the copy may be queued behind work that waits for the host: a callback, a wait for a value, or a kernel that
-// may poll a flag. A correct program can then use the copy's bytes, and let that work go on afterwards.
+// The latest unfinished operation that the stream comes after, and that may wait for the host: a wait for a value, or a
+// kernel that may poll a flag. Its stream is 0 if there is none.
+struct mark stream_host_wait(const struct stream *stream);
+
+// Whether the copy is queued behind such an operation, or a callback. A correct program can then use the copy's bytes,
+// and let that work go on afterwards.
 bool copy_may_be_held_back(const struct claim *claim);
 
 void stream_complete_to(struct mark mark, enum progress progress);

@@ -139,15 +139,25 @@ bool stream_signal(struct stream *stream)
     return stream->claim_count;
 }
 
+struct mark stream_host_wait(const struct stream *stream)
+{
+    struct mark latest = {0};
+    struct needs before = {0};
+    needs_add(&before, (struct need){stream, stream->tail, NULL});
+    needs_follow(&before);
+    for (const struct need *need = before.list; need < before.list + before.count; need++) {
+        uint64_t time = record_of(need->stream) ? smaller(record_of(need->stream)->awaits_host, need->time) : 0;
+        if (time > larger(latest.time, need->stream->done[VIEW_STRICT]))
+            latest = (struct mark){need->stream->id, time, false};
+    }
+    return latest;
+}
+
 bool copy_may_be_held_back(const struct claim *claim)
 {
-    struct needs before = {0};
-    needs_add(&before, (struct need){claim->stream, claim->time, NULL});
-    needs_follow(&before);
-    for (const struct need *need = before.list; need < before.list + before.count; need++)
-        if (record_of(need->stream) && record_of(need->stream)->awaits_host > need->stream->done[VIEW_STRICT])
-            return true;
-    return claim_behind_callback(claim);
+    const struct mark *wait = &OWNER(claim, const struct claim_record, model)->host_wait;
+    const struct stream *stream = stream_known(wait->stream);
+    return claim_behind_callback(claim) || (stream && wait->time > stream->done[VIEW_STRICT]);
 }
 
 void callback_end(struct callback_record *callback)

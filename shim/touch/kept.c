@@ -92,6 +92,9 @@ void guard_note_protection(uintptr_t start, size_t size)
         if (buffer->kind->pinned) {
             claims_drop_all(buffer);
             buffer->gate = GATE_NONE;
+            // A forked child opens any page in the filter that faults.
+            filter_set(&guard.pool, larger(start, buffer->range.start), smaller(start + size, buffer->range.end),
+                       false);
         }
     }
     guard_unlock();

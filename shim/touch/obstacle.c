@@ -12,7 +12,8 @@
 #define LONG_MOMENT SECOND
 
 // The pairs of a site and a kind of work where a touch has gone ahead. The same is likely to happen there again, so it
-// waits less. A kernel that may use the buffer is never noted: it may have been only slow.
+// waits less. A kernel that may use the buffer is noted only if it may be holding back a copy: it may have been only
+// slow.
 static struct map stuck_before;
 
 // Some work that a touch needs, and how it stands.
@@ -87,7 +88,7 @@ static bool stuck_if_unused(const struct obstacle *obstacle, const struct standi
 static bool stuck_if_used(const struct obstacle *obstacle, const struct standing *standing)
 {
     bool again = map_get(&stuck_before, key_of(obstacle, standing, true));
-    if (obstacle->held_back && standing->stalled > (again ? INSTANT : LONG_MOMENT))
+    if (obstacle->held_back && standing->stalled > (again ? MOMENT : LONG_MOMENT))
         return true;
     if (policy.waits_for_good && !obstacle->may_be_correct)
         return false;
@@ -194,7 +195,7 @@ enum decision obstacle_find(struct obstacle *obstacle, struct buffer_record *buf
     bool goes_ahead = gate_allows && may_go_ahead(obstacle, &standing, buffer, touch);
 
     if (goes_ahead && obstacle->held_back && judgement.claim)
-        rations_charge(OWNER(judgement.claim, struct claim_record, model), INSTANT);
+        rations_charge(OWNER(judgement.claim, struct claim_record, model), MOMENT);
     if (goes_ahead && standing.step)
         kernel_set_ordinary(&standing.step->work, false);
     obstacle->awaited = (struct mark){standing.need.stream->id, standing.need.time, false};

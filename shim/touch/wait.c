@@ -215,7 +215,8 @@ static enum ending wait_until_legal(struct attempt *attempt, uint64_t patience)
             tell_of_long_wait(attempt, decision == DECISION_GO_AHEAD);
         if (decision == DECISION_GO_AHEAD)
             return ENDING_GOING_AHEAD;
-        if (rested && so_far->waited >= SIGNAL_DELAY && masks_signal_waiting(attempt->wait->touch->mask))
+        bool on_trial = patience && attempt->obstacle.held_back; // a signal would end that with no verdict
+        if (rested && !on_trial && so_far->waited >= SIGNAL_DELAY && masks_signal_waiting(attempt->wait->touch->mask))
             return ENDING_INTERRUPTED;
 
         enum progress progress = ask(&attempt->obstacle);

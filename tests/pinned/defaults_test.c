@@ -20,17 +20,29 @@ Test(defaults, a_copy_that_the_host_holds_back_is_no_error)
     }
 }
 
+static void expect_found(const char *name, const char *variant)
+{
+    const struct trial trial = {.argv = PROGRAM("defaults", name, variant)};
+    EACH_SETUP(setup, &trial) {
+        struct run run = run_buggy(&trial, setup, "report");
+        EXPECT(run, errors_in(run) == 1 && strcmp(run.out, "read 7\n") == 0);
+    }
+}
+
 Test(defaults, a_copy_that_was_released_is_still_checked)
 {
     EACH_HOLD(hold)
-    {
-        const struct trial trial = {.argv = PROGRAM("defaults", "reads_early_after_a_release", *hold)};
-        EACH_SETUP(setup, &trial) {
-            struct run run = run_buggy(&trial, setup, "report");
-            expect_like(run, run_reference(&trial, setup), true);
-            EXPECT(run, errors_in(run) == 1);
-        }
-    }
+    expect_found("reads_early_after_a_release", *hold);
+}
+
+Test(defaults, a_timer_hides_no_race)
+{
+    expect_found("reads_early_under_a_timer", "");
+}
+
+Test(defaults, later_work_holds_nothing_back)
+{
+    expect_found("reads_early_before_a_possible_hold", "");
 }
 
 #define HARMLESS(name)                                                                  \

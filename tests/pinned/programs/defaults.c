@@ -65,6 +65,39 @@ static void reads_early_after_a_release(void)
     read_early(target);
 }
 
+static void tick(int number)
+{
+    (void)number;
+}
+
+static void linger(void *unused)
+{
+    (void)unused;
+    sleep_ms(200);
+}
+
+static void reads_early_under_a_timer(void)
+{
+    start();
+    byte *target = gpu_pinned(100);
+    signal(SIGALRM, tick);
+    MUST(cuLaunchHostFunc(stream, linger, NULL));
+    download(target, 100);
+    ualarm(5000, 5000);
+    read_early(target);
+}
+
+// The kernel that could poll comes after the copy, which is only slow.
+static void reads_early_before_a_possible_hold(void)
+{
+    start();
+    byte *target = gpu_pinned(100);
+    gpu_add(stream, (word *)sink, 1300000);
+    download(target, 100);
+    gpu_add(stream, gpu_pinned_word(), 0);
+    read_early(target);
+}
+
 static void shares_a_semaphore_beside_a_download(void)
 {
     size_t size = (size_t)getpagesize();
@@ -107,8 +140,13 @@ static void write_protects_registered_memory(void)
     REQUIRE(mprotect((void *)protected_page, size, PROT_READ) == 0);
     upload(protected_page, size);
     gpu_sync();
+    pid_t child = fork();
     *protected_page = 1;
-    say("faults %d", faults);
+    if (child == 0)
+        _exit(faults);
+    int status;
+    REQUIRE(wait(&status) == child);
+    say("faults %d, and %d in a child", faults, WEXITSTATUS(status));
 }
 
 int main(int argc, char **argv)
@@ -116,6 +154,8 @@ int main(int argc, char **argv)
     static const struct program_case cases[] = {
         CASE(fills_an_upload_that_it_holds_back),
         CASE(reads_early_after_a_release),
+        CASE(reads_early_under_a_timer),
+        CASE(reads_early_before_a_possible_hold),
         CASE(shares_a_semaphore_beside_a_download),
         CASE(write_protects_registered_memory),
     };
