@@ -33,12 +33,12 @@ enum counter {
 enum { WITNESS_ROWS = 64, WITNESS_SITES = 1024, WITNESS_TEXT = 240 };
 
 struct witness {
-    uint64_t token; // tells it from other memory that has the same id, as on another machine
-
     // A process adds to the row that its pid picks, so that processes seldom contend.
     struct {
         _Alignas(128) atomic_ulong counts[COUNTER_COUNT];
     } rows[WITNESS_ROWS];
+
+    uint64_t token; // tells it from other memory that has the same id, as on another machine
 
     // Where each gap first was. The process that takes one writes it.
     struct {

@@ -10,7 +10,8 @@ static void sync_if_asked(const char *side, int line)
 {
     char edit[32];
     snprintf(edit, sizeof edit, " %s:%d ", side, line);
-    if (getenv("SYNCS") && strstr(getenv("SYNCS"), edit))
+    const char *syncs = getenv("SYNCS");
+    if (syncs && strstr(syncs, edit))
         MUST(cuCtxSynchronize());
 }
 

@@ -46,8 +46,8 @@ static const char *const gate_reasons[] = {
     [GATE_KEYS] = "protection keys close the driver's managed pages",
     [GATE_PINNED] = "with no protection keys, pinned memory stands in for managed memory",
     [GATE_NONE] =
-        "this GPU uses the host's page tables, so closing pages would fault it too, and there are no "
-        "protection keys. No load or store is checked, only libc calls, and 'umguard run --require-cuda' fails",
+        ("this GPU uses the host's page tables, so closing pages would fault it too, and there are no "
+         "protection keys. No load or store is checked, only libc calls, and 'umguard run --require-cuda' fails"),
 };
 
 struct info {
