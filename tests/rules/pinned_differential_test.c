@@ -53,7 +53,7 @@ static bool ends_well(const struct trial *trial, int keep, int status)
 
 static bool stops_at(const struct trial *trial, int index)
 {
-    const struct logged_step *last = log_last(&trial->log);
+    const struct logged_step *last = trial->log.ended_in;
     const char *kind = trial->program.steps[index].effect == EFFECT_STORE ? "pinned-write" : "pinned-read";
     return trial->log.outcome.signal == SIGABRT && strtol(last->verdict, NULL, 10) == index &&
            strstr(last->output, format("SUMMARY: umguard: %s ", kind));

@@ -45,6 +45,7 @@ static void parse_log(struct log *log)
             step->output = format("%s%s\n", step->output, line);
         }
     }
+    log->ended_in = step;
 }
 
 struct log play_run(const struct play *play)

@@ -26,6 +26,7 @@ struct log {
     struct outcome outcome;
     struct logged_step *steps; // in the order in which they ran; a trace that finishes has a last step "end"
     size_t count;
+    const struct logged_step *ended_in; // the last, unless callbacks ran and returned while that one waited
     const char **names; // "NAME HANDLE" for each stream and event, and "@N ID" for each thread, as they were made
     size_t name_count;
     const char *description; // how to run it again, and all that it printed
@@ -33,7 +34,7 @@ struct log {
 
 struct log play_run(const struct play *play);
 
-// The step at which the process ended.
+// The last step that began.
 const struct logged_step *log_last(const struct log *log);
 bool log_finished(const struct log *log);
 

@@ -91,7 +91,7 @@ static int search(const struct draft *draft, int index, int direction, const cha
 
 const struct line *draft_blamed(const struct draft *draft, const struct log *log)
 {
-    int index = index_of(draft, (int)strtol(log_last(log)->verdict, NULL, 10));
+    int index = index_of(draft, (int)strtol(log->ended_in->verdict, NULL, 10));
     cr_assert(index < draft->count, "%s", log->description);
     return &draft->lines[index];
 }
