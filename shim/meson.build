@@ -25,7 +25,8 @@ touch_sources = files(
   'touch/place.c', 'touch/wait.c')
 cuda_sources = arena_source + files(
   'cuda/blocks.c', 'cuda/call.c', 'cuda/callbacks.c', 'cuda/capture.c', 'cuda/copies.c', 'cuda/detour.c',
-  'cuda/events.c', 'cuda/graphs.c', 'cuda/hints.c', 'cuda/kernels.c', 'cuda/launch.c', 'cuda/lifetime.c',
+  'cuda/events.c', 'cuda/graph_nodes.c', 'cuda/graphs.c', 'cuda/hints.c', 'cuda/kernels.c', 'cuda/launch.c',
+  'cuda/lifetime.c',
   'cuda/memory.c', 'cuda/pinned.c', 'cuda/poll.c', 'cuda/queries.c', 'cuda/served.c', 'cuda/streams.c',
   'cuda/submit.c', 'cuda/syncs.c', 'cuda/transfer.c', 'cuda/unwatched.c', 'cuda/uploads.c',
   'cuda/wrong_attachment.c')

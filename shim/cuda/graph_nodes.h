@@ -1,0 +1,37 @@
+// Asks the driver what a graph's nodes do. It keeps no state, and is called without the guard's lock.
+#pragma once
+
+#include "shim/cuda/submit.h"
+
+// What one node does. The operands are in the guard's pool.
+struct action {
+    enum weight weight;
+    bool opaque;    // what it is given is not known
+    bool unwatched; // as in struct submission
+    bool signals;   // it may tell the host how far the graph has come
+    bool calls_host;
+    bool records_event;
+    cu_event event;
+    struct extent upload; // the host memory that it copies to the device
+    struct operand *operands;
+    size_t operand_count;
+};
+
+struct node {
+    // In the order of the walk. An update's nodes are matched by that, and a captured graph's nodes can run in it.
+    struct list link;
+    cu_graph_node handle;
+    cu_graph_node outermost; // the node of the graph itself that holds it, maybe this one
+    bool disabled;
+    struct action action;
+};
+
+// `settings` is what the driver takes for that type of node, or NULL if it cannot be had.
+struct action node_action(int type, const void *settings);
+
+// The `settings` for node_action, within the structure that the driver takes for a node of any type.
+const void *node_settings(const struct cu_node *node);
+
+// Appends a node, from the guard's pool, for each of the graph's. A child graph's nodes take the place of the node that
+// holds them. `outermost` is NULL unless `graph` is itself a child.
+void graph_walk(struct list *nodes, cu_graph graph, cu_graph_node outermost);
