@@ -70,8 +70,8 @@ bool allowance_take(struct allowance *allowance, uint64_t burst, uint64_t interv
 void system_sleep(uint64_t nanoseconds, _Atomic uint32_t *word, uint32_t value);
 void system_wake(_Atomic uint32_t *word);
 
-// Copies as the kernel does for a system call: a bad address is a failure, and no crash. umguard's fault handler must
-// be installed, since that is what makes this return false. It knows the function by the bounds of its code.
+// Copies as the kernel does for a system call: at a bad address it returns false, and does not crash. umguard's fault
+// handler does that, so it must be installed. The handler looks for faults between system_copy and system_copy_end.
 bool system_copy(void *to, const void *from, size_t size) __attribute__((visibility("hidden")));
 extern const char system_copy_end[] __attribute__((visibility("hidden")));
 

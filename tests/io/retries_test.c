@@ -25,7 +25,7 @@ Test(retries, unlisted_system_call)
     expect_repeated("unlisted_system_call", "", true);
 }
 
-// Only there does umguard copy the bytes itself.
+// umguard copies a transfer's bytes itself only on a limited device.
 static void expect_bad_address(const char *name, const char *variant, const char *out)
 {
     const struct trial trial = {.argv = PROGRAM("retries", name, variant), .where = ON_LIMITED_DEVICES};
