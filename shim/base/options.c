@@ -14,7 +14,11 @@ const struct option_row option_rows[] = {
     ROW(mode, KEYWORD, "report|sync|abort|share", "report", 0,
         "Report and cure; cure in silence; abort at the first error; or wait only for real races."),
     ROW(watch, KEYWORD, "auto|managed|pinned|all", "auto", 0,
-        "Which memory is guarded. auto: managed, and in report and abort modes pinned as far as that is safe."),
+        "What is checked. auto: managed memory; in report and abort modes also pinned memory and streams' copies."),
+    ROW(kernels, SWITCH, "0|1", "0", 0,
+        "Also look inside kernels for races between streams, with NVIDIA's Sanitizer API. Report and abort modes."),
+    ROW(sanitizer_path, TEXT, "PATH", "", 0,
+        "For kernels=1: NVIDIA's libsanitizer-public.so, or its folder. By default it is searched for."),
     ROW(gate, KEYWORD, "auto|native|keys|pinned", "auto", 0,
         "How touches are trapped: by a limited device's driver, protection keys or pinned memory."),
     ROW(exitcode, INTEGER, "N", "66", 255,
@@ -241,9 +245,18 @@ static bool setting_read(struct parser *parser, struct options *options)
     return fail_with_choices(parser, row);
 }
 
+static bool agree(struct parser *parser, const struct options *options)
+{
+    if (options->kernels && (options->mode == MODE_SYNC || options->mode == MODE_SHARE))
+        return fail(parser, "kernels=1 finds races only after they have happened, so it needs mode=report or abort");
+    if (options->kernels && options->watch == WATCH_MANAGED)
+        return fail(parser, "kernels=1 must know the pinned memory too, so it cannot be used with watch=managed");
+    return true;
+}
+
 bool options_parse(struct options *options, const char *text, char *error, size_t error_size)
 {
-    // Field by field: clearing the whole struct would dirty its four long strings in every process.
+    // Field by field: clearing the whole struct would dirty its long strings in every process.
     for (const struct option_row *row = option_rows; row->name; row++)
         value_store(options, row, row->initial);
 
@@ -254,7 +267,7 @@ bool options_parse(struct options *options, const char *text, char *error, size_
     for (;;) {
         parser.next += strspn(parser.next, OPTIONS_SEPARATORS);
         if (!*parser.next)
-            return true;
+            return agree(&parser, options);
         // Docker's --env-file passes quotes on as they are written.
         if (*parser.next == '"' || *parser.next == '\'')
             return fail(&parser, "a %c stands where an option's name should; quote values only, as in log_path='a b'",

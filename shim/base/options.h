@@ -28,12 +28,14 @@ struct options {
     double budget;     // percent
     bool strict;
     bool eager;
+    bool kernels;
     bool help;
     // Empty when not given.
     char log_path[PATH_MAX];
     char json_path[PATH_MAX];
     char suppressions[PATH_MAX];
     char pin[PATH_MAX];
+    char sanitizer_path[PATH_MAX];
 };
 
 #define OPTIONS_BLANKS " \t\r\n"

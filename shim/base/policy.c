@@ -20,6 +20,9 @@ struct policy policy_of(const struct options *options)
     chosen.pinned_in_full = options->watch == WATCH_PINNED || options->watch == WATCH_ALL;
     chosen.watches_pinned = chosen.pinned_in_full || (options->watch == WATCH_AUTO && chosen.reports);
     chosen.waits_for_kernels = !chosen.reports || options->strict;
+    chosen.checks_kernels = options->kernels;
+    chosen.checks_streams =
+        options->kernels || options->watch == WATCH_ALL || (options->watch == WATCH_AUTO && chosen.reports);
     chosen.strict = options->strict;
     chosen.wait_limit = (uint64_t)(options->wait_limit * (double)SECOND);
     if (options->present != PRESENT_AUTO)

@@ -20,6 +20,8 @@ struct policy {
     // closes, a kernel locks what it is given, and a free is a touch.
     bool pinned_in_full;
     bool waits_for_kernels; // that were given pinned memory; otherwise a touch only warns of them
+    bool checks_streams;    // for races between their copies, fills and frees
+    bool checks_kernels;    // and between what their kernels read and write
     bool strict;
     enum present present; // never PRESENT_AUTO
     uint64_t wait_limit;  // in nanoseconds

@@ -1,5 +1,6 @@
 #include "shim/cuda/poll.h"
 
+#include "shim/cuda/events.h"
 #include "shim/model/steps.h"
 
 // A marker takes about a microsecond, so a program that does little but launch gets few.
@@ -166,7 +167,8 @@ static struct route route_to(const struct stream *stream, uint64_t wanted)
                : route_through(&context_of(stream)->legacy, stream->done[VIEW_STRICT], wanted);
 }
 
-enum progress poll_stream(stream_id id, uint64_t time, bool briefly)
+// Sets `*covered` to the time up to which the answer holds, unless the guard has nothing to learn from it.
+static enum progress ask(stream_id id, uint64_t time, bool briefly, uint64_t *covered)
 {
     struct visit visit;
     guard_lock();
@@ -191,9 +193,68 @@ enum progress poll_stream(stream_id id, uint64_t time, bool briefly)
         return briefly ? PROGRESS_NOT_READY : driver_progress(context_sync(context, false));
     }
     // After a failure, nothing in the stream runs any more.
-    uint64_t covered = progress == PROGRESS_DEAD ? guard_now(id).time
-                       : briefly                 ? smaller(route.time, time)
-                                                 : route.time;
-    guard_sync((struct mark){id, covered, false}, progress, SYNC_NONE, NULL);
+    *covered = progress == PROGRESS_DEAD ? guard_now(id).time : briefly ? smaller(route.time, time) : route.time;
     return progress;
+}
+
+enum progress poll_stream(stream_id id, uint64_t time, bool briefly)
+{
+    uint64_t covered = 0;
+    enum progress progress = ask(id, time, briefly, &covered);
+    if (covered)
+        guard_sync((struct mark){id, covered, false}, progress, SYNC_NONE, NULL);
+    return progress;
+}
+
+// A marker may cover less than was asked for. No operation may lie between the two.
+static bool answer_suffices(struct mark mark, uint64_t covered)
+{
+    guard_lock();
+    const struct stream *stream = stream_known(mark.stream);
+    bool suffices = !stream || !covered || covered >= smaller(mark.time, stream->tail);
+    guard_unlock();
+    return suffices;
+}
+
+bool poll_until(struct mark mark, uint64_t deadline, bool tell)
+{
+    for (uint64_t start = system_now(), now = start;; now = system_now()) {
+        uint64_t covered = 0;
+        enum progress progress = ask(mark.stream, mark.time, true, &covered);
+        if (progress == PROGRESS_DEAD || (progress == PROGRESS_DONE && answer_suffices(mark, covered))) {
+            if (tell && covered)
+                guard_sync((struct mark){mark.stream, covered, false}, progress, SYNC_NONE, NULL);
+            return true;
+        }
+        if (progress == PROGRESS_REFUSED || now >= deadline)
+            return false;
+        if (now - start > 100 * MICROSECOND)
+            system_sleep(smaller((now - start) / 16, MILLISECOND), NULL, 0);
+    }
+}
+
+bool stream_follow(const struct stream_ref *stream, stream_id leader)
+{
+    struct visit visit;
+    cu_event event;
+    struct mark mark = guard_now(leader);
+    cu_stream handle = visit_stream(&visit, leader);
+    if (!handle)
+        return false;
+    bool made = driver.create_event(&event, DRV_EVENT_NO_TIMING) == DRV_SUCCESS;
+    bool follows = made && driver.record_event(event, handle) == DRV_SUCCESS;
+    frame_leave(&visit.frame);
+    // A default stream's handle means that of the current context.
+    if (follows && visit_context(&visit, stream->context)) {
+        follows = driver.wait_event(stream->handle, event, 0) == DRV_SUCCESS;
+        frame_leave(&visit.frame);
+    }
+    if (follows) {
+        event_set_own((uintptr_t)event, mark);
+        event_wait(stream->id, (uintptr_t)event, mark);
+        event_drop((uintptr_t)event);
+    }
+    if (made)
+        driver.destroy_event(event);
+    return follows;
 }

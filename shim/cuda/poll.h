@@ -11,6 +11,13 @@
 enum progress poll_stream(stream_id id, uint64_t time, bool briefly);
 void sync_every_context(void);
 
+// Polls until the place is complete, and returns false if it is not by the deadline. The guard hears of it only with
+// `tell`, so that a wait of umguard's own need not hide a missing one of the program's.
+bool poll_until(struct mark mark, uint64_t deadline, bool tell);
+
+// Makes the stream wait for all that another has been given so far, and tells the guard. False if it cannot.
+bool stream_follow(const struct stream_ref *stream, stream_id leader);
+
 // Records a marker. The handle must be one that this thread may use.
 cu_result stream_mark(stream_id id);
 

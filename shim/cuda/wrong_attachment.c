@@ -1,7 +1,6 @@
 #include "shim/cuda/wrong_attachment.h"
 
 #include "shim/base/own_stack.h"
-#include "shim/cuda/events.h"
 #include "shim/cuda/launch.h"
 #include "shim/cuda/poll.h"
 #include "shim/guard/advice.h"
@@ -104,23 +103,6 @@ static void report_pointers(void *argument)
     }
 }
 
-static bool follow(const struct stream_ref *stream, cu_stream follower, stream_id id)
-{
-    cu_event event;
-    if (driver.create_event(&event, DRV_EVENT_NO_TIMING) != DRV_SUCCESS)
-        return false;
-    bool follows = driver.record_event(event, stream->handle) == DRV_SUCCESS &&
-                   driver.wait_event(follower, event, 0) == DRV_SUCCESS;
-    if (follows) {
-        struct mark mark = stream_order(stream->id);
-        event_set_own((uintptr_t)event, mark);
-        event_wait(id, (uintptr_t)event, mark);
-        event_drop((uintptr_t)event);
-    }
-    driver.destroy_event(event);
-    return follows;
-}
-
 // Only the stream that is to own memory can attach it to itself, so it must first wait for the kernel.
 static void give_back(const struct stream_ref *stream, const struct loan *loan, const struct work *attach)
 {
@@ -130,7 +112,8 @@ static void give_back(const struct stream_ref *stream, const struct loan *loan, 
         guard_attach(loan->start, stream->id, ATTACH_HOST, attach, NULL);
     if (!owner)
         return;
-    if (follow(stream, owner, loan->owner) && driver.attach(owner, loan->start, 0, DRV_ATTACH_SINGLE) == DRV_SUCCESS)
+    struct stream_ref follower = {.id = loan->owner, .context = visit.context, .handle = owner};
+    if (stream_follow(&follower, stream->id) && driver.attach(owner, loan->start, 0, DRV_ATTACH_SINGLE) == DRV_SUCCESS)
         guard_attach(loan->start, loan->owner, ATTACH_SINGLE, attach, NULL);
     frame_leave(&visit.frame);
 }

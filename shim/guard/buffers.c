@@ -207,8 +207,10 @@ bool guard_remove_buffer(const struct buffer_facts *facts, const struct stack *f
 {
     guard_lock();
     struct buffer_record *buffer = buffer_again(facts->bytes.start, facts->id);
-    if (buffer)
+    if (buffer) {
+        uses_forget(facts->bytes);
         remove_buffer(buffer, freed);
+    }
     guard_unlock();
     if (buffer)
         TELL(EVENT_FREE, .buffer = facts);

@@ -4,7 +4,7 @@
 #include "shim/guard/pointers.h"
 #include "shim/guard/rations.h"
 #include "shim/guard/samples.h"
-#include "shim/guard/work.h"
+#include "shim/guard/uses.h"
 #include "shim/report/counts.h"
 
 // A stream that is never synchronized would gather claims without end.
@@ -164,16 +164,11 @@ static void claim_pinned(struct stream *stream, const struct work *work, struct 
         guard.gaps |= gap_bit(GAP_UNGUARDED_HOST);
 }
 
-static bool runs_kernels(const struct work *work)
-{
-    return work->kind == WORK_KERNEL || (work->kind == WORK_GRAPH && work->weight >= WEIGHT_DOUBTED);
-}
-
 void claims_announce(struct submission *submission)
 {
     if (!policy.watches_pinned)
         return;
-    submission->work.signals |= runs_kernels(&submission->work) && pinned_memory_escaped();
+    submission->work.signals |= work_runs_kernels(&submission->work) && pinned_memory_escaped();
     for (size_t i = 0; i < submission->operand_count; i++) {
         const struct operand *operand = &submission->operands[i];
         struct buffer_record *buffer = buffer_at(operand->shape.start);
@@ -201,6 +196,8 @@ static struct buffer_record *buffer_given(const struct operand *operand)
 
 void claim_operand(struct stream *stream, const struct work *work, struct operand *operand)
 {
+    if (!operand->shape.width && guard_status.watched_size)
+        uses_note_given(stream, work, operand->shape.start);
     struct buffer_record *buffer = buffer_given(operand);
     if (!buffer)
         return;
@@ -248,8 +245,8 @@ static bool claim_through_pointers(struct stream *stream, const struct work *wor
 
 bool claim_the_rest(struct stream *stream, const struct work *work)
 {
-    bool may_change = policy.shares && runs_kernels(work) && claim_through_pointers(stream, work);
-    if (!work->operands_known || (reach.unbounded && runs_kernels(work)))
+    bool may_change = policy.shares && work_runs_kernels(work) && claim_through_pointers(stream, work);
+    if (!work->operands_known || (reach.unbounded && work_runs_kernels(work)))
         claim_all(stream, work, false);
     reach_clear();
     return may_change;

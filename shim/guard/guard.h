@@ -49,7 +49,12 @@ extern struct guard_status {
     atomic_bool has_managed, has_pinned; // the program has, or has had, such memory that is watched
     atomic_bool has_attachments;         // some managed memory is, or was, not Global
     atomic_bool has_callbacks;           // see guard_note_callback
+    atomic_bool has_sources;             // see sources.h
+    atomic_bool shares_memory;           // with another process, API or device
     atomic_bool counts_on_full_device;   // the program has asked whether its device is full, and was truly told so
+
+    // A kernel's argument within this range may point to an allocation that is no buffer: see device_memory.h.
+    _Atomic uintptr_t watched_start, watched_size;
 
     // These are fixed once it runs.
     enum gate_kind gate; // for managed memory

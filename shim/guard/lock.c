@@ -2,8 +2,10 @@
 #include <unistd.h>
 
 #include "shim/guard/freed.h"
+#include "shim/guard/hearsay.h"
 #include "shim/guard/lanes.h"
 #include "shim/guard/observe.h"
+#include "shim/guard/uses.h"
 #include "shim/report/report.h"
 
 struct guard guard = {.lock = LOCK_INITIALIZER};
@@ -47,8 +49,13 @@ static void follow_model(void)
         list_remove(&stream->changed);
         if (stream->claim_count)
             claims_drop_until(stream, stream->done[VIEW_STRICT]);
-        if (record_of(stream))
-            group_set_locked(&guard.gate, &record_of(stream)->group, stream_active(model, stream, VIEW_STRICT));
+        struct stream_record *record = record_of(stream);
+        if (!record)
+            continue;
+        group_set_locked(&guard.gate, &record->group, stream_active(model, stream, VIEW_STRICT));
+        if (!list_empty(&record->uses))
+            uses_drop_until(record, stream->done[VIEW_LENIENT]);
+        hearsay_follow(record);
     }
     bool locked = model_active_stream(model, VIEW_STRICT);
     if (guard.global.tenant.locked && !locked)

@@ -1,5 +1,6 @@
 #include "shim/guard/luck.h"
 
+#include "shim/guard/hearsay.h"
 #include "shim/guard/observe.h"
 #include "shim/guard/rations.h"
 #include "shim/model/needs.h"
@@ -20,6 +21,7 @@ void luck_start(void)
 void guard_note_known_place(struct mark mark)
 {
     guard_lock();
+    hearsay_note_told(mark);
     struct stream *stream = guard.locking_claims ? stream_known(mark.stream) : NULL;
     struct needs needs = {0};
     if (stream && needs_add(&needs, (struct need){stream, mark.time, NULL}))

@@ -44,6 +44,15 @@ struct stream_record {
     uint64_t awaits_host;     // its latest operation, other than a callback, that may wait for the host
     const struct stack *made; // may be NULL
     bool overlapped;          // it has had work while another stream had too
+
+    struct list uses;  // see uses.h
+    unsigned landings; // how many calls with uses have returned
+
+    // See hearsay.h.
+    uint64_t told;      // someone may learn that it is complete up to here
+    uint64_t met;       // its latest meeting
+    uint64_t last_flag; // its latest copy or fill that may set a flag
+    uint64_t heard;     // how far it was complete when hearsay_follow last saw it
 };
 
 struct context_record {

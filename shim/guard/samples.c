@@ -17,10 +17,10 @@ static struct sample {
 } samples[MOST_SAMPLES];
 
 // This runs under the lock, so a fault on a closed page is served by guard_open_unlocked.
-static uint64_t hash_of(const struct shape *shape, uintptr_t page)
+uint64_t samples_hash(const struct shape *shape, uintptr_t page)
 {
-    uint64_t hash = 0;
     uintptr_t end = system_readable((const void *)page, 1) ? page + page_size() : 0;
+    uint64_t hash = end;
     size_t run = 0;
     for (uintptr_t at = page; (at = shape_next(shape, at, &run)) < end;) {
         for (uintptr_t run_end = smaller(at + run, end); at < run_end;) {
@@ -59,7 +59,7 @@ void samples_take(struct buffer_record *buffer, uintptr_t page)
     CLAIMS_EACH(each, &buffer->model.claims, page, page + page_size()) {
         const struct claim_record *claim = OWNER(each, struct claim_record, model);
         if (guard.sample_count < MOST_SAMPLES && shape_overlaps(&claim->model.shape, &bytes) && !sampled(claim, page))
-            samples[guard.sample_count++] = (struct sample){claim, page, hash_of(&claim->model.shape, page)};
+            samples[guard.sample_count++] = (struct sample){claim, page, samples_hash(&claim->model.shape, page)};
     }
 }
 
@@ -77,7 +77,7 @@ static bool find_change(struct finding *finding, struct fix *fix)
         const struct claim_record *record = samples[i].claim;
         const struct claim *claim = &record->model;
         if (claim->signalled || claim->time <= larger(claim->stream->done[VIEW_LENIENT], claim->stream->signalled) ||
-            hash_of(&claim->shape, samples[i].page) == samples[i].hash)
+            samples_hash(&claim->shape, samples[i].page) == samples[i].hash)
             continue;
         size_t run;
         finding->touch.address = shape_next(&claim->shape, samples[i].page, &run);

@@ -8,6 +8,9 @@
 // Samples what uploads claim of one open page of the buffer.
 void samples_take(struct buffer_record *buffer, uintptr_t page);
 
+// Of the shape's bytes in that page. It is 0 if the page cannot be read.
+uint64_t samples_hash(const struct shape *shape, uintptr_t page);
+
 // Drops those of a claim, or of a buffer.
 void samples_drop(const struct claim_record *claim, const struct buffer_record *buffer);
 

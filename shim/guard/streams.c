@@ -1,8 +1,10 @@
 // The records of contexts and streams, and what a sync does to them.
+#include "shim/guard/hearsay.h"
 #include "shim/guard/observe.h"
 #include "shim/guard/rations.h"
 #include "shim/guard/samples.h"
-#include "shim/guard/work.h"
+#include "shim/guard/sources.h"
+#include "shim/guard/uses.h"
 #include "shim/model/needs.h"
 #include "shim/stack/recent.h"
 
@@ -30,6 +32,7 @@ static bool init_record(struct stream_record *stream, enum stream_kind kind, cu_
     list_init(&stream->link);
     list_init(&stream->buffers);
     list_init(&stream->capturing);
+    list_init(&stream->uses);
     group_init(&stream->group, true);
     return give_id(&stream->model);
 }
@@ -75,6 +78,8 @@ void stream_dispose(struct stream *stream)
 {
     struct stream_record *record = record_of(stream);
     claims_drop_until(stream, UINT64_MAX);
+    uses_drop_until(record, UINT64_MAX);
+    hearsay_follow(record);
     group_end(&guard.gate, &record->group);
     map_remove(&guard.streams, stream->id);
     context_of(stream)->retired_count--;
@@ -87,8 +92,12 @@ static void thin_retired(struct context_record *context)
     for (int tries = 0; tries < 2 && context->retired_count > RETIRED_LIMIT; tries++) {
         struct stream_record *oldest = OWNER(context->retired.next, struct stream_record, link);
         list_append(&context->retired, &oldest->link);
-        if (oldest->model.references == 1 && !list_empty(&oldest->model.busy))
-            merge_destroyed_stream(&guard.model, &oldest->model, &context->merged[oldest->model.blocking].model);
+        if (oldest->model.references == 1 && !list_empty(&oldest->model.busy)) {
+            struct stream_record *into = &context->merged[oldest->model.blocking];
+            bool told = larger(oldest->told, oldest->awaits_host) > oldest->model.done[VIEW_LENIENT];
+            merge_destroyed_stream(&guard.model, &oldest->model, &into->model);
+            into->told = told ? into->model.tail : into->told;
+        }
     }
 }
 
@@ -198,6 +207,8 @@ void guard_sync(struct mark mark, enum progress progress, enum sync_kind kind, c
     if (progress == PROGRESS_NOT_READY || progress == PROGRESS_REFUSED)
         return;
     guard_check_samples(caller);
+    if (UNLIKELY(guard_status.has_sources) && caller)
+        guard_compare_sources(mark);
     // NVIDIA does not say whether a sync that reports a kernel's death unlocks memory.
     mark.doubtful |= caller && progress == PROGRESS_DEAD;
     // Between two syncs there may have been only copies that were passed over.

@@ -1,10 +1,13 @@
 #include "shim/guard/work.h"
 
 #include "shim/base/table.h"
+#include "shim/guard/hearsay.h"
+#include "shim/guard/history.h"
 #include "shim/guard/hold.h"
 #include "shim/guard/lanes.h"
 #include "shim/guard/observe.h"
 #include "shim/guard/samples.h"
+#include "shim/guard/uses.h"
 #include "shim/model/steps.h"
 #include "shim/report/counts.h"
 
@@ -76,14 +79,18 @@ static void submit(struct stream *stream, struct submission *submission)
     struct work *work = &submission->work;
     if (submission->sync != IMPLIES_NOTHING && work->weight == WEIGHT_CERTAIN)
         work->weight = WEIGHT_DOUBTED;
-    if (policy.reports && !record_of(stream)->overlapped)
+    if (policy.reports && !policy.checks_kernels && !record_of(stream)->overlapped)
         note_overlap(record_of(stream));
     submission->time = model_submit(&guard.model, stream, work, submission->legacy_tail);
+    if (submission->meets)
+        hearsay_note_meeting((struct mark){stream->id, submission->time, false});
     if (work->weight == WEIGHT_NONE)
         return;
     step_add(&guard.model, stream, work, submission->likeness, 1);
     if (work->signals)
         record_of(stream)->awaits_host = submission->time;
+    if (work->signals && work->kind == WORK_COPY)
+        record_of(stream)->told = submission->time;
     for (size_t i = 0; i < submission->operand_count; i++)
         claim_operand(stream, work, &submission->operands[i]);
     submission->always_check |= claim_the_rest(stream, work);
@@ -108,6 +115,10 @@ static void land(struct call_frame *frame)
     bool accepted = submission->progress == PROGRESS_NOT_READY || submission->progress == PROGRESS_DONE;
     if (accepted && !(submission->progress == PROGRESS_DONE && submission->sync == IMPLIES_ALL))
         submit(stream, submission);
+    if (submission->use_count)
+        uses_land(stream, submission);
+    if (submission->operation)
+        history_land(submission->operation, accepted ? larger(submission->time, submission->before) : 0);
     submission->gaps |= guard.gaps | (guard.gate.retags.passed_over ? gap_bit(GAP_RATIONED_THREADS) : 0);
     guard.gaps = guard.gate.retags.passed_over = false;
     gap_set unchecked = gap_bit(GAP_RATIONED_COPY) | gap_bit(GAP_PAGEABLE) | gap_bit(GAP_UNGUARDED_HOST);
@@ -137,6 +148,10 @@ static void take_off(struct stream *stream, struct submission *submission)
     submission->wants_marker =
         submission->sync == IMPLIES_NOTHING && step_would_mix(stream, stalled ? 0 : submission->likeness);
     submission->was_active = !model_idle(&guard.model);
+    if (submission->use_count)
+        uses_take_off(stream, submission);
+    if (UNLIKELY(recording.history))
+        submission->operation = history_take_off(stream, submission);
     submission->before = submission->sync != IMPLIES_NOTHING ? model_order(&guard.model, stream) : 0;
     submission->legacy_tail = stream->context->legacy->tail;
     if (work->weight == WEIGHT_NONE)
@@ -155,11 +170,17 @@ bool guard_begin_work(struct flight *flight, struct submission *submission)
         guard_note_launcher();
 
     struct stream *stream = lock_for(submission);
-    for (struct turn turn = {0}; UNLIKELY(!list_empty(&guard.holds)) && stream &&
-                                 submission->work.weight != WEIGHT_NONE && holds_delay(stream, &turn);) {
-        guard_unlock();
-        guard_sleep_in_turn(&turn);
-        stream = lock_for(submission);
+    for (struct turn turn = {0}; stream; stream = lock_for(submission)) {
+        if (UNLIKELY(!list_empty(&guard.holds)) && submission->work.weight != WEIGHT_NONE &&
+            holds_delay(stream, &turn)) {
+            guard_unlock();
+            guard_sleep_in_turn(&turn);
+        } else if (UNLIKELY(recording.paused) && !self.in_driver) {
+            guard_unlock();
+            system_sleep(100 * MICROSECOND, NULL, 0);
+        } else if (!submission->use_count || !submission->settle(stream, submission)) {
+            break;
+        }
     }
     if (stream) {
         flight->submission = submission;

@@ -22,6 +22,13 @@ struct operand {
     uint64_t buffer;    // its id, for observers; set by guard_end_work
 };
 
+// Bytes that a copy, a fill or a free uses, in any memory but pageable memory.
+struct use {
+    struct shape shape;
+    enum access access;
+    uint32_t part; // which copy of a batch, or which node of a graph
+};
+
 struct submission {
     const struct caller *caller;
     stream_id stream;
@@ -32,6 +39,17 @@ struct submission {
     bool unwatched;    // it uses host memory whose touches cannot be seen. Set only if observing_order()
     bool always_check; // a launch like it must take the lock too
     gap_set gaps;      // guard_end_work adds those that the guard finds
+
+    // For races between streams: see uses.h. `settle` is called with the lock held, before work with uses takes off.
+    // If it finds a race, it releases the lock, cures that, and returns true.
+    const struct use *uses;
+    size_t use_count;
+    bool (*settle)(struct stream *stream, struct submission *submission);
+    struct hazards *hazards; // for `settle`
+    struct list flying_uses;
+    bool meets;                      // of a graph: some node is a meeting. See hearsay.h
+    struct graph_order *graph_order; // of a graph
+    struct operation *operation;     // see history.h; set by guard_begin_work
 
     // Set by guard_begin_work. The caller records a marker if one is needed, and may if one is wanted.
     bool needs_marker, wants_marker;

@@ -30,6 +30,27 @@ bool shape_overlaps(const struct shape *shape, const struct shape *bytes)
     return shape_next(shape, bytes->start, &run) < shape_end(bytes);
 }
 
+bool shapes_equal(const struct shape *a, const struct shape *b)
+{
+    return a->start == b->start && a->width == b->width && a->rows == b->rows && a->row_pitch == b->row_pitch &&
+           a->slices == b->slices && a->slice_pitch == b->slice_pitch;
+}
+
+bool shapes_meet(const struct shape *a, const struct shape *b, struct extent *common)
+{
+    size_t run;
+    for (uintptr_t at = shape_next(a, b->start, &run); at != UINTPTR_MAX; at = shape_next(a, at, &run)) {
+        uintptr_t in_b = shape_next(b, at, &run);
+        if (in_b == at) {
+            *common = (struct extent){at, shape_end(a) < shape_end(b) ? shape_end(a) : shape_end(b)};
+            return true;
+        }
+        if ((at = in_b) == UINTPTR_MAX)
+            break;
+    }
+    return false;
+}
+
 bool claim_behind_callback(const struct claim *claim)
 {
     return blocker_blocks(claim->blocker);
@@ -42,12 +63,9 @@ bool claim_conflicts(const struct claim *claim, const struct shape *bytes, enum 
            !(in_callback && claim_behind_callback(claim));
 }
 
-static bool is_like(const struct claim *claim, const struct shape *b, enum access access, bool by_kernel)
+static bool is_like(const struct claim *claim, const struct shape *shape, enum access access, bool by_kernel)
 {
-    const struct shape *a = &claim->shape;
-    return claim->access == access && claim->by_kernel == by_kernel && a->start == b->start && a->width == b->width &&
-           a->rows == b->rows && a->row_pitch == b->row_pitch && a->slices == b->slices &&
-           a->slice_pitch == b->slice_pitch;
+    return claim->access == access && claim->by_kernel == by_kernel && shapes_equal(&claim->shape, shape);
 }
 
 struct claim *claim_find(const struct stream *stream, const struct ranges *claims, const struct shape *shape,

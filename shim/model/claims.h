@@ -29,6 +29,11 @@ uintptr_t shape_next(const struct shape *shape, uintptr_t address, size_t *run);
 // `bytes` is one row.
 bool shape_overlaps(const struct shape *shape, const struct shape *bytes);
 
+bool shapes_equal(const struct shape *a, const struct shape *b);
+
+// Whether the two have a byte in common. `*common` then reaches from the first such byte to the end of their overlap.
+bool shapes_meet(const struct shape *a, const struct shape *b, struct extent *common);
+
 struct claim {
     struct range range;    // from its first byte to its last, in its buffer's set of claims
     struct list of_stream; // oldest first

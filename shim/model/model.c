@@ -94,6 +94,8 @@ static void thin_edges(struct model *model, struct stream *stream)
         link = link->previous;
         bool old = newer == 0;
         newer -= !old;
+        if (old && edge->time > stream->blurred)
+            stream->blurred = edge->time;
         if (edge->target_time <= edge->target->done[VIEW_STRICT] || (old && edge->target->to_visit))
             drop_edge(model, stream, edge);
         else if (old)
@@ -197,6 +199,8 @@ uint64_t model_submit(struct model *model, struct stream *stream, const struct w
     uint64_t time = order_after(model, stream, legacy_tail);
     if (work_counts(work, VIEW_LENIENT))
         stream->last_certain = time;
+    if (work_runs_kernels(work))
+        stream->last_kernel = time;
     if (work->weight == WEIGHT_NONE || (stream->blocker && blocker_hold(model, stream, time, work)))
         return time;
     for (enum view view = 0; view < VIEWS; view++)
@@ -352,6 +356,8 @@ void merge_destroyed_stream(struct model *model, struct stream *stream, struct s
 {
     stream_retain(stream);
     uint64_t time = advance(model, into);
+    into->blurred = time;
+    into->last_kernel = stream->last_kernel > stream->done[VIEW_STRICT] ? time : into->last_kernel;
     claims_move(stream, into, time);
     into->signalled = stream->signalled ? time : into->signalled;
     for (enum view view = 0; view < VIEWS; view++) {

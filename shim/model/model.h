@@ -20,6 +20,9 @@
 
 enum view { VIEW_STRICT, VIEW_LENIENT, VIEWS };
 
+// How many can be held at a time: see ancestry.h.
+enum { ANCESTRIES = 2 };
+
 // How surely an operation makes its stream active.
 enum weight {
     WEIGHT_NONE,       // it only takes a place in the order
@@ -52,6 +55,7 @@ struct stream {
     uint64_t done[VIEWS];  // everything up to here is known to be complete
     uint64_t last[VIEWS];  // its latest work that no callback holds back
     uint64_t last_certain; // its latest certain work, held back or not
+    uint64_t last_kernel;  // its latest work that runs kernels
     uint64_t signalled;    // later work may have told the host, through memory, that it is complete up to here
     struct work work[VIEWS];
     struct list active[VIEWS]; // in model.active while last > done
@@ -64,8 +68,12 @@ struct stream {
 
     struct list edges;
     unsigned edge_count, edge_limit;
+    uint64_t blurred; // its edges up to this time may have been made earlier than they say
     struct stream *next_to_visit;
     bool to_visit;
+    struct reached {
+        uint64_t ancestry, time;
+    } reached[ANCESTRIES];
 
     struct blocker *blocker; // the unfinished callbacks ahead of its next operation
     struct waiter *held;     // its latest work behind such callbacks
@@ -92,6 +100,7 @@ struct model {
     void (*dispose)(struct stream *stream); // when its last reference goes
     uint64_t clock;
     uint64_t completions; // changes whenever more is known to be complete
+    uint64_t ancestries;  // how many have been begun
     uint64_t epoch;       // changes whenever memory may have become locked
     struct list contexts;
     struct list active[VIEWS]; // latest work last
@@ -166,6 +175,11 @@ static inline bool stream_covers(const struct stream *leader, const struct strea
 {
     const struct context *context = leader->context;
     return leader == &context->whole || (leader == context->legacy && stream->blocking);
+}
+
+static inline bool work_runs_kernels(const struct work *work)
+{
+    return work->kind == WORK_KERNEL || (work->kind == WORK_GRAPH && work->weight >= WEIGHT_DOUBTED);
 }
 
 static inline bool stream_complete(const struct stream *stream)

@@ -15,7 +15,13 @@ enum finding_kind {
     FINDING_FREED_TOUCH,      // of managed memory that is gone; there is no work
     FINDING_REFUSED_CALL,     // that a limited device answers with an error; there is no work, and maybe no allocation
     FINDING_WRONG_ATTACHMENT, // a kernel is given memory that its stream cannot see; the touch is the launch
+    FINDING_RACE,             // between two operations on the GPU; the work is the earlier, and the touch the later
+    FINDING_DEAD_FRAME,       // a graph's copy uses a returned function's variable; the touch is the graph's launch
+    FINDING_CHANGED_SOURCE,   // of a batch copy from pageable memory, which is the touch; of the work, only the stream
 };
+
+// Where the two operations of a race are.
+enum race_kind { RACE_STREAMS, RACE_BATCH, RACE_GRAPH };
 
 // Where the touching code runs. The guard can wait for the GPU only in PLACE_PROGRAM.
 enum place { PLACE_PROGRAM, PLACE_CALLBACK, PLACE_GRAPH_HOST_NODE, PLACE_DRIVER };
@@ -29,7 +35,7 @@ struct finding_touch {
     uintptr_t address;
     size_t size; // 0 for a plain load or store
     enum access access;
-    bool frees; // the call frees or unregisters pinned memory
+    bool frees; // the call frees memory, or unregisters it
     enum place place;
     pid_t thread;
 };
@@ -39,7 +45,7 @@ struct finding_allocation {
     const char *variable; // the mangled name of a __managed__ variable, else NULL
     uintptr_t base;       // 0 when there is no allocation
     size_t size;
-    bool pinned; // not managed, and so attached to nothing
+    bool pinned, device; // not managed, and so attached to nothing
     enum attachment attachment;
     struct stream_name stream; // with ATTACH_SINGLE
     const struct stack *freed; // with FINDING_FREED_TOUCH: the free, or the reset of its context
@@ -55,7 +61,7 @@ struct finding_work {
     enum given given;
     bool stuck;          // a wait for it did not end, so it may be waiting for the host
     bool or_later;       // a long wait may be for work that was queued after it instead
-    struct extent bytes; // for pinned memory: from the first byte that the work uses to the last
+    struct extent bytes; // for pinned memory, and in a race: from the first byte that the work uses to the last
     enum access access;  // and whether it reads or writes them
     bool by_kernel;      // or whether a kernel was only given them
 };
@@ -71,10 +77,12 @@ struct finding {
     enum finding_kind kind;
     enum reason reason;   // with FINDING_TOUCH; there is no work with REASON_DRIVER_FAULT
     enum refusal refusal; // with FINDING_REFUSED_CALL
+    enum race_kind race;  // with FINDING_RACE
     bool trapped;         // a limited device's own driver closed the page: an error whatever the reason
     struct finding_touch touch;
     struct finding_allocation allocation;
     struct finding_work work;
+    struct finding_work later; // with FINDING_RACE
     struct finding_sync missed_sync;
     const struct fix *fix; // may be NULL; lives as long as the finding
 };

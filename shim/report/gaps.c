@@ -20,7 +20,10 @@ const struct gap_row gap_rows[GAP_COUNT] = {
                                  "watch=all"},
     [GAP_MAILBOX] = {"mailbox", "launches of kernels that seem to take turns with the host on pinned memory", 0},
     [GAP_STORED_POINTER] = {"stored-pointer", "pinned allocations that kernels can reach by an uploaded pointer", 0},
-    [GAP_STREAMS] = {"streams", "streams that ran side by side: races between streams are not looked for", 0},
+    [GAP_STREAMS] = {"streams", "streams that ran side by side, whose kernels were not checked for races", "kernels=1"},
+    [GAP_HEARSAY] = {"hidden-order", "operations that may race, unless a flag or another process orders them", 0},
+    [GAP_RATIONED_KERNEL] = {"rationed-kernel", "launches that the budget kept from being looked into", "budget=off"},
+    [GAP_UNSEEN_KERNEL] = {"unseen-kernel", "launches of which not all reads and writes could be recorded", 0},
     [GAP_UNSPECIFIED] = {"unspecified", "touches that NVIDIA's manuals leave unspecified", "strict=1"},
 };
 // clang-format on

@@ -1,0 +1,137 @@
+#include "shim/cuda/hazards.h"
+
+#include "shim/base/table.h"
+#include "shim/cuda/events.h"
+#include "shim/cuda/poll.h"
+#include "shim/guard/rations.h"
+#include "shim/guard/uses.h"
+#include "shim/report/report.h"
+
+// A batch or a graph may have thousands, mostly at one site.
+enum { MOST_FINDINGS = 16 };
+
+// A correct program is stalled for this long, once, if its streams wait for each other through flags.
+#define LONGEST_TRIAL (2 * SECOND)
+
+// After a trial that did not end, the next comes no sooner than this many times as long after it.
+enum { TRIAL_SPACING = 100 };
+
+struct held_finding {
+    struct held_finding *next;
+    struct finding finding;
+};
+
+void hazards_hold(struct hazards *hazards, const struct finding *finding)
+{
+    struct held_finding *held = hazards->count < MOST_FINDINGS ? guard_take(sizeof *held) : NULL;
+    if (!held)
+        return;
+    struct held_finding **end = &hazards->findings;
+    while (*end)
+        end = &(*end)->next;
+    held->finding = *finding;
+    *end = held;
+    hazards->count++;
+}
+
+void hazards_end(struct hazards *hazards, bool accepted)
+{
+    for (struct held_finding *held; (held = hazards->findings);) {
+        hazards->findings = held->next;
+        if (accepted) {
+            rations_note_error(held->finding.work.stack);
+            rations_note_error(held->finding.touch.stack);
+            guard_report(&held->finding);
+        }
+        guard_give(held, sizeof *held);
+    }
+}
+
+// Waits for another thread's call to return. The result is a place that covers its work, or has no stream.
+static struct mark await_landing(stream_id id, unsigned landings, uint64_t deadline)
+{
+    guard_lock();
+    const struct stream_record *stream;
+    while ((stream = record_of(stream_known(id))) && stream->landings == landings && system_now() < deadline)
+        lock_pause();
+    struct mark mark = {stream && stream->landings == landings ? 0 : id, guard.model.clock, false};
+    guard_unlock();
+    return mark;
+}
+
+// A kernel may be waiting for a flag that only later work will set, and the two operations are then in order after all.
+// So the first time, the host waits to see that the earlier one, and all that is ahead of the later one, can finish.
+static bool passes_trial(const struct hazard *hazard, stream_id later, uint64_t deadline)
+{
+    return hazard->pair->races || (poll_until(hazard->earlier, deadline, false) &&
+                                   (!hazard->behind_waiter || poll_until(guard_now(later), deadline, false)));
+}
+
+// False if the earlier operation may be waiting for something that comes later.
+static bool cure(struct hazard *hazard, const struct stream_ref *stream, unsigned landings, uint64_t deadline)
+{
+    if (!hazard->earlier.time)
+        hazard->earlier = await_landing(hazard->earlier.stream, landings, deadline);
+    if (!hazard->earlier.stream)
+        return false;
+    if (hazard->doubtful)
+        return poll_until(hazard->earlier, deadline, true);
+    return passes_trial(hazard, stream->id, deadline) &&
+           (stream_follow(stream, hazard->earlier.stream) || poll_until(hazard->earlier, deadline, true));
+}
+
+// Not inlined, so that a copy with no hazard needs less stack.
+__attribute__((noinline)) static void settle(struct hazard *hazard, struct hazards *hazards, unsigned landings)
+{
+    uint64_t patience = policy.reports ? smaller(LONGEST_TRIAL, policy.wait_limit) : policy.wait_limit;
+    if (self.in_driver || self.in_callback || !cure(hazard, hazards->stream, landings, system_now() + patience)) {
+        hazard->pair->held_until = system_now() + TRIAL_SPACING * patience;
+        if (!policy.reports)
+            report_notice("a copy goes ahead of one in another stream that uses the same bytes, since that did not "
+                          "finish within wait_limit, and may be waiting for it");
+    } else if (!hazard->doubtful) {
+        hazard->pair->races = true;
+        hazards_hold(hazards, &hazard->finding);
+    }
+}
+
+// See struct submission.
+static bool settle_next(struct stream *stream, struct submission *submission)
+{
+    struct hazard hazard;
+    if (LIKELY(!uses_find_hazard(stream, submission, &hazard)))
+        return false;
+    unsigned landings = record_of(stream_known(hazard.earlier.stream))->landings;
+    guard_unlock();
+    settle(&hazard, submission->hazards, landings);
+    return true;
+}
+
+void hazards_watch(struct hazards *hazards, const struct stream_ref *stream, struct submission *submission)
+{
+    hazards->stream = stream;
+    submission->hazards = hazards;
+    submission->settle = settle_next;
+}
+
+void hazards_cure(struct submission *submission)
+{
+    struct stream *stream;
+    do
+        guard_lock();
+    while ((stream = stream_known(submission->stream)) && settle_next(stream, submission));
+    guard_unlock();
+}
+
+void hazards_finish(const struct submission *submission)
+{
+    static struct table stuck_sites;
+    const uintptr_t site = (uintptr_t)submission->work.stack;
+    bool added;
+    if (!submission->time || self.in_driver || self.in_callback || table_find(&stuck_sites, &site, 1) ||
+        poll_until((struct mark){submission->stream, submission->time, false}, system_now() + policy.wait_limit, true))
+        return;
+    table_add(&stuck_sites, &site, 1, 0, &added);
+    report_notice("an asynchronous copy of pageable memory did not finish within wait_limit, and may be waiting for the "
+                  "host. The copies from that line are no longer finished before they return");
+}

@@ -1,0 +1,102 @@
+#include "shim/guard/hearsay.h"
+
+// The model's clock when a kernel was last learnt to be complete; and a meeting, or a barrier. Whoever learnt that may
+// know by hearsay that other work is complete too.
+static uint64_t kernel_ended, meeting_ended;
+
+// Runs the body for the record of each stream that has unfinished operations.
+#define BUSY_EACH(each)                                                                                               \
+    LIST_EACH(context_link, &guard.model.contexts)                                                                    \
+        LIST_EACH(link, &OWNER(context_link, struct context, link)->busy)                                             \
+            for (struct stream_record *each = record_of(OWNER(link, struct stream, busy)); each; each = NULL)
+
+void hearsay_note_told(struct mark mark)
+{
+    struct stream *stream = stream_known(mark.stream);
+    if (record_of(stream)) {
+        record_of(stream)->told = larger(record_of(stream)->told, mark.time);
+    } else if (stream) {
+        BUSY_EACH(each)
+            if (each->model.context == stream->context)
+                each->told = larger(each->told, mark.time);
+    }
+}
+
+void guard_note_told(struct mark mark)
+{
+    guard_lock();
+    hearsay_note_told(mark);
+    guard_unlock();
+}
+
+void hearsay_note_meeting(struct mark mark)
+{
+    struct stream_record *stream = record_of(stream_known(mark.stream));
+    if (stream)
+        stream->met = stream->told = mark.time;
+}
+
+void guard_note_barrier(void)
+{
+    guard_lock();
+    meeting_ended = guard.model.clock;
+    BUSY_EACH(each)
+        each->told = guard.model.clock;
+    guard_unlock();
+}
+
+void hearsay_follow(struct stream_record *stream)
+{
+    uint64_t done = stream->model.done[VIEW_LENIENT];
+    if (done == stream->heard)
+        return;
+    if (stream->model.last_kernel > stream->heard)
+        kernel_ended = guard.model.clock;
+    if (stream->met > stream->heard)
+        meeting_ended = guard.model.clock;
+    stream->heard = done;
+}
+
+void hearsay_add_told(const struct ancestry *ancestry)
+{
+    BUSY_EACH(each)
+        ancestry_add(ancestry, &each->model, each->told);
+}
+
+static bool host_may_know(struct stream *stream, uint64_t time)
+{
+    struct ancestry told = ancestry_begin(&guard.model, 0, time);
+    BUSY_EACH(each)
+        ancestry_add(&told, &each->model, larger(each->told, each->awaits_host));
+    return time <= meeting_ended || time <= ancestry_time(&told, stream);
+}
+
+static bool flag_may_follow(struct stream *stream, uint64_t time, uint64_t signals_from)
+{
+    struct ancestry signals = ancestry_begin(&guard.model, 0, time);
+    BUSY_EACH(each) {
+        uint64_t last = larger(each->model.last_kernel, each->last_flag);
+        if (last >= signals_from)
+            ancestry_add(&signals, &each->model, last);
+    }
+    return time <= ancestry_time(&signals, stream);
+}
+
+struct doubt hearsay_doubt(struct stream *earlier, uint64_t time, uint64_t signals_from, struct stream *later)
+{
+    // What the earlier operation comes after cannot be waiting for it.
+    struct ancestry first = ancestry_begin(&guard.model, 0, 0), second = ancestry_begin(&guard.model, 1, 0);
+    ancestry_add(&first, earlier, time);
+    ancestry_add_next(&second, later);
+    struct doubt doubt = {.ordered = model_would_hold(&guard.model, later)};
+    BUSY_EACH(each) {
+        uint64_t shared = ancestry_time(&first, &each->model);
+        if (ancestry_time(&second, &each->model) > shared) {
+            doubt.waiter |= each->model.last_kernel > shared;
+            doubt.ordered |= larger(each->met, each->awaits_host) > shared;
+        }
+    }
+    doubt.ordered = doubt.ordered || host_may_know(earlier, time) ||
+                    ((doubt.waiter || time <= kernel_ended) && flag_may_follow(earlier, time, signals_from));
+    return doubt;
+}

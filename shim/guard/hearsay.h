@@ -1,0 +1,37 @@
+// *Hearsay* is order that the model has no edge for: a kernel sets a flag that another kernel or the host waits for, a
+// stream waits for a value, or another process is told of an event. umguard cannot follow that, so it only works out
+// where it is possible. Two operations that hearsay may order are never called a race.
+//
+// As in records.h, a function needs the guard's lock unless its name begins with guard_.
+#pragma once
+
+#include "shim/guard/records.h"
+#include "shim/model/ancestry.h"
+
+// A copy, a fill or a store of at most this many bytes may be setting a flag.
+enum { LARGEST_FLAG = 8 };
+
+// Someone may learn that the place is complete, in a way that is no sync.
+void hearsay_note_told(struct mark mark);
+void guard_note_told(struct mark mark);
+
+// The operation at this place may signal, or wait for, someone whom umguard cannot see.
+void hearsay_note_meeting(struct mark mark);
+
+// All work so far may be ordered before all later work.
+void guard_note_barrier(void);
+
+// For a stream that may have become more complete.
+void hearsay_follow(struct stream_record *stream);
+
+// Adds the places that someone may have been told of. That leaves out what kernels may have told.
+void hearsay_add_told(const struct ancestry *ancestry);
+
+struct doubt {
+    bool ordered; // hearsay may order the two
+    bool waiter;  // if not: a kernel ahead of the later one may be waiting for a flag that nothing has yet set
+};
+
+// Whether hearsay may order the work at `time` in `earlier` before the next operation of `later`. Only work at
+// `signals_from` or after can be what signals. It uses up both of the model's ancestries.
+struct doubt hearsay_doubt(struct stream *earlier, uint64_t time, uint64_t signals_from, struct stream *later);

@@ -1,0 +1,162 @@
+#include "shim/guard/history.h"
+
+#include "shim/guard/hearsay.h"
+
+struct recording recording;
+
+static THREAD_LOCAL struct {
+    struct operation *operation;
+    struct submission *submission;
+} submitting;
+
+struct history *history_make(void)
+{
+    struct history *history = pool_take(&guard.pool, sizeof *history);
+    if (history)
+        history_clear(history);
+    return history;
+}
+
+void history_clear(struct history *history)
+{
+    for (size_t i = 0; i < history->operation_count; i++)
+        graph_order_release(&guard.pool, history->operations[i].graph_order);
+    for (struct ending *ending; (ending = history->last_ending);) {
+        history->last_ending = ending->older;
+        pool_give(&guard.pool, ending, sizeof *ending);
+    }
+    history->endings.root = NULL;
+    history->operation_count = history->stream_count = 0;
+    history->actor_count = 1;
+    history->overlaps = history->has_gaps = false;
+}
+
+void history_free(struct history *history)
+{
+    history_clear(history);
+    pool_give(&guard.pool, history, sizeof *history);
+}
+
+// NULL when there is no room.
+static struct history_stream *stream_in(struct history *history, stream_id id)
+{
+    for (size_t i = 0; i < history->stream_count; i++)
+        if (history->streams[i].id == id)
+            return &history->streams[i];
+    if (history->stream_count == MOST_HISTORY_STREAMS)
+        return NULL;
+    history->streams[history->stream_count] = (struct history_stream){.id = id};
+    return &history->streams[history->stream_count++];
+}
+
+static void place(struct history *history, struct operation *operation, struct stream *stream)
+{
+    uint64_t floor = history->operations[0].work.time;
+    struct ancestry before = {.number = 0};
+    for (size_t i = 0; i < history->stream_count; i++) {
+        const struct history_stream *entry = &history->streams[i];
+        const struct stream *other = stream_known(entry->id);
+        operation->after[i] = UINT64_MAX;
+        if (!other || streams_take_turns(other, stream) || (!entry->flying && entry->last <= other->done[VIEW_LENIENT]))
+            continue;
+        if (!before.number) {
+            before = ancestry_begin(&guard.model, 0, history->flying ? 0 : floor);
+            ancestry_add_next(&before, stream);
+            hearsay_add_told(&before);
+        }
+        operation->after[i] = ancestry_time(&before, other);
+        history->overlaps |= entry->flying || operation->after[i] < entry->last;
+    }
+}
+
+static struct operation *add_operation(struct stream *stream, const struct work *work, size_t actors)
+{
+    struct history *history = recording.history;
+    bool has_room = history->operation_count < MOST_OPERATIONS && history->actor_count + actors < MOST_ACTORS;
+    struct history_stream *entry = has_room ? stream_in(history, stream->id) : NULL;
+    history->has_gaps |= !entry;
+    if (!entry)
+        return NULL;
+    struct operation *operation = &history->operations[history->operation_count++];
+    operation->work = describe_work(stream, work);
+    operation->graph_order = NULL;
+    operation->stream = (unsigned)(entry - history->streams);
+    operation->meets = model_would_hold(&guard.model, stream);
+    place(history, operation, stream);
+    entry->operations++;
+    entry->flying++;
+    history->flying++;
+    return operation;
+}
+
+struct operation *history_take_off(struct stream *stream, struct submission *submission)
+{
+    struct history *history = recording.history;
+    struct operation *operation = history ? add_operation(stream, &submission->work, submission->use_count) : NULL;
+    if (!operation)
+        return NULL;
+    operation->graph_order = graph_order_retain(submission->graph_order);
+    operation->meets |= submission->meets;
+    history->overlaps |= submission->graph_order != NULL;
+    for (size_t i = 0; i < submission->use_count; i++)
+        history->actors[history->actor_count++] = (struct actor){operation, submission->uses[i], NULL, NULL, false};
+    submitting.operation = operation;
+    submitting.submission = submission;
+    return operation;
+}
+
+void history_land(struct operation *operation, uint64_t time)
+{
+    struct history_stream *entry = &recording.history->streams[operation->stream];
+    operation->work.time = time;
+    entry->last = larger(entry->last, time);
+    entry->flying--;
+    recording.history->flying--;
+    submitting.operation = NULL;
+}
+
+unsigned history_add_kernel(uint32_t part, const char *name, const struct stack *captured, bool unseen)
+{
+    struct history *history = recording.history;
+    if (!submitting.operation)
+        return 0;
+    bool has_room = history->actor_count < MOST_ACTORS;
+    history->has_gaps |= !has_room;
+    submitting.submission->gaps |= unseen || !has_room ? gap_bit(GAP_UNSEEN_KERNEL) : 0;
+    if (!has_room)
+        return 0;
+    history->actors[history->actor_count] = (struct actor){submitting.operation, {.part = part}, name, captured, unseen};
+    return (unsigned)history->actor_count++;
+}
+
+void history_note_meeting(struct stream *stream)
+{
+    struct history *history = recording.history;
+    struct operation *operation = history && !recording.paused ? add_operation(stream, &(struct work){0}, 1) : NULL;
+    if (!operation)
+        return;
+    operation->meets = true;
+    history->actors[history->actor_count++] = (struct actor){.operation = operation};
+    history_land(operation, stream->tail);
+}
+
+void history_note_end(struct extent bytes)
+{
+    struct history *history = recording.history;
+    struct ending *ending = history && history->operation_count ? pool_take(&guard.pool, sizeof *ending) : NULL;
+    if (!ending)
+        return;
+    *ending = (struct ending){{.start = bytes.start, .end = bytes.end}, history->operation_count, history->last_ending};
+    history->last_ending = ending;
+    ranges_insert(&history->endings, &ending->range);
+}
+
+bool history_complete(const struct history *history)
+{
+    for (size_t i = 0; i < history->stream_count; i++) {
+        const struct stream *stream = stream_known(history->streams[i].id);
+        if (stream ? history->streams[i].last > stream->done[VIEW_STRICT] : !model_idle(&guard.model))
+            return false;
+    }
+    return !history->flying;
+}

@@ -1,0 +1,84 @@
+// With kernels=1, what a kernel has used is known only once it has finished. By then the model may have forgotten what
+// it came after. So during a burst each operation is written down as it is queued, with its place in the order. That
+// *history* is judged later, along with the kernels' footprints: see hindsight.h.
+//
+// As in records.h, a function needs the guard's lock unless its name begins with guard_.
+#pragma once
+
+#include "kernels/footprints.h"
+#include "shim/guard/work.h"
+#include "shim/model/graph_order.h"
+
+enum { MOST_OPERATIONS = 4096, MOST_ACTORS = FOOTPRINT_LAUNCHES, MOST_HISTORY_STREAMS = 128 };
+
+// The part of a graph that is not known.
+#define SOME_NODE UINT32_MAX
+
+// One call's work. Its `time` is 0 if it was refused.
+struct operation {
+    struct finding_work work;
+    struct graph_order *graph_order;
+    unsigned stream; // its index in the history
+    bool meets;      // it, or an unfinished callback ahead of it, may wait for someone whom umguard cannot see
+    uint64_t after[MOST_HISTORY_STREAMS]; // it comes after each stream's earlier operations up to this time
+};
+
+// A kernel, or one use of a copy, a fill or a free. A kernel's footprints have its index as their launch.
+struct actor {
+    const struct operation *operation;
+    struct use use; // a kernel's has only the part
+    const char *name;
+    const struct stack *captured; // of a graph's node
+    bool unseen;                  // a kernel that leaves no footprints
+};
+
+// Memory that has been freed after this many operations.
+struct ending {
+    struct range range;
+    size_t operations;
+    struct ending *older;
+};
+
+struct history {
+    size_t operation_count, actor_count, stream_count;
+    unsigned flying;
+    bool overlaps; // some two actors are not ordered
+    bool has_gaps; // some operations are missing
+    struct ranges endings;
+    struct ending *last_ending;
+    struct history_stream {
+        stream_id id;
+        uint64_t last; // its latest operation here
+        unsigned flying, operations;
+    } streams[MOST_HISTORY_STREAMS];
+    struct operation operations[MOST_OPERATIONS];
+    struct actor actors[MOST_ACTORS]; // from 1 on
+};
+
+// NULL outside a burst. While it is `paused`, no work takes off.
+extern struct recording {
+    struct history *history;
+    bool paused;
+} recording;
+
+// Both take memory from the guard's pool. NULL when there is none.
+struct history *history_make(void);
+void history_free(struct history *history);
+
+// Keeps its memory.
+void history_clear(struct history *history);
+
+// NULL outside a burst, and when there is no room.
+struct operation *history_take_off(struct stream *stream, struct submission *submission);
+void history_land(struct operation *operation, uint64_t time);
+
+// For the operation that this thread is submitting: adds a kernel, and returns its number. 0 if it cannot.
+unsigned history_add_kernel(uint32_t part, const char *name, const struct stack *captured, bool unseen);
+
+// The stream's latest operation is a meeting: see hearsay.h.
+void history_note_meeting(struct stream *stream);
+
+void history_note_end(struct extent bytes);
+
+// Whether the program knows that all of its operations are complete.
+bool history_complete(const struct history *history);
