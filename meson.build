@@ -29,7 +29,7 @@ subdir('hooks')
 # hooks/exports.c counts the symbols by the older hash table.
 library_sources = shim_sources + hook_sources
 library_args = strict + ['-U_FORTIFY_SOURCE', '-fno-plt']
-library_deps = report_deps + cc.find_library('rt', required: false)
+library_deps = report_deps + cc.find_library('rt', required: false) + patch_image
 library_link_args = report_link_args + ['-Wl,-z,now', '-Wl,-z,nodelete', '-Wl,-z,noseparate-code',
   '-Wl,-Bsymbolic-functions', '-Wl,--hash-style=both']
 libumguard = shared_library('umguard', library_sources, c_args: library_args, include_directories: top,

@@ -37,7 +37,7 @@ struct buffers {
     struct call_frame frame;
     struct caller caller;
     word *words;
-    struct use use;
+    struct call_use use;
     struct payload payload;
     struct answer_place answers[2];
     unsigned answer_count;

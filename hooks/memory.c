@@ -14,7 +14,7 @@ void *__memset_chk(void *target, int value, size_t size, size_t room);
 
 static void check(const char *call, uintptr_t caller, uintptr_t target, uintptr_t source, size_t size)
 {
-    struct use use = {0};
+    struct call_use use = {0};
     if (source)
         touch_range(&(struct touch){source, size, ACCESS_READ, .call = call, .pc = caller}, &use);
     touch_range(&(struct touch){target, size, ACCESS_WRITE, .call = call, .pc = caller}, &use);

@@ -4,6 +4,7 @@
 
 #include "hooks/loading.h"
 #include "shim/base/symbols.h"
+#include "shim/cuda/bursts.h"
 #include "shim/guard/records.h"
 #include "shim/observers/profile.h"
 #include "shim/observers/syncs.h"
@@ -49,7 +50,10 @@ __attribute__((constructor)) static void at_load(void)
 // A vfork child shares its parent's findings, and must not print their summary.
 static int finish_early(int status)
 {
-    return guard_running() && guard_status.process == getpid() ? finish(status) : status;
+    if (!guard_running() || guard_status.process != getpid())
+        return status;
+    bursts_judge_now();
+    return finish(status);
 }
 
 EXPORT void _exit(int status)

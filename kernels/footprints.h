@@ -52,13 +52,16 @@ struct footprint_head {
     uint32_t unread;  // not 0 if a tensor copy could not be followed
 };
 
-// It starts as zeros.
+struct footprint_slot {
+    uint64_t key;
+    uint32_t number; // one more than the footprint's index; 0 until that is known
+};
+
+// All but its first word start as zeros.
 struct footprint_table {
+    uint64_t reads_maps; // not 0 if tensor_map.h is right about this driver's maps
     struct footprint_head head;
-    struct footprint_slot {
-        uint64_t key;
-        uint32_t number; // one more than the footprint's index; 0 until that is known
-    } slots[FOOTPRINT_SLOTS];
+    struct footprint_slot slots[FOOTPRINT_SLOTS];
     struct footprint footprints[FOOTPRINTS];
 };
 

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "shim/cuda/bursts.h"
+#include "shim/cuda/patches.h"
 #include "shim/cuda/poll.h"
 #include "shim/report/counts.h"
 #include "shim/report/report.h"
@@ -12,15 +14,23 @@
 
 bool launches_block;
 
-static void prepare(void *calls)
+struct libraries {
+    struct driver driver;
+    struct sanitizer sanitizer;
+};
+
+static void prepare(void *argument)
 {
+    const struct libraries *libraries = argument;
     const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
-    driver = *(const struct driver *)calls;
+    driver = libraries->driver;
     launches_block = blocking && strcmp(blocking, "1") == 0;
     streams_start();
     if (guard.gate.keys.shut)
         actions_give_keys();
     guard_note_stand_in();
+    if (policy.checks_kernels)
+        bursts_start(&libraries->sanitizer);
 }
 
 // Threads may race through here: it takes the loader's lock, so nobody may be made to wait for it.
@@ -31,19 +41,22 @@ bool cuda_start(void)
     guard_load();
     counts_mark(COUNTER_CALLED);
 
-    struct driver calls;
+    struct libraries libraries;
+    struct driver *calls = &libraries.driver;
     int devices = 0;
-    if (self.in_driver || !driver_bind(&calls) || calls.device_count(&devices) != DRV_SUCCESS)
+    if (self.in_driver || !driver_bind(calls) || calls->device_count(&devices) != DRV_SUCCESS)
         return false;
     struct machine machine = {.poll = poll_stream, .sync_all = sync_every_context};
     for (cu_device device = 0; device < devices; device++) {
         int shares = 0;
-        calls.device_attribute(&shares, DRV_ATTRIBUTE_HOST_PAGE_TABLES, device);
-        machine.limited |= driver_device_limited(&calls, device);
+        calls->device_attribute(&shares, DRV_ATTRIBUTE_HOST_PAGE_TABLES, device);
+        machine.limited |= driver_device_limited(calls, device);
         machine.uses_host_page_tables |= shares != 0;
     }
+    if (policy.checks_kernels)
+        patches_load(&libraries.sanitizer);
     place_start();
-    guard_start(&machine, prepare, &calls);
+    guard_start(&machine, prepare, &libraries);
     return true;
 }
 

@@ -38,13 +38,14 @@ static inline const struct stack *call_stack(const struct driver_call *call)
     return recent_stack(call->caller.address);
 }
 
-// Whether any work at all may be named in a report. Without managed memory, only work that is given pinned memory can
-// be, and submit takes its stack. The first calls are the exception, since a managed allocation may follow them.
+// Whether any kernel at all may be named in a report. Otherwise only work with operands or uses can be, and submit
+// takes its stack. The first calls are the exception, since a managed allocation may follow them.
 bool call_is_early(void);
 
 static inline bool call_needs_stack(void)
 {
-    return policy.reports && (guard_status.has_managed || observing() || call_is_early());
+    return policy.reports && (guard_status.has_managed || guard_status.watched_size || policy.checks_kernels ||
+                              observing() || call_is_early());
 }
 
 // Describes what the call queues.

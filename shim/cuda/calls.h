@@ -27,14 +27,21 @@ cu_result learn_pool(const struct driver_call *call, const cu_pool *pool, int ty
 cu_result find_variable(const struct driver_call *call, const cu_pointer *pointer, size_t **size, const char *name);
 cu_result unload_module(const struct driver_call *call);
 
+// device_memory.c. An allocation has `rows` of `*pitch` bytes.
+cu_result allocate_device(const struct driver_call *call, const cu_pointer *pointer, const size_t *pitch, size_t rows);
+cu_result allocate_in_stream(const struct driver_call *call, const cu_pointer *pointer, size_t size, cu_stream handle);
+cu_result release_device(const struct driver_call *call, cu_pointer pointer, size_t size);
+cu_result release_in_stream(const struct driver_call *call, cu_pointer pointer, cu_stream handle);
+
 // pinned.c. `answer` is redirected likewise.
 cu_result allocate_pinned(const struct driver_call *call, void ***answer, size_t *size, unsigned flags);
 cu_result register_pinned(const struct driver_call *call, const void *start, size_t size, unsigned flags);
-cu_result signal_host(const struct driver_call *call, cu_stream handle); // an operation that stores to memory
 
 // launch.c. `parameters` and `extra` may be NULL; they are redirected if the arguments lie in guarded memory.
 cu_result launch(const struct driver_call *call, cu_function function, cu_stream handle, void ***parameters,
                  void ***extra);
+cu_result launch_configured(const struct driver_call *call, cu_function function, const struct cu_launch_config *config,
+                            void ***parameters, void ***extra);
 cu_result launch_on_devices(const struct driver_call *call, const struct cu_device_launch *launches, unsigned count);
 
 // kernels.c. These serve drivers that cannot be asked for a kernel's name.
@@ -44,6 +51,7 @@ cu_result convert_kernel(const struct driver_call *call, const cu_function *func
 // copies.c. The blocking forms have no stream argument.
 enum timing { TIMING_BLOCKING, TIMING_ASYNC };
 cu_result copy(const struct driver_call *call, cu_stream handle, enum timing timing, struct transfer transfer);
+cu_result copy_between_peers(const struct driver_call *call, struct transfer transfer); // a blocking one
 cu_result copy_batch(const struct driver_call *call, cu_stream handle, struct batch batch);
 cu_result fill(const struct driver_call *call, cu_stream handle, enum timing timing, struct shape target);
 
@@ -59,9 +67,14 @@ cu_result record_context(const struct driver_call *call, cu_event event, cu_cont
 cu_result wait_in_stream(const struct driver_call *call, cu_stream handle, cu_event event, unsigned flags);
 cu_result wait_in_context(const struct driver_call *call, cu_context handle, cu_event event);
 cu_result end_event(const struct driver_call *call, cu_event event);
-cu_result take_place(const struct driver_call *call, cu_stream handle); // an operation that is no work
-// Such an operation that waits for or signals someone whom umguard cannot see. The host may rely on its end.
-cu_result meet_other_party(const struct driver_call *call, cu_stream handle);
+
+// meetings.c. These operations are no work. All but the first wait for, or signal, someone whom umguard cannot see.
+cu_result take_place(const struct driver_call *call, cu_stream handle);
+cu_result hand_over(const struct driver_call *call, cu_stream handle);        // to or from a graphics API
+cu_result meet_other_party(const struct driver_call *call, cu_stream handle); // the host may rely on its end
+cu_result signal_host(const struct driver_call *call, cu_stream handle);      // it stores to memory
+// The call shares an event, or with NULL some memory, with another process or API.
+cu_result share(const struct driver_call *call, const cu_event *event);
 
 // callbacks.c. Both replace the call's function and data.
 cu_result add_callback(const struct driver_call *call, cu_stream handle, cu_stream_callback *function, void **data);
@@ -96,6 +109,10 @@ cu_result ask_extent(const struct driver_call *call, cu_pointer *base, size_t *s
 cu_result begin_capture(const struct driver_call *call, cu_stream handle);
 cu_result begin_graphics_capture(const struct driver_call *call, cu_stream handle);
 cu_result end_capture(const struct driver_call *call, cu_stream handle);
+
+// node_origins.c. The call makes a node, or changes its settings.
+cu_result node_given(const struct driver_call *call, const cu_graph_node *node, int type, const void *settings);
+cu_result any_node_given(const struct driver_call *call, const cu_graph_node *node, const struct cu_node *settings);
 
 // graphs.c
 void graphs_forget(const struct context_record *context); // which has ended

@@ -2,12 +2,15 @@
 // takes it at all. docs/rules.md has the table.
 #include "shim/cuda/calls.h"
 #include "shim/cuda/detour.h"
+#include "shim/cuda/hazards.h"
 #include "shim/cuda/hints.h"
-#include "shim/cuda/submit.h"
 #include "shim/cuda/unwatched.h"
 #include "shim/cuda/uploads.h"
 #include "shim/gate/filter.h"
+#include "shim/guard/hearsay.h"
 #include "shim/guard/rations.h"
+#include "shim/guard/sources.h"
+#include "shim/guard/uses.h"
 #include "shim/report/counts.h"
 #include "shim/touch/touch.h"
 
@@ -30,15 +33,19 @@ struct plan {
     const struct driver_call *call;
     struct stream_ref stream;
     struct submission submission;
-    struct operand *operands; // with room for them all
+    struct use *uses; // with room for them all, as the submission has for its operands
+    struct hazards hazards;
+    uint32_t part;    // which copy of a batch is being examined
+    bool late;        // the driver may use pageable memory after the call has returned
 };
 
-static struct plan plan_for(const struct driver_call *call, cu_stream handle, enum work_kind kind, struct operand *room)
+static void plan_start(struct plan *plan, const struct driver_call *call, cu_stream handle, enum work_kind kind,
+                       struct operand *operands, struct use *uses)
 {
-    struct plan plan = {
-        call, stream_find(call, handle), {.work = call_work(call, kind, WEIGHT_PLAIN_COPY), .operands = room}, room};
-    plan.submission.work.operands_known = true;
-    return plan;
+    *plan = (struct plan){call, stream_find(call, handle),
+                          {.work = call_work(call, kind, WEIGHT_PLAIN_COPY), .operands = operands, .uses = uses},
+                          .uses = uses};
+    plan->submission.work.operands_known = true;
 }
 
 static struct holding examine(struct plan *plan, const struct end *end, enum access access)
@@ -48,7 +55,7 @@ static struct holding examine(struct plan *plan, const struct end *end, enum acc
     plan->submission.unwatched |= observing_order() && unwatched_by_copy(shape->start);
     if (!plan->stream.id || !guard_buffer_at(shape->start, &buffer) || buffer.kind == &kinds.unwatched)
         return (struct holding){end->side == SIDE_DEVICE ? MEMORY_DEVICE : MEMORY_UNKNOWN, false, NULL};
-    struct operand *operand = &plan->operands[plan->submission.operand_count];
+    struct operand *operand = &plan->submission.operands[plan->submission.operand_count];
     *operand = (struct operand){.shape = *shape, .access = access};
     if (buffer.kind->rule != RULE_ATTACHMENT) {
         plan->submission.operand_count++;
@@ -87,6 +94,12 @@ static bool on_host(struct holding *place, const struct end *end)
     return resolve(place, end) == MEMORY_PAGEABLE || place->memory == MEMORY_PINNED;
 }
 
+static void note_use(struct plan *plan, struct holding *place, const struct end *end, enum access access)
+{
+    if (policy.checks_streams && end->shape.start && resolve(place, end) != MEMORY_PAGEABLE)
+        plan->uses[plan->submission.use_count++] = (struct use){end->shape, access, plan->part};
+}
+
 static void search_upload(struct holding *source, struct holding *target, const struct transfer *transfer)
 {
     const struct end *from = &transfer->source, *to = &transfer->target;
@@ -114,11 +127,14 @@ static enum way way_of(struct plan *plan, const struct transfer *transfer)
     struct holding source = examine(plan, &transfer->source, ACCESS_READ);
     struct holding target = examine(plan, &transfer->target, ACCESS_WRITE);
     search_upload(&source, &target, transfer);
+    if (!transfer->source_read_at_once)
+        note_use(plan, &source, &transfer->source, ACCESS_READ);
+    note_use(plan, &target, &transfer->target, ACCESS_WRITE);
     if (source.pinned)
         source.pinned->finished = transfer->source_read_at_once;
     // A download to pageable memory returns when it is complete, though NVIDIA does not promise that.
     if (policy.watches_pinned && resolve(&target, &transfer->target) == MEMORY_PAGEABLE)
-        plan->submission.work.signals = true;
+        plan->submission.work.signals = plan->late = true;
     if (source.memory == MEMORY_DEVICE || target.memory == MEMORY_DEVICE ||
         !(target.imitated || on_host(&target, &transfer->target)) ||
         !(source.imitated || on_host(&source, &transfer->source))) {
@@ -145,6 +161,8 @@ static enum implied_sync blocking_copy_sync(struct plan *plan, const struct tran
     struct holding source = examine(plan, &transfer->source, ACCESS_READ);
     struct holding target = examine(plan, &transfer->target, ACCESS_WRITE);
     search_upload(&source, &target, transfer);
+    note_use(plan, &source, &transfer->source, ACCESS_READ);
+    note_use(plan, &target, &transfer->target, ACCESS_WRITE);
     if (on_host(&target, &transfer->target) || resolve(&source, &transfer->source) == MEMORY_PINNED)
         return IMPLIES_ALL;
     return source.memory == MEMORY_PAGEABLE ? IMPLIES_EARLIER : doubtful_if_managed(plan);
@@ -155,7 +173,10 @@ static cu_result carry_out(struct plan *plan, const struct driver_call *call)
     // It will be over when the call returns, and until then it locks nothing for certain.
     if (plan->submission.sync == IMPLIES_ALL && plan->submission.work.weight == WEIGHT_PLAIN_COPY)
         plan->submission.work.weight = WEIGHT_NONE;
-    return submit(call, &plan->stream, &plan->submission);
+    cu_result result = hazards_submit(&plan->hazards, call, &plan->stream, &plan->submission);
+    if (UNLIKELY(plan->late) && policy.checks_streams && !policy.reports)
+        hazards_finish(&plan->submission);
+    return result;
 }
 
 // The copies of a call that umguard makes itself.
@@ -214,7 +235,9 @@ cu_result copy(const struct driver_call *call, cu_stream handle, enum timing tim
         (timing == TIMING_ASYNC && pass_over(call, handle, &transfer)))
         return call_make(call);
     struct operand operands[2];
-    struct plan plan = plan_for(call, handle, WORK_COPY, operands);
+    struct use uses[2];
+    struct plan plan;
+    plan_start(&plan, call, handle, WORK_COPY, operands, uses);
     if (timing == TIMING_BLOCKING) {
         plan.submission.sync = blocking_copy_sync(&plan, &transfer);
         return carry_out(&plan, call);
@@ -225,29 +248,86 @@ cu_result copy(const struct driver_call *call, cu_stream handle, enum timing tim
                                                           : carry_out(&plan, call);
 }
 
+// It is ordered against all work of both devices.
+cu_result copy_between_peers(const struct driver_call *call, struct transfer transfer)
+{
+    guard_note_barrier();
+    cu_result result = copy(call, NULL, TIMING_BLOCKING, transfer);
+    guard_note_barrier();
+    return result;
+}
+
+// Called with the guard's lock held.
+static bool note_race_in_batch(const struct use *first, const struct use *second, struct extent bytes, void *finding)
+{
+    struct finding *race = finding;
+    struct finding_work earlier = race->work, later = race->work;
+    earlier.access = first->access;
+    later.access = second->access;
+    *race = describe_race(earlier, later, bytes, RACE_BATCH);
+    race->parts[0] = first->part;
+    race->parts[1] = second->part;
+    return false;
+}
+
+// The copies of a batch run in any order.
+static bool batch_races(struct plan *plan)
+{
+    struct submission *submission = &plan->submission;
+    struct finding race = {0};
+    if (plan->part < 2 || !submission->use_count)
+        return false;
+    submission->work.stack = call_stack(plan->call);
+    guard_lock();
+    const struct stream *stream = stream_known(plan->stream.id);
+    if (stream) {
+        race.work = describe_work(stream, &submission->work);
+        uses_each_conflict(submission->uses, submission->use_count, note_race_in_batch, &race);
+    }
+    guard_unlock();
+    if (race.kind == FINDING_RACE && stream_runs(&plan->stream))
+        hazards_hold(&plan->hazards, &race);
+    return race.kind == FINDING_RACE;
+}
+
+// Unlike a single copy, a batch may read a pageable source after its call has returned.
+static bool reads_source_late(const struct transfer *transfer)
+{
+    const struct shape *source = &transfer->source.shape;
+    return policy.checks_streams && policy.pinned_in_full && source->start && source->width &&
+           !transfer->source_read_at_once && !driver_pointer_attribute(source->start, DRV_POINTER_MEMORY_TYPE);
+}
+
 cu_result copy_batch(const struct driver_call *call, cu_stream handle, struct batch batch)
 {
-    enum { BYTES_EACH = 2 * sizeof(struct operand) + sizeof(struct transfer) + sizeof(bool) };
+    enum { BYTES_EACH = 2 * (sizeof(struct operand) + sizeof(struct use) + sizeof(bool)) + sizeof(struct transfer) };
     bool valid = batch.count && batch.count < UINT32_MAX &&
                  (batch.copies || batch.fabric || (batch.targets && batch.sources && batch.sizes));
     struct operand *operands = valid ? guard_take(batch.count * BYTES_EACH) : NULL;
     if (!operands)
         return call_make(call);
-    struct transfer *transfers = (struct transfer *)(operands + 2 * batch.count);
-    bool *through_device = (bool *)(transfers + batch.count);
+    struct use *uses = (struct use *)(operands + 2 * batch.count);
+    struct transfer *transfers = (struct transfer *)(uses + 2 * batch.count);
+    bool *through_device = (bool *)(transfers + batch.count), *late = through_device + batch.count;
 
-    struct plan plan = plan_for(call, handle, WORK_COPY, operands);
+    struct plan plan;
+    plan_start(&plan, call, handle, WORK_COPY, operands, uses);
     bool wanted = false;
     bool possible = stream_runs(&plan.stream) && plan.stream.kind != STREAM_LEGACY;
-    for (size_t i = 0; i < batch.count; i++) {
+    for (size_t i = 0; i < batch.count; i++, plan.part++) {
         transfers[i] = batch_member(&batch, i);
         const struct transfer *transfer = &transfers[i];
         through_device[i] = transfer->target.shape.width && way_of(&plan, transfer) == WAY_DETOUR;
         wanted |= through_device[i];
+        plan.late |= late[i] = reads_source_late(transfer);
         possible &= transfer->target.shape.start && transfer->source.shape.start && !transfer->source_read_at_once;
     }
+    wanted |= batch_races(&plan);
     cu_result result =
         wanted && possible ? divert(&plan, transfers, through_device, batch.count) : carry_out(&plan, call);
+    for (size_t i = 0; result == DRV_SUCCESS && policy.reports && i < batch.count; i++)
+        if (late[i])
+            guard_sample_source(&plan.submission, &transfers[i].source.shape);
     guard_give(operands, batch.count * BYTES_EACH);
     return result;
 }
@@ -257,9 +337,12 @@ cu_result fill(const struct driver_call *call, cu_stream handle, enum timing tim
     if (!target.width)
         return call_make(call);
     struct operand operand;
-    struct plan plan = plan_for(call, handle, WORK_FILL, &operand);
+    struct use use;
+    struct plan plan;
+    plan_start(&plan, call, handle, WORK_FILL, &operand, &use);
     struct end end = {target, SIDE_DEVICE};
     struct holding place = examine(&plan, &end, ACCESS_WRITE);
+    note_use(&plan, &place, &end, ACCESS_WRITE);
     place.memory = place.memory == MEMORY_DEVICE ? MEMORY_UNKNOWN : place.memory;
     if (timing == TIMING_BLOCKING)
         plan.submission.sync = resolve(&place, &end) == MEMORY_PINNED ? IMPLIES_ALL : doubtful_if_managed(&plan);

@@ -1,5 +1,7 @@
 #include "shim/cuda/events.h"
 
+#include "shim/guard/hearsay.h"
+
 static void set(uintptr_t key, struct mark mark, bool internal, uint64_t capture)
 {
     guard_lock();
@@ -58,6 +60,8 @@ void event_wait(stream_id id, uintptr_t key, struct mark mark)
     struct point point = {mark.doubtful ? NULL : stream_known(mark.stream), mark.time, NULL};
     if (event && event->point.stream == point.stream && event->point.time == point.time)
         point.blocker = event->point.blocker;
+    if (mark.doubtful)
+        hearsay_note_told(mark);
     if (stream)
         model_wait(&guard.model, stream, &point);
     guard_unlock();

@@ -16,6 +16,11 @@ static void keep_operands(struct action *action, const struct operand *operands,
         memcpy(action->operands, operands, count * sizeof *operands);
 }
 
+static bool is_pageable(const struct shape *shape)
+{
+    return shape->width && shape->start && !driver_pointer_attribute(shape->start, DRV_POINTER_MEMORY_TYPE);
+}
+
 static struct action moving_action(const struct shape *target, const struct shape *source)
 {
     struct action action = {.weight = WEIGHT_PLAIN_COPY};
@@ -24,6 +29,8 @@ static struct action moving_action(const struct shape *target, const struct shap
     size_t count = 0;
     for (size_t i = 0; i < COUNT(operands); i++) {
         struct buffer_facts buffer;
+        if (policy.checks_streams && operands[i].shape.start && !is_pageable(&operands[i].shape))
+            action.used[operands[i].access] = operands[i].shape;
         action.unwatched |= observing_order() && unwatched_by_copy(operands[i].shape.start);
         if (operands[i].shape.width && guard_buffer_at(operands[i].shape.start, &buffer) &&
             buffer.kind->rule != RULE_NONE) {
@@ -35,12 +42,7 @@ static struct action moving_action(const struct shape *target, const struct shap
     return action;
 }
 
-static bool is_pageable(const struct shape *shape)
-{
-    return shape->width && shape->start && !driver_pointer_attribute(shape->start, DRV_POINTER_MEMORY_TYPE);
-}
-
-struct action node_action(int type, const void *settings)
+struct action node_action(cu_graph_node handle, int type, const void *settings)
 {
     struct action action = {.weight = WEIGHT_CERTAIN, .opaque = true};
     if (type == DRV_NODE_KERNEL && settings) {
@@ -80,6 +82,11 @@ struct action node_action(int type, const void *settings)
         if (action.calls_host)
             guard_note_callback();
     }
+    action.runs_kernels = type == DRV_NODE_KERNEL || type == DRV_NODE_CONDITIONAL;
+    action.fills = type == DRV_NODE_FILL;
+    action.meets = type == DRV_NODE_HOST || type == DRV_NODE_MEMORY_OPERATIONS || type == DRV_NODE_SEMAPHORE_SIGNAL ||
+                   type == DRV_NODE_SEMAPHORE_WAIT;
+    action.origin = node_origin_of(handle, type, settings);
     return action;
 }
 
@@ -103,41 +110,137 @@ static cu_result read_settings(cu_graph_node node, struct cu_node *settings)
     }
 }
 
+bool node_read(cu_graph_node node, struct cu_node *settings)
+{
+    *settings = (struct cu_node){.type = DRV_NODE_KERNEL};
+    driver.node_type(node, &settings->type);
+    return read_settings(node, settings) == DRV_SUCCESS;
+}
+
 const void *node_settings(const struct cu_node *node)
 {
     return node->type == DRV_NODE_COPY ? (const void *)&node->copy.parameters : &node->kernel;
 }
 
-static void add_node(struct list *nodes, cu_graph_node handle, cu_graph_node outermost, struct action action)
+// Each node is a vertex of the order. A child graph has one vertex before all its nodes, and the next after them.
+struct walk {
+    struct list *nodes;
+    bool ordering; // edges are wanted, and none is missing so far
+    uint32_t vertex_count;
+    struct graph_edge *edges;
+    size_t edge_count, edge_room;
+};
+
+// Where a node of one graph begins and ends in the order.
+struct vertices {
+    cu_graph_node handle;
+    uint32_t first, last;
+};
+
+static int by_handle(const void *left, const void *right)
 {
-    struct node *node = guard_take(sizeof *node);
-    if (!node)
-        return;
-    *node = (struct node){.handle = handle, .outermost = outermost, .action = action};
-    list_init(&node->link);
-    list_append(nodes, &node->link);
+    const struct vertices *one = left, *other = right;
+    return (one->handle > other->handle) - (one->handle < other->handle);
 }
 
-void graph_walk(struct list *nodes, cu_graph graph, cu_graph_node outermost)
+static void add_edge(struct walk *walk, uint32_t from, uint32_t to)
+{
+    if (walk->ordering && walk->edge_count == walk->edge_room) {
+        struct graph_edge *edges = reallocarray(walk->edges, walk->edge_room = 2 * walk->edge_room + 64, sizeof *edges);
+        walk->edges = edges ? edges : walk->edges;
+        walk->ordering = edges;
+    }
+    if (walk->ordering)
+        walk->edges[walk->edge_count++] = (struct graph_edge){from, to};
+}
+
+// The older call refuses a graph that has edges of a special type.
+static bool read_edges(cu_graph graph, cu_graph_node *from, cu_graph_node *to, struct cu_edge *types, size_t *count)
+{
+    return (driver.graph_typed_edges ? driver.graph_typed_edges(graph, from, to, types, count)
+                                     : driver.graph_edges(graph, from, to, count)) == DRV_SUCCESS;
+}
+
+static void add_edges(struct walk *walk, cu_graph graph, struct vertices *known, size_t known_count)
+{
+    size_t count = 0;
+    if (!(walk->ordering = walk->ordering && read_edges(graph, NULL, NULL, NULL, &count)) || !count)
+        return;
+    cu_graph_node *from = calloc(count, 2 * sizeof *from + sizeof(struct cu_edge)), *to = from ? from + count : NULL;
+    walk->ordering = from && read_edges(graph, from, to, (struct cu_edge *)(to + count), &count);
+    qsort(known, known_count, sizeof *known, by_handle);
+    for (size_t i = 0; walk->ordering && i < count; i++) {
+        const struct vertices *parent = bsearch(&from[i], known, known_count, sizeof *known, by_handle);
+        const struct vertices *child = bsearch(&to[i], known, known_count, sizeof *known, by_handle);
+        if ((walk->ordering = parent && child))
+            add_edge(walk, parent->last, child->first);
+    }
+    free(from);
+}
+
+static void add_node(struct walk *walk, cu_graph_node handle, cu_graph_node outermost, struct action action)
+{
+    struct node *node = guard_take(sizeof *node);
+    if (node) {
+        *node = (struct node){.handle = handle, .outermost = outermost, .part = walk->vertex_count, .action = action};
+        list_init(&node->link);
+        list_append(walk->nodes, &node->link);
+    }
+    walk->vertex_count++;
+}
+
+static void walk_graph(struct walk *walk, cu_graph graph, cu_graph_node outermost);
+
+static void walk_child(struct walk *walk, cu_graph graph, cu_graph_node outermost)
+{
+    uint32_t first = walk->vertex_count++;
+    walk_graph(walk, graph, outermost);
+    uint32_t last = walk->vertex_count++;
+    add_edge(walk, first, last);
+    for (uint32_t inner = first + 1; inner < last; inner++) {
+        add_edge(walk, first, inner);
+        add_edge(walk, inner, last);
+    }
+}
+
+static void walk_graph(struct walk *walk, cu_graph graph, cu_graph_node outermost)
 {
     size_t count = 0;
     bool counted = driver.graph_nodes(graph, NULL, &count) == DRV_SUCCESS;
     if (counted && !count)
         return;
-    cu_graph_node *handles = counted ? calloc(count, sizeof(cu_graph_node)) : NULL;
+    cu_graph_node *handles = counted ? calloc(count, sizeof *handles + sizeof(struct vertices)) : NULL;
     if (!handles || driver.graph_nodes(graph, handles, &count) != DRV_SUCCESS) {
-        add_node(nodes, NULL, outermost, node_action(DRV_NODE_KERNEL, NULL));
-        count = 0;
+        add_node(walk, NULL, outermost, node_action(NULL, DRV_NODE_KERNEL, NULL));
+        walk->ordering = false;
+        free(handles);
+        return;
     }
+    struct vertices *known = (struct vertices *)(handles + count);
     for (size_t i = 0; i < count; i++) {
-        struct cu_node settings = {.type = DRV_NODE_KERNEL};
-        driver.node_type(handles[i], &settings.type);
-        bool known = read_settings(handles[i], &settings) == DRV_SUCCESS;
+        struct cu_node settings;
+        bool readable = node_read(handles[i], &settings);
         cu_graph_node holder = outermost ? outermost : handles[i];
-        if (known && settings.type == DRV_NODE_GRAPH)
-            graph_walk(nodes, settings.graph, holder);
+        uint32_t first = walk->vertex_count;
+        if (readable && settings.type == DRV_NODE_GRAPH)
+            walk_child(walk, settings.graph, holder);
         else
-            add_node(nodes, handles[i], holder, node_action(settings.type, known ? node_settings(&settings) : NULL));
+            add_node(walk, handles[i], holder,
+                     node_action(handles[i], settings.type, readable ? node_settings(&settings) : NULL));
+        known[i] = (struct vertices){handles[i], first, walk->vertex_count - 1};
     }
+    add_edges(walk, graph, known, count);
     free(handles);
+}
+
+void graph_walk(struct list *nodes, cu_graph graph, cu_graph_node outermost, struct graph_order **order)
+{
+    struct walk walk = {.nodes = nodes, .ordering = order};
+    walk_graph(&walk, graph, outermost);
+    if (walk.ordering) {
+        guard_lock();
+        *order = graph_order_make(&guard.pool, walk.vertex_count, walk.edges, walk.edge_count);
+        guard_unlock();
+    }
+    free(walk.edges);
 }

@@ -1,7 +1,9 @@
 // Asks the driver what a graph's nodes do. It keeps no state, and is called without the guard's lock.
 #pragma once
 
+#include "shim/cuda/node_origins.h"
 #include "shim/cuda/submit.h"
+#include "shim/model/graph_order.h"
 
 // What one node does. The operands are in the guard's pool.
 struct action {
@@ -10,12 +12,16 @@ struct action {
     bool unwatched; // as in struct submission
     bool signals;   // it may tell the host how far the graph has come
     bool pageable;  // it copies such memory
+    bool meets;     // see guard/hearsay.h
+    bool runs_kernels, fills;
     bool calls_host;
     bool records_event;
     cu_event event;
     struct extent upload; // the host memory that it copies to the device
     struct operand *operands;
     size_t operand_count;
+    struct shape used[2]; // by enum access; with no width where it makes no use: see guard/uses.h
+    struct node_origin origin;
 };
 
 struct node {
@@ -23,16 +29,20 @@ struct node {
     struct list link;
     cu_graph_node handle;
     cu_graph_node outermost; // the node of the graph itself that holds it, maybe this one
+    uint32_t part;           // its number in the graph's order
     bool disabled;
     struct action action;
 };
 
 // `settings` is what the driver takes for that type of node, or NULL if it cannot be had.
-struct action node_action(int type, const void *settings);
+struct action node_action(cu_graph_node node, int type, const void *settings);
+
+// Asks for the node's type, and returns whether its settings could be had too.
+bool node_read(cu_graph_node node, struct cu_node *settings);
 
 // The `settings` for node_action, within the structure that the driver takes for a node of any type.
 const void *node_settings(const struct cu_node *node);
 
 // Appends a node, from the guard's pool, for each of the graph's. A child graph's nodes take the place of the node that
-// holds them. `outermost` is NULL unless `graph` is itself a child.
-void graph_walk(struct list *nodes, cu_graph graph, cu_graph_node outermost);
+// holds them. `outermost` is NULL unless `graph` is itself a child. If `order` is not NULL, it is set too.
+void graph_walk(struct list *nodes, cu_graph graph, cu_graph_node outermost, struct graph_order **order);

@@ -1,23 +1,19 @@
 // Executable graphs. Each is walked once, when it is made or updated, for the work and the events that it holds.
+#include "shim/cuda/graphs.h"
+
 #include "shim/cuda/calls.h"
 #include "shim/cuda/events.h"
-#include "shim/cuda/graph_nodes.h"
+#include "shim/cuda/graph_contents.h"
 #include "shim/cuda/uploads.h"
-
-// What a graph's enabled nodes do together.
-struct summary {
-    bool current;
-    enum weight weight;
-    bool opaque, unwatched, pageable, calls_host;
-    size_t operand_count, chore_count;
-    const struct node *last_signal;
-};
+#include "shim/guard/hearsay.h"
+#include "shim/guard/history.h"
 
 struct graph {
     const struct context_record *context; // that it ends with
     struct list nodes;
     struct map by_handle;
-    struct summary summary;
+    struct graph_order *order;
+    struct contents *contents; // NULL until a launch needs them
 };
 
 static struct map graphs; // by their handles
@@ -29,9 +25,15 @@ static void drop_action(const struct action *action)
     pool_give(&guard.pool, action->operands, action->operand_count * sizeof *action->operands);
 }
 
+static void note_change(struct graph *graph)
+{
+    contents_release(graph->contents);
+    graph->contents = NULL;
+}
+
 static void set_action(struct graph *graph, struct node *node, struct action action)
 {
-    graph->summary.current = false;
+    note_change(graph);
     drop_action(&node->action);
     node->action = action;
 }
@@ -48,6 +50,7 @@ static void drop_nodes(struct list *nodes)
 // which the program goes on naming them.
 static void adopt(struct graph *graph, struct list *walked, cu_graph_node outermost)
 {
+    bool was_empty = list_empty(&graph->nodes);
     LIST_EACH(link, &graph->nodes) {
         struct node *node = OWNER(link, struct node, link);
         if (list_empty(walked) || (outermost && node->outermost != outermost))
@@ -59,18 +62,19 @@ static void adopt(struct graph *graph, struct list *walked, cu_graph_node outerm
     }
     LIST_EACH(link, walked) {
         struct node *node = OWNER(link, struct node, link);
-        graph->summary.current = false;
+        note_change(graph);
+        node->part = was_empty ? node->part : SOME_NODE;
         list_append(&graph->nodes, link);
         if (node->handle)
             map_put(&graph->by_handle, &guard.pool, (uintptr_t)node->handle, node);
     }
 }
 
-static void update(cu_graph_exec exec, cu_graph source, cu_graph_node outermost)
+static void update(cu_graph_exec exec, cu_graph source, cu_graph_node outermost, struct graph_order **order)
 {
     struct list walked;
     list_init(&walked);
-    graph_walk(&walked, source, outermost);
+    graph_walk(&walked, source, outermost, order);
     guard_lock();
     struct graph *graph = map_get(&graphs, (uintptr_t)exec);
     if (graph)
@@ -94,6 +98,8 @@ static void discard(struct graph *graph)
     if (!graph)
         return;
     guard_lock();
+    note_change(graph);
+    graph_order_release(&guard.pool, graph->order);
     drop_nodes(&graph->nodes);
     map_clear(&graph->by_handle, &guard.pool);
     pool_give(&guard.pool, graph, sizeof *graph);
@@ -137,7 +143,7 @@ cu_result graph_made(const struct driver_call *call, const cu_graph_exec *exec, 
         list_init(&graph->nodes);
     }
     enrol(*exec, graph);
-    update(*exec, source, NULL);
+    update(*exec, source, NULL, graph && policy.checks_streams && policy.reports ? &graph->order : NULL);
     return result;
 }
 
@@ -145,7 +151,7 @@ cu_result graph_updated(const struct driver_call *call, cu_graph_exec exec, cu_g
 {
     cu_result result = call_make(call);
     if (result == DRV_SUCCESS)
-        update(exec, source, NULL);
+        update(exec, source, NULL, NULL);
     return result;
 }
 
@@ -154,10 +160,11 @@ cu_result graph_node_set(const struct driver_call *call, cu_graph_exec exec, cu_
 {
     cu_result result = call_make(call);
     if (result == DRV_SUCCESS && type == DRV_NODE_GRAPH)
-        update(exec, *(const cu_graph *)settings, handle);
+        update(exec, *(const cu_graph *)settings, handle, NULL);
     if (result != DRV_SUCCESS || type == DRV_NODE_GRAPH)
         return result;
-    struct action action = node_action(type, settings);
+    node_origin_note(call, handle, type, settings);
+    struct action action = node_action(handle, type, settings);
     guard_lock();
     struct graph *graph = map_get(&graphs, (uintptr_t)exec);
     struct node *node = graph ? map_get(&graph->by_handle, (uintptr_t)handle) : NULL;
@@ -183,7 +190,7 @@ cu_result graph_node_enable(const struct driver_call *call, cu_graph_exec exec, 
     struct node *node = graph ? map_get(&graph->by_handle, (uintptr_t)handle) : NULL;
     if (node) {
         node->disabled = !enabled;
-        graph->summary.current = false;
+        note_change(graph);
     }
     guard_unlock();
     return result;
@@ -201,72 +208,12 @@ cu_result graph_end(const struct driver_call *call, cu_graph_exec exec)
     return result;
 }
 
-// What a launch must do for a node besides claiming its operands.
-struct chore {
-    cu_event event;
-    bool records;
-    struct extent upload;
-};
-
-// What one launch needs of a graph: a copy, in one piece of the guard's pool.
-struct contents {
-    struct operand *operands;
-    struct chore *chores;
-    size_t chore_count, size;
-};
-
-static const struct summary *summary_of(struct graph *graph)
+uint32_t graph_part_of(cu_graph_exec exec, cu_graph_node handle, const struct stack **captured)
 {
-    struct summary *sum = &graph->summary;
-    if (sum->current)
-        return sum;
-    *sum = (struct summary){.current = true};
-    LIST_EACH(link, &graph->nodes) {
-        const struct node *node = OWNER(link, struct node, link);
-        if (node->disabled)
-            continue;
-        sum->weight = larger(sum->weight, node->action.weight);
-        sum->opaque |= node->action.opaque;
-        sum->unwatched |= node->action.unwatched;
-        sum->pageable |= node->action.pageable;
-        sum->calls_host |= node->action.calls_host;
-        sum->operand_count += node->action.operand_count;
-        sum->chore_count += node->action.event || node->action.upload.end;
-        sum->last_signal = node->action.signals ? node : sum->last_signal;
-    }
-    return sum;
-}
-
-// With the lock held. Fills in the submission, whose operands are among the contents.
-static struct contents copy_contents(struct graph *graph, struct submission *submission)
-{
-    const struct summary *sum = summary_of(graph);
-    struct contents contents = {.size = sum->operand_count * sizeof(struct operand) +
-                                        sum->chore_count * sizeof(struct chore)};
-    submission->operands = contents.operands = contents.size ? pool_take(&guard.pool, contents.size) : NULL;
-    submission->work.weight = (uint8_t)sum->weight;
-    submission->work.operands_known = !sum->opaque && (contents.operands || !contents.size);
-    submission->work.has_host_node = sum->calls_host;
-    submission->work.signals = sum->last_signal;
-    submission->unwatched = sum->unwatched;
-    submission->gaps = sum->pageable ? gap_bit(GAP_PAGEABLE) : 0;
-    if (!contents.operands)
-        return contents;
-
-    contents.chores = (struct chore *)(contents.operands + sum->operand_count);
-    bool before_signal = sum->last_signal;
-    LIST_EACH(link, &graph->nodes) {
-        const struct node *node = OWNER(link, struct node, link);
-        before_signal &= node != sum->last_signal;
-        for (size_t i = 0; !node->disabled && i < node->action.operand_count; i++) {
-            contents.operands[submission->operand_count] = node->action.operands[i];
-            contents.operands[submission->operand_count++].signalled = before_signal;
-        }
-        if (!node->disabled && (node->action.event || node->action.upload.end))
-            contents.chores[contents.chore_count++] =
-                (struct chore){node->action.event, node->action.records_event, node->action.upload};
-    }
-    return contents;
+    const struct graph *graph = map_get(&graphs, (uintptr_t)exec);
+    const struct node *node = graph ? map_get(&graph->by_handle, (uintptr_t)handle) : NULL;
+    *captured = node ? node->action.origin.stack : NULL;
+    return node ? node->part : SOME_NODE;
 }
 
 // A graph's launches follow each other, whatever their streams. To the guard, the last one is an event.
@@ -276,7 +223,7 @@ struct launch {
     stream_id stream;
     cu_graph_exec exec;
     struct submission submission;
-    struct contents contents;
+    struct contents *contents; // NULL if the graph is not known
 };
 
 // If the program jumps out of the call, the launch counts as accepted, and so as following the last one.
@@ -308,9 +255,10 @@ static cu_result make_launch(const void *argument)
 static void end_launch(struct call_frame *frame)
 {
     const struct launch *launch = OWNER(frame, struct launch, frame);
-    const struct contents *contents = &launch->contents;
+    struct contents *contents = launch->contents;
+    size_t chore_count = contents ? contents->chore_count : 0;
     struct mark place = {launch->stream, launch->submission.time, false};
-    for (size_t i = 0; place.time && i < contents->chore_count; i++) {
+    for (size_t i = 0; place.time && i < chore_count; i++) {
         uintptr_t event = (uintptr_t)contents->chores[i].event;
         if (contents->chores[i].records)
             event_set(event, (struct mark){place.stream, place.time, true}, 0);
@@ -318,9 +266,24 @@ static void end_launch(struct call_frame *frame)
             event_wait(place.stream, event, event_get(event));
     }
     if (place.time)
-        event_set_own((uintptr_t)launch->exec, contents->chore_count ? guard_now(place.stream) : place);
-    if (contents->operands)
-        guard_give(contents->operands, contents->size);
+        event_set_own((uintptr_t)launch->exec, chore_count ? guard_now(place.stream) : place);
+    guard_lock_leaving_lanes();
+    contents_release(contents);
+    guard_unlock();
+}
+
+// The model hears of the graph's waits only after the launch, and by then that has been checked for races.
+static void prepare(const struct launch *launch)
+{
+    struct mark last = policy.checks_streams ? event_get((uintptr_t)launch->exec) : (struct mark){0};
+    if (last.stream && last.stream != launch->stream)
+        guard_note_told(last);
+    for (size_t i = 0; launch->contents && i < launch->contents->chore_count; i++) {
+        const struct chore *chore = &launch->contents->chores[i];
+        upload_search(chore->upload.start, chore->upload.end - chore->upload.start);
+        if (chore->event && !chore->records && policy.checks_streams)
+            guard_note_told(event_get((uintptr_t)chore->event));
+    }
 }
 
 cu_result graph_launch(const struct driver_call *call, cu_graph_exec exec, cu_stream handle)
@@ -334,16 +297,19 @@ cu_result graph_launch(const struct driver_call *call, cu_graph_exec exec, cu_st
                             .submission.work = call_work(call, WORK_GRAPH, WEIGHT_CERTAIN)};
     guard_lock();
     struct graph *graph = map_get(&graphs, (uintptr_t)exec);
-    if (graph)
-        launch.contents = copy_contents(graph, &launch.submission);
+    if (graph && !graph->contents)
+        graph->contents = contents_make(&graph->nodes, graph->order);
+    if (graph && graph->contents)
+        launch.contents = contents_lend(graph->contents, &launch.submission);
     guard_unlock();
     frame_enter(&launch.frame, FRAME_PLAIN, end_launch);
-    for (size_t i = 0; i < launch.contents.chore_count; i++) {
-        struct extent upload = launch.contents.chores[i].upload;
-        upload_search(upload.start, upload.end - upload.start);
-    }
-    cu_result result = submit(&(struct driver_call){call->caller, call->per_thread, make_launch, &launch}, &stream,
-                              &launch.submission);
+    launch.submission.graph = (uintptr_t)exec;
+    prepare(&launch);
+    struct hazards hazards = {0};
+    if (launch.contents)
+        contents_find_faults(launch.contents, call, stream.id, &hazards);
+    cu_result result = hazards_submit(
+        &hazards, &(struct driver_call){call->caller, call->per_thread, make_launch, &launch}, &stream, &launch.submission);
     frame_leave(&launch.frame);
     return result;
 }

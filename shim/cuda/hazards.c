@@ -1,8 +1,8 @@
 #include "shim/cuda/hazards.h"
 
 #include "shim/base/table.h"
-#include "shim/cuda/events.h"
 #include "shim/cuda/poll.h"
+#include "shim/cuda/submit.h"
 #include "shim/guard/rations.h"
 #include "shim/guard/uses.h"
 #include "shim/report/report.h"
@@ -34,7 +34,7 @@ void hazards_hold(struct hazards *hazards, const struct finding *finding)
     hazards->count++;
 }
 
-void hazards_end(struct hazards *hazards, bool accepted)
+static void release_findings(struct hazards *hazards, bool accepted)
 {
     for (struct held_finding *held; (held = hazards->findings);) {
         hazards->findings = held->next;
@@ -107,20 +107,15 @@ static bool settle_next(struct stream *stream, struct submission *submission)
     return true;
 }
 
-void hazards_watch(struct hazards *hazards, const struct stream_ref *stream, struct submission *submission)
+cu_result hazards_submit(struct hazards *hazards, const struct driver_call *call, const struct stream_ref *stream,
+                         struct submission *submission)
 {
     hazards->stream = stream;
     submission->hazards = hazards;
     submission->settle = settle_next;
-}
-
-void hazards_cure(struct submission *submission)
-{
-    struct stream *stream;
-    do
-        guard_lock();
-    while ((stream = stream_known(submission->stream)) && settle_next(stream, submission));
-    guard_unlock();
+    cu_result result = submit(call, stream, submission);
+    release_findings(hazards, result == DRV_SUCCESS);
+    return result;
 }
 
 void hazards_finish(const struct submission *submission)

@@ -11,17 +11,13 @@ struct hazards {
     unsigned count;
 };
 
-// Has guard_begin_work cure the submission's races. `hazards` must last until the call has returned.
-void hazards_watch(struct hazards *hazards, const struct stream_ref *stream, struct submission *submission);
-
 // Keeps a finding until the driver has answered.
 void hazards_hold(struct hazards *hazards, const struct finding *finding);
 
-// Reports the findings if the call was accepted, and frees them.
-void hazards_end(struct hazards *hazards, bool accepted);
-
-// For an operation that does not go through guard_begin_work: cures its races now.
-void hazards_cure(struct submission *submission);
+// As submit, but it first cures the races of the submission's uses. Afterwards it reports them, and the findings that
+// are held, if the call was accepted.
+cu_result hazards_submit(struct hazards *hazards, const struct driver_call *call, const struct stream_ref *stream,
+                         struct submission *submission);
 
 // Waits until the place is complete, and tells the guard. It gives up at `wait_limit`, and then no longer waits at this
 // site, since the work may be waiting for the host.

@@ -8,6 +8,7 @@
 #include "shim/cuda/submit.h"
 #include "shim/cuda/unwatched.h"
 #include "shim/gate/filter.h"
+#include "shim/guard/hearsay.h"
 #include "shim/guard/lanes.h"
 #include "shim/report/report.h"
 #include "shim/touch/touch.h"
@@ -26,6 +27,15 @@ static inline bool may_read(struct arguments *found, uintptr_t start, size_t siz
     return found->known = false;
 }
 
+// See guard/device_memory.h. A large structure may have stale words in the parts that its kernel does not use.
+static inline bool is_watched(const struct arguments *found, uintptr_t word, size_t parameter_size)
+{
+    enum { LARGEST_PARAMETER = 64 };
+    return UNLIKELY(word - atomic_load_explicit(&guard_status.watched_start, memory_order_relaxed) <
+                    atomic_load_explicit(&guard_status.watched_size, memory_order_relaxed)) &&
+           parameter_size <= LARGEST_PARAMETER && found->count < MOST_ARGUMENTS / 2;
+}
+
 // Any aligned word may be a pointer: structures are passed by value. Under share, one may point just past an array.
 static inline void scan(struct arguments *found, const char *bytes, size_t size, uint16_t parameter, bool observed)
 {
@@ -34,7 +44,7 @@ static inline void scan(struct arguments *found, const char *bytes, size_t size,
         __builtin_memcpy(&word, bytes, sizeof word);
         if (observed)
             found->unwatched |= unwatched_by_kernel(word);
-        if (!filter_holds(word) && !(policy.shares && filter_holds(word - 1)))
+        if (!filter_holds(word) && !(policy.shares && filter_holds(word - 1)) && !is_watched(found, word, size))
             continue;
         if (UNLIKELY(found->count == MOST_ARGUMENTS)) {
             found->known = false;
@@ -231,6 +241,18 @@ __attribute__((flatten)) cu_result launch(const struct driver_call *call, cu_fun
         examine(kernel, parameters ? *parameters : NULL, extra ? *extra : NULL, &arguments, false);
     return UNLIKELY(arguments.guarded && parameters) ? launch_from_copy(call, function, handle, parameters, extra)
                                                      : launch_kernel(call, handle, kernel, &arguments);
+}
+
+// Such an event lets another stream's kernel start early, and wait for this one by itself.
+cu_result launch_configured(const struct driver_call *call, cu_function function, const struct cu_launch_config *config,
+                            void ***parameters, void ***extra)
+{
+    cu_result result = launch(call, function, config->stream, parameters, extra);
+    for (unsigned i = 0; result == DRV_SUCCESS && policy.checks_streams && i < config->attribute_count; i++)
+        if (config->attributes[i].id == DRV_LAUNCH_PROGRAMMATIC_EVENT ||
+            config->attributes[i].id == DRV_LAUNCH_COMPLETION_EVENT)
+            guard_note_told(guard_now(stream_find(call, config->stream).id));
+    return result;
 }
 
 static cu_result made_already(const void *arguments)

@@ -1,10 +1,13 @@
 // The beginnings and ends of streams and contexts.
+#include "shim/cuda/bursts.h"
 #include "shim/cuda/calls.h"
 #include "shim/cuda/capture.h"
 #include "shim/cuda/detour.h"
 #include "shim/cuda/kernels.h"
 #include "shim/cuda/memory.h"
+#include "shim/cuda/patches.h"
 #include "shim/cuda/poll.h"
+#include "shim/cuda/tables.h"
 #include "shim/model/steps.h"
 #include "shim/report/counts.h"
 
@@ -62,6 +65,8 @@ static void forget_context(struct context_record *context, const struct stack *s
     memory_forget(context, stack);
     graphs_forget(context);
     detour_forget(context);
+    tables_forget(context);
+    patches_forget(context->handle);
     guard_lock();
     context->ended = true;
     stream_complete_to((struct mark){context_id(context), guard.model.clock, false}, PROGRESS_DEAD);
@@ -84,6 +89,7 @@ static void end_closing(struct call_frame *frame)
 // Makes a call that may end the context. `ended` says afterwards whether a call that succeeded did.
 static cu_result close_context(const struct driver_call *call, cu_context handle, bool (*ended)(cu_context, cu_device))
 {
+    bursts_judge_now();
     guard_lock();
     struct context_record *context = handle && !self.in_callback ? context_named(handle) : NULL;
     if (!context) {

@@ -177,15 +177,9 @@ static cu_result free_and_wait(const struct driver_call *call, cu_pointer pointe
     bool waits = pointer && !driver_pointer_attribute(pointer, DRV_POINTER_POOL);
     struct mark everything = guard_now(waits ? context_id(stream_find(call, handle).context) : 0);
     everything.doubtful = true;
-    cu_result result = call_make(call);
+    cu_result result = release_device(call, pointer, 1);
     guard_sync(everything, driver_progress(result), SYNC_NONE, &call->caller);
     return result;
-}
-
-static cu_result free_in_order(const struct driver_call *call, cu_pointer pointer, cu_stream handle)
-{
-    (void)pointer;
-    return take_place(call, handle);
 }
 
 static cu_result free_at_once(const struct driver_call *call, cu_pointer pointer, cu_stream handle)
@@ -210,7 +204,7 @@ static cu_result free_any(const struct driver_call *call, cu_pointer pointer, cu
         return make(call, pointer, handle);
     // A free of pinned memory counts as a write of all of it, unless it takes its turn in a stream. Today's drivers
     // wait for the GPU there, although NVIDIA does not promise that. So it is left out by default.
-    if (buffer.kind->pinned && make != free_in_order && policy.pinned_in_full)
+    if (buffer.kind->pinned && make != release_in_stream && policy.pinned_in_full)
         touch_range(&(struct touch){pointer, buffer.bytes.end - pointer, ACCESS_WRITE, call->caller.name,
                                     call->caller.address, .frees = true},
                     NULL);
@@ -224,7 +218,7 @@ cu_result free_memory(const struct driver_call *call, cu_pointer pointer)
 
 cu_result free_in_stream(const struct driver_call *call, cu_pointer pointer, cu_stream handle)
 {
-    return free_any(call, pointer, handle, free_in_order);
+    return free_any(call, pointer, handle, release_in_stream);
 }
 
 cu_result free_pinned(const struct driver_call *call, const void *start)
@@ -259,7 +253,7 @@ cu_result learn_pool(const struct driver_call *call, const cu_pool *pool, int ty
 cu_result allocate_from_pool(const struct driver_call *call, const cu_pointer *pointer, size_t size, cu_pool pool,
                              cu_stream handle)
 {
-    cu_result result = take_place(call, handle);
+    cu_result result = allocate_in_stream(call, pointer, size, handle);
     guard_lock();
     bool managed = map_get(&managed_pools, (uintptr_t)pool);
     guard_unlock();

@@ -1,7 +1,6 @@
 // The program's own pinned memory. It is guarded where it lies.
 #include "shim/cuda/calls.h"
 #include "shim/cuda/memory.h"
-#include "shim/cuda/poll.h"
 #include "shim/cuda/uploads.h"
 #include "shim/report/counts.h"
 #include "shim/report/report.h"
@@ -84,18 +83,4 @@ cu_result register_pinned(const struct driver_call *call, const void *start, siz
                                                  : (struct extent){page_ceiling(bytes.start), page_floor(bytes.end)};
     track(call, bytes, pages, &kinds.registered);
     return result;
-}
-
-cu_result signal_host(const struct driver_call *call, cu_stream handle)
-{
-    struct stream_ref stream = stream_find(call, handle);
-    if (policy.watches_pinned && stream_runs(&stream)) {
-        guard_lock();
-        struct stream *known = stream_known(stream.id);
-        bool matters = known && stream_signal(known);
-        guard_unlock();
-        if (matters)
-            stream_mark(stream.id);
-    }
-    return meet_other_party(call, handle);
 }

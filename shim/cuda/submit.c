@@ -1,6 +1,8 @@
 #include "shim/cuda/submit.h"
 
+#include "shim/cuda/bursts.h"
 #include "shim/cuda/callbacks.h"
+#include "shim/cuda/node_origins.h"
 #include "shim/cuda/poll.h"
 #include "shim/cuda/wrong_attachment.h"
 #include "shim/report/counts.h"
@@ -28,6 +30,8 @@ static cu_result submit_as_it_is(const struct driver_call *call, const struct st
     // all blocking streams.
     bool mark_behind = stream->kind == STREAM_PER_THREAD && other_threads && marker_is_cheap();
     submission->always_check |= mark_behind || stream->legacy_forbidden;
+    if (UNLIKELY(policy.checks_kernels))
+        bursts_before_work(stream, submission);
     if (!guard_begin_work(&flight, submission))
         return call_make(call);
     submission->marked = submission->needs_marker || (submission->wants_marker && marker_is_cheap());
@@ -41,16 +45,18 @@ static cu_result submit_as_it_is(const struct driver_call *call, const struct st
         stream_mark(stream->id);
     else
         mark_if_capturing(call, stream);
+    if (submission->sync != IMPLIES_NOTHING)
+        bursts_after_sync();
     return result;
 }
 
 cu_result submit(const struct driver_call *call, const struct stream_ref *stream, struct submission *submission)
 {
     if (!stream_runs(stream))
-        return call_make(call);
+        return stream->capture ? capture_node(call, stream, submission->work.kind) : call_make(call);
     submission->caller = &call->caller;
     submission->stream = stream->id;
-    if (policy.reports && submission->operand_count && !submission->work.stack)
+    if ((submission->use_count || (policy.reports && submission->operand_count)) && !submission->work.stack)
         submission->work.stack = call_stack(call);
     if (UNLIKELY(guard_status.has_attachments) && wrong_attachment_suspected(submission))
         return wrong_attachment_submit(call, stream, submission, submit_as_it_is);

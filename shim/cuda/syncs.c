@@ -1,8 +1,10 @@
 // Syncs, queries, events, and the order that they make. What each covers is fixed before the driver's call.
+#include "shim/cuda/bursts.h"
 #include "shim/cuda/callbacks.h"
 #include "shim/cuda/calls.h"
 #include "shim/cuda/capture.h"
 #include "shim/cuda/events.h"
+#include "shim/cuda/meetings.h"
 #include "shim/guard/luck.h"
 
 static cu_result complete(const struct driver_call *call, struct mark mark, enum sync_kind kind, cu_event event)
@@ -11,6 +13,7 @@ static cu_result complete(const struct driver_call *call, struct mark mark, enum
     cu_result result = call_make(call);
     guard_sync(mark, driver_progress(result), kind, &call->caller);
     TELL(EVENT_SYNC_END, .failed = result != DRV_SUCCESS);
+    bursts_after_sync();
     return result;
 }
 
@@ -20,8 +23,10 @@ static cu_result query(const struct driver_call *call, struct event_facts place,
     if (result == DRV_SUCCESS && guard_denies_luck(place.mark, place.recorded))
         return DRV_ERROR_NOT_READY;
     guard_sync(place.mark, driver_progress(result), kind, &call->caller);
-    if (result == DRV_SUCCESS)
+    if (result == DRV_SUCCESS) {
         TELL(EVENT_QUERY, &call->caller, place.mark.stream, (uintptr_t)event, kind);
+        bursts_after_sync();
+    }
     return result;
 }
 
@@ -62,7 +67,7 @@ cu_result time_events(const struct driver_call *call, cu_event start, cu_event e
     TELL(EVENT_ELAPSED, &call->caller, .key = (uintptr_t)start);
     TELL(EVENT_ELAPSED, &call->caller, .key = (uintptr_t)end);
     cu_result result = call_make(call);
-    if (result == DRV_SUCCESS && guard_status.has_pinned) {
+    if (result == DRV_SUCCESS && (guard_status.has_pinned || policy.checks_streams)) {
         guard_note_known_place(event_get((uintptr_t)start));
         guard_note_known_place(event_get((uintptr_t)end));
     }
@@ -74,6 +79,8 @@ static cu_result record(const struct driver_call *call, cu_event event, struct m
     cu_result result = call_make(call);
     if (result == DRV_SUCCESS && (mark.stream || capture))
         event_set((uintptr_t)event, mark, capture);
+    if (result == DRV_SUCCESS)
+        meet_if_shared(event, mark.stream);
     return result;
 }
 
@@ -92,8 +99,10 @@ cu_result record_context(const struct driver_call *call, cu_event event, cu_cont
 static cu_result wait_for(const struct driver_call *call, stream_id stream, cu_event event, struct mark mark)
 {
     cu_result result = call_make(call);
-    if (result == DRV_SUCCESS)
+    if (result == DRV_SUCCESS) {
         event_wait(stream, (uintptr_t)event, mark);
+        meet_if_shared(event, stream);
+    }
     return result;
 }
 
@@ -121,40 +130,9 @@ cu_result end_event(const struct driver_call *call, cu_event event)
 {
     struct mark mark = event_get((uintptr_t)event);
     event_drop((uintptr_t)event);
+    meetings_forget(event);
     cu_result result = call_make(call);
     if (mark.stream && driver_progress(result) == PROGRESS_REFUSED)
         event_set((uintptr_t)event, mark, 0);
     return result;
-}
-
-static void note_wait_for_host(struct mark mark)
-{
-    guard_lock();
-    struct stream_record *stream = record_of(stream_known(mark.stream));
-    if (stream)
-        stream->awaits_host = mark.time;
-    guard_unlock();
-}
-
-static cu_result operate(const struct driver_call *call, cu_stream handle, enum event_kind kind)
-{
-    struct stream_ref stream = stream_find(call, handle);
-    cu_result result = call_make(call);
-    if (result == DRV_SUCCESS && stream_runs(&stream)) {
-        struct mark mark = stream_order(stream.id);
-        if (kind == EVENT_SIGNAL)
-            note_wait_for_host(mark);
-        TELL(kind, &call->caller, stream.id);
-    }
-    return result;
-}
-
-cu_result take_place(const struct driver_call *call, cu_stream handle)
-{
-    return operate(call, handle, EVENT_OPERATION);
-}
-
-cu_result meet_other_party(const struct driver_call *call, cu_stream handle)
-{
-    return operate(call, handle, EVENT_SIGNAL);
 }

@@ -92,6 +92,8 @@ enum {
     DRV_NODE_EMPTY = 5,
     DRV_NODE_EVENT_WAIT = 6,
     DRV_NODE_EVENT_RECORD = 7,
+    DRV_NODE_SEMAPHORE_SIGNAL = 8,
+    DRV_NODE_SEMAPHORE_WAIT = 9,
     DRV_NODE_MEMORY_OPERATIONS = 12,
     DRV_NODE_CONDITIONAL = 13,
     DRV_NODE_COPY_BATCH = 14,
@@ -113,6 +115,7 @@ enum { DRV_LOOKUP_PER_THREAD = 2 };
 enum { DRV_POOL_MANAGED = 2 };
 enum { DRV_OPERAND_POINTER = 1 };
 enum { DRV_SOURCE_READ_DURING_CALL = 2 };
+enum { DRV_LAUNCH_PROGRAMMATIC_EVENT = 7, DRV_LAUNCH_COMPLETION_EVENT = 12 };
 
 struct cu_ipc_handle {
     char bytes[64];
@@ -236,10 +239,23 @@ struct cu_node {
     };
 };
 
+struct cu_edge {
+    unsigned char data[8];
+};
+
+struct cu_tensor_map {
+    _Alignas(128) uint32_t words[32];
+};
+
+struct cu_launch_attribute {
+    int id;
+    uint64_t value[8];
+};
+
 struct cu_launch_config {
     unsigned shape[7];
     cu_stream stream;
-    void *attributes;
+    const struct cu_launch_attribute *attributes;
     unsigned attribute_count;
 };
 

@@ -33,6 +33,10 @@
     X(allocate_device, cuMemAlloc_v2, (cu_pointer *, size_t))                               \
     X(copy, cuMemcpy3DAsync_v2, (const struct cu_copy_3d *, cu_stream))                     \
     X(array_shape, cuArray3DGetDescriptor_v2, (struct cu_array_shape *, cu_array))          \
+    X(create_stream, cuStreamCreate, (cu_stream *, unsigned))                               \
+    X(sync_stream, cuStreamSynchronize, (cu_stream))                                        \
+    X(fill, cuMemsetD8Async, (cu_pointer, unsigned char, size_t, cu_stream))                \
+    X(download, cuMemcpyDtoHAsync_v2, (void *, cu_pointer, size_t, cu_stream))              \
     X(free_device, cuMemFree_v2, (cu_pointer))                                              \
     X(allocate_pinned, cuMemHostAlloc, (void **, size_t, unsigned))                         \
     X(free_pinned, cuMemFreeHost, (void *))                                                 \
@@ -48,6 +52,10 @@
     X(is_capturing, cuStreamIsCapturing, (cu_stream, int *))                                \
     X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, (int *))                    \
     X(graph_nodes, cuGraphGetNodes, (cu_graph, cu_graph_node *, size_t *))                  \
+    X(graph_edges, cuGraphGetEdges, (cu_graph, cu_graph_node *, cu_graph_node *, size_t *)) \
+    X(graph_typed_edges, cuGraphGetEdges_v2, (cu_graph, cu_graph_node *, cu_graph_node *, struct cu_edge *, size_t *)) \
+    X(capture_info, cuStreamGetCaptureInfo_v2, (cu_stream, int *, uint64_t *, cu_graph *, const cu_graph_node **, size_t *)) \
+    X(encode_tensor_map, cuTensorMapEncodeTiled, (struct cu_tensor_map *, int, uint32_t, void *, const uint64_t *, const uint64_t *, const uint32_t *, const uint32_t *, int, int, int, int)) \
     X(node_type, cuGraphNodeGetType, (cu_graph_node, int *))                                \
     X(node_kernel, cuGraphKernelNodeGetParams_v2, (cu_graph_node, struct cu_kernel_node *)) \
     X(node_copy, cuGraphMemcpyNodeGetParams, (cu_graph_node, struct cu_copy_3d *))          \

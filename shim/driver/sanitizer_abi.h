@@ -62,7 +62,7 @@ struct san_node {
 
 typedef void san_callback(void *data, int domain, uint32_t id, const void *details);
 
-// X(member, symbol, parameters). The last came with version 13.2, the first that can patch tensor copies.
+// X(member, symbol, parameters). The last is only a sign of the version.
 #define SANITIZER_CALLS(X)                                                                         \
     X(describe, sanitizerGetResultString, (san_result, const char **))                             \
     X(subscribe, sanitizerSubscribe, (void **, san_callback *, void *))                            \

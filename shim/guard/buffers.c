@@ -4,7 +4,7 @@
 #include "shim/guard/freed.h"
 #include "shim/guard/observe.h"
 #include "shim/guard/pointers.h"
-#include "shim/guard/work.h"
+#include "shim/guard/uses.h"
 
 struct buffer_facts buffer_facts_of(const struct buffer_record *buffer)
 {

@@ -12,8 +12,6 @@
 #include "shim/report/counts.h"
 #include "shim/report/report.h"
 
-enum { EXIT_BAD_OPTIONS = 2 };
-
 struct options options;
 
 static void (*when_starting)(void);

@@ -62,6 +62,8 @@ extern struct guard_status {
     pid_t process;
 } guard_status;
 
+enum { EXIT_BAD_OPTIONS = 2 };
+
 // Reads the options; a mistake in them ends the process. Runs at load, or at a CUDA call that comes before that.
 void guard_load(void);
 

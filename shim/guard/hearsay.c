@@ -4,12 +4,6 @@
 // know by hearsay that other work is complete too.
 static uint64_t kernel_ended, meeting_ended;
 
-// Runs the body for the record of each stream that has unfinished operations.
-#define BUSY_EACH(each)                                                                                               \
-    LIST_EACH(context_link, &guard.model.contexts)                                                                    \
-        LIST_EACH(link, &OWNER(context_link, struct context, link)->busy)                                             \
-            for (struct stream_record *each = record_of(OWNER(link, struct stream, busy)); each; each = NULL)
-
 void hearsay_note_told(struct mark mark)
 {
     struct stream *stream = stream_known(mark.stream);
@@ -33,7 +27,10 @@ void hearsay_note_meeting(struct mark mark)
 {
     struct stream_record *stream = record_of(stream_known(mark.stream));
     if (stream)
-        stream->met = stream->told = mark.time;
+        stream->met = stream->model.tail;
+    else
+        meeting_ended = mark.time;
+    hearsay_note_told(mark);
 }
 
 void guard_note_barrier(void)

@@ -288,7 +288,7 @@ void guard_judge_history(const struct history *history, const struct footprints 
         for (size_t i = 0; i < table->count; i++)
             add_footprint(trial, &table->list[i]);
     sweep(trial);
-    for (size_t i = 1; i < history->actor_count; i++)
+    for (size_t i = history->judged; i < history->actor_count; i++)
         for (uint16_t number = trial->suspects_of[i]; number; number = trial->suspects[number - 1].next)
             give_verdict(trial, &trial->suspects[number - 1]);
     guard_give(trial, size);

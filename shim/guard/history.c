@@ -9,6 +9,11 @@ static THREAD_LOCAL struct {
     struct submission *submission;
 } submitting;
 
+bool history_holds_back(void)
+{
+    return !self.in_driver && !self.in_callback && system_now() < recording.pause_end;
+}
+
 struct history *history_make(void)
 {
     struct history *history = pool_take(&guard.pool, sizeof *history);
@@ -27,7 +32,7 @@ void history_clear(struct history *history)
     }
     history->endings.root = NULL;
     history->operation_count = history->stream_count = 0;
-    history->actor_count = 1;
+    history->actor_count = history->judged = 1;
     history->overlaps = history->has_gaps = false;
 }
 
@@ -57,7 +62,7 @@ static void place(struct history *history, struct operation *operation, struct s
         const struct history_stream *entry = &history->streams[i];
         const struct stream *other = stream_known(entry->id);
         operation->after[i] = UINT64_MAX;
-        if (!other || streams_take_turns(other, stream) || (!entry->flying && entry->last <= other->done[VIEW_LENIENT]))
+        if (!other || streams_never_race(other, stream) || (!entry->flying && entry->last <= other->done[VIEW_LENIENT]))
             continue;
         if (!before.number) {
             before = ancestry_begin(&guard.model, 0, history->flying ? 0 : floor);
@@ -72,6 +77,10 @@ static void place(struct history *history, struct operation *operation, struct s
 static struct operation *add_operation(struct stream *stream, const struct work *work, size_t actors)
 {
     struct history *history = recording.history;
+    if (recording.pause_end) {
+        recording.interrupted = true;
+        return NULL;
+    }
     bool has_room = history->operation_count < MOST_OPERATIONS && history->actor_count + actors < MOST_ACTORS;
     struct history_stream *entry = has_room ? stream_in(history, stream->id) : NULL;
     history->has_gaps |= !entry;
@@ -132,7 +141,7 @@ unsigned history_add_kernel(uint32_t part, const char *name, const struct stack 
 void history_note_meeting(struct stream *stream)
 {
     struct history *history = recording.history;
-    struct operation *operation = history && !recording.paused ? add_operation(stream, &(struct work){0}, 1) : NULL;
+    struct operation *operation = history ? add_operation(stream, &(struct work){0}, 1) : NULL;
     if (!operation)
         return;
     operation->meets = true;
@@ -143,7 +152,8 @@ void history_note_meeting(struct stream *stream)
 void history_note_end(struct extent bytes)
 {
     struct history *history = recording.history;
-    struct ending *ending = history && history->operation_count ? pool_take(&guard.pool, sizeof *ending) : NULL;
+    struct ending *ending = history && history->operation_count && !recording.pause_end
+                                ? pool_take(&guard.pool, sizeof *ending) : NULL;
     if (!ending)
         return;
     *ending = (struct ending){{.start = bytes.start, .end = bytes.end}, history->operation_count, history->last_ending};

@@ -41,8 +41,9 @@ struct ending {
 
 struct history {
     size_t operation_count, actor_count, stream_count;
+    size_t judged; // how many actors it had when it was last judged
     unsigned flying;
-    bool overlaps; // some two actors are not ordered
+    bool overlaps; // some two actors are not ordered, and one of them has not been judged
     bool has_gaps; // some operations are missing
     struct ranges endings;
     struct ending *last_ending;
@@ -55,11 +56,15 @@ struct history {
     struct actor actors[MOST_ACTORS]; // from 1 on
 };
 
-// NULL outside a burst. While it is `paused`, no work takes off.
 extern struct recording {
-    struct history *history;
-    bool paused;
+    struct history *_Atomic history; // NULL outside a burst; whether it is may be read without the lock
+    uint64_t pause_end;              // until this time no work takes off; 0 if there is no pause
+    bool interrupted;                // some operation has gone ahead of the pause, and is not in the history
 } recording;
+
+// During a pause: whether this thread's work must wait. The pause has an end, since whoever made it may be waiting for
+// the GPU, and the GPU for this thread.
+bool history_holds_back(void);
 
 // Both take memory from the guard's pool. NULL when there is none.
 struct history *history_make(void);
@@ -72,7 +77,7 @@ void history_clear(struct history *history);
 struct operation *history_take_off(struct stream *stream, struct submission *submission);
 void history_land(struct operation *operation, uint64_t time);
 
-// For the operation that this thread is submitting: adds a kernel, and returns its number. 0 if it cannot.
+// For the operation that this thread is submitting: adds a kernel, and returns its number. 0 if it is not to be noted.
 unsigned history_add_kernel(uint32_t part, const char *name, const struct stack *captured, bool unseen);
 
 // The stream's latest operation is a meeting: see hearsay.h.

@@ -1,6 +1,7 @@
 #include "shim/guard/rations.h"
 
 #include "shim/base/table.h"
+#include "shim/guard/history.h"
 #include "shim/guard/observe.h"
 
 // A site is passed over for a random time up to this, so that its checks cannot fall in step with a loop.
@@ -29,10 +30,15 @@ void rations_note_error(const struct stack *copy)
         site->had_error = true;
 }
 
+bool rations_had_error(const struct stack *site)
+{
+    const struct copy_site *known = site_of(site, false);
+    return known && known->had_error;
+}
+
 bool rations_always_allow(const struct claim *claim)
 {
-    const struct copy_site *site = site_of(claim->work.stack, false);
-    return !policy.reports || observing_order() || (site && site->had_error);
+    return !policy.reports || observing_order() || rations_had_error(claim->work.stack);
 }
 
 bool rations_allow(const struct claim_record *claim)
@@ -58,7 +64,8 @@ void rations_charge(const struct claim_record *claim, uint64_t cost)
 bool rations_may_pass_over(stream_id stream)
 {
     stream_id active = guard_status.only_active;
-    return any_refused && !guard_status.has_managed && !guard.sample_count && (!active || active == stream);
+    return any_refused && !guard_status.has_managed && !guard.sample_count && !recording.history &&
+           (!active || active == stream);
 }
 
 bool rations_pass_over(const struct stack *site, enum access access)

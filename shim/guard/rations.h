@@ -18,8 +18,9 @@ bool rations_allow(const struct claim_record *claim);
 // Such a check has taken this long.
 void rations_charge(const struct claim_record *claim, uint64_t cost);
 
-// A copy from this site has had an error. From now on, every copy that is made there is checked. Needs no lock.
+// Work from this site has had an error. From now on, all that is queued there is checked. These need no lock.
 void rations_note_error(const struct stack *copy);
+bool rations_had_error(const struct stack *site);
 bool rations_always_allow(const struct claim *claim);
 
 // These need no lock. The first is whether the model can do without a copy between the device and pinned memory in this

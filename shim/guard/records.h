@@ -237,6 +237,12 @@ static inline struct stream_record *record_of(const struct stream *stream)
     return real ? OWNER(stream, struct stream_record, model) : NULL;
 }
 
+// Runs the body for the record of each stream that has unfinished operations.
+#define BUSY_EACH(each)                                                                                               \
+    LIST_EACH(context_link, &guard.model.contexts)                                                                    \
+        LIST_EACH(link, &OWNER(context_link, struct context, link)->busy)                                             \
+            for (struct stream_record *each = record_of(OWNER(link, struct stream, busy)); each; each = NULL)
+
 // Both return NULL when there is no memory. `locks`: the context's work locks managed memory.
 struct context_record *context_add(cu_context handle, cu_device device, bool locks);
 struct stream_record *stream_add(struct context_record *context, cu_stream handle, enum stream_kind kind);

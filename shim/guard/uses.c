@@ -136,11 +136,7 @@ struct search {
 
 static bool comes_after(struct search *search, const struct use_record *earlier)
 {
-    if (streams_take_turns(earlier->stream, search->stream))
-        return true;
-    // A copy between two contexts waits for the legacy stream of each.
-    const struct context *one = earlier->stream->context, *other = search->stream->context;
-    if (one != other && (earlier->stream == one->legacy || search->stream == other->legacy))
+    if (streams_never_race(earlier->stream, search->stream))
         return true;
     if (earlier->flying)
         return false;

@@ -40,6 +40,12 @@ static bool is_plain_launch(const struct submission *submission)
     return submission->work.kind == WORK_KERNEL && submission->sync == IMPLIES_NOTHING;
 }
 
+// Once memory is freed, another thread may be given its addresses at any moment.
+static bool keeps_uses(const struct submission *submission)
+{
+    return submission->use_count && submission->work.kind != WORK_FREE;
+}
+
 // Takes the lock, and returns the work's stream if it still exists.
 static struct stream *lock_for(const struct submission *submission)
 {
@@ -54,7 +60,7 @@ static struct stream *lock_for(const struct submission *submission)
 
 void work_count(const struct work *work, uint64_t count)
 {
-    if (policy.reports)
+    if (policy.reports && work->kind != WORK_FREE)
         counts_add(work->kind == WORK_KERNEL || work->kind == WORK_GRAPH ? COUNTER_LAUNCHES : COUNTER_COPIES, count);
 }
 
@@ -102,7 +108,7 @@ static bool suits_lane(const struct flight *flight)
     const struct submission *submission = flight->submission;
     return submission->was_active && is_plain_launch(submission) && !submission->always_check &&
            flight->stream->last[VIEW_LENIENT] == submission->time && !flight->frame.was_in_driver &&
-           list_empty(&guard.holds) && !guard.sample_count && !observing();
+           list_empty(&guard.holds) && !guard.sample_count && !observing() && !policy.checks_kernels;
 }
 
 // Ends a flight's frame. Its progress is PROGRESS_NOT_READY if the program has jumped out of the call.
@@ -115,7 +121,7 @@ static void land(struct call_frame *frame)
     bool accepted = submission->progress == PROGRESS_NOT_READY || submission->progress == PROGRESS_DONE;
     if (accepted && !(submission->progress == PROGRESS_DONE && submission->sync == IMPLIES_ALL))
         submit(stream, submission);
-    if (submission->use_count)
+    if (keeps_uses(submission))
         uses_land(stream, submission);
     if (submission->operation)
         history_land(submission->operation, accepted ? larger(submission->time, submission->before) : 0);
@@ -148,7 +154,7 @@ static void take_off(struct stream *stream, struct submission *submission)
     submission->wants_marker =
         submission->sync == IMPLIES_NOTHING && step_would_mix(stream, stalled ? 0 : submission->likeness);
     submission->was_active = !model_idle(&guard.model);
-    if (submission->use_count)
+    if (keeps_uses(submission))
         uses_take_off(stream, submission);
     if (UNLIKELY(recording.history))
         submission->operation = history_take_off(stream, submission);
@@ -175,7 +181,7 @@ bool guard_begin_work(struct flight *flight, struct submission *submission)
             holds_delay(stream, &turn)) {
             guard_unlock();
             guard_sleep_in_turn(&turn);
-        } else if (UNLIKELY(recording.paused) && !self.in_driver) {
+        } else if (UNLIKELY(recording.pause_end) && history_holds_back()) {
             guard_unlock();
             system_sleep(100 * MICROSECOND, NULL, 0);
         } else if (!submission->use_count || !submission->settle(stream, submission)) {
@@ -196,6 +202,10 @@ bool guard_begin_work(struct flight *flight, struct submission *submission)
 
 static void tell_observers(const struct submission *submission)
 {
+    if (submission->work.kind == WORK_FREE) {
+        TELL(EVENT_OPERATION, submission->caller, submission->stream);
+        return;
+    }
     struct event event = {EVENT_WORK, submission->caller, .work = submission};
     guard_lock();
     const struct stream *stream = stream_known(submission->stream);

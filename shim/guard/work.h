@@ -49,6 +49,8 @@ struct submission {
     struct list flying_uses;
     bool meets;                      // of a graph: some node is a meeting. See hearsay.h
     struct graph_order *graph_order; // of a graph
+    size_t kernel_count;             // of a graph
+    uintptr_t graph;                 // its handle
     struct operation *operation;     // see history.h; set by guard_begin_work
 
     // Set by guard_begin_work. The caller records a marker if one is needed, and may if one is wanted.

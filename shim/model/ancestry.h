@@ -24,8 +24,11 @@ void ancestry_add_next(const struct ancestry *ancestry, struct stream *stream);
 // The time up to which the stream's work is in the ancestry, or may be known to be complete.
 uint64_t ancestry_time(const struct ancestry *ancestry, const struct stream *stream);
 
-// Whether two streams' operations never run side by side, whichever comes first.
-static inline bool streams_take_turns(const struct stream *one, const struct stream *other)
+// Whether two streams' operations count as ordered, whichever comes first. A copy between two contexts waits for the
+// legacy stream of each, which the model has no edge for.
+static inline bool streams_never_race(const struct stream *one, const struct stream *other)
 {
-    return one == other || (one->context == other->context && (stream_covers(one, other) || stream_covers(other, one)));
+    if (one->context != other->context)
+        return one == one->context->legacy || other == other->context->legacy;
+    return one == other || stream_covers(one, other) || stream_covers(other, one);
 }

@@ -1,5 +1,6 @@
 #include "shim/report/diagnosis.h"
 
+#include "shim/report/race.h"
 #include "shim/stack/names.h"
 
 #define LIMITED_DEVICES "Jetson, WSL2 and pre-Pascal"
@@ -13,6 +14,8 @@ bool finding_is_unspecified(const struct finding *finding)
 bool finding_has_work(const struct finding *finding)
 {
     const struct finding_work *work = &finding->work;
+    if (finding->kind == FINDING_RACE || finding->kind == FINDING_DEAD_FRAME)
+        return true;
     return (finding->kind == FINDING_TOUCH || finding->kind == FINDING_WRONG_ATTACHMENT) &&
            finding->reason != REASON_DRIVER_FAULT && (work->stack || work->name || work->thread);
 }
@@ -26,6 +29,12 @@ const char *finding_kind_name(const struct finding *finding)
         return "refused-call";
     if (finding->kind == FINDING_WRONG_ATTACHMENT)
         return "wrong-attachment";
+    if (finding->kind == FINDING_RACE)
+        return finding->touch.frees ? "early-free" : "stream-race";
+    if (finding->kind == FINDING_DEAD_FRAME)
+        return "dead-frame";
+    if (finding->kind == FINDING_CHANGED_SOURCE)
+        return "changed-source";
     if (finding_is_unspecified(finding))
         return reads ? "unspecified-read" : "unspecified-write";
     if (finding->allocation.pinned)
@@ -42,6 +51,10 @@ struct diagnosis diagnosis_make(const struct finding *finding, struct text *name
     text_append(names, "", 1);
     size_t second = names->length;
     name_demangle(names, variable ? variable : "");
+    text_append(names, "", 1);
+    size_t third = names->length;
+    const char *later = finding->later.name;
+    name_demangle(names, later ? later : "");
 
     struct diagnosis diagnosis = {
         .finding = finding,
@@ -50,7 +63,10 @@ struct diagnosis diagnosis_make(const struct finding *finding, struct text *name
         .work = frames_of(has_work ? finding->work.stack : NULL),
         .work_name = work && !names->cut ? names->bytes : work,
         .variable = variable && !names->cut ? names->bytes + second : variable,
+        .later_name = later && !names->cut ? names->bytes + third : later,
     };
+    if (later)
+        diagnosis.touch = frames_without_kernel(diagnosis.touch, diagnosis.later_name);
     if (work)
         diagnosis.work = frames_without_kernel(diagnosis.work, diagnosis.work_name);
     return diagnosis;
@@ -60,7 +76,7 @@ const char *work_kind_name(enum work_kind kind)
 {
     static const char *const nouns[] = {
         [WORK_KERNEL] = "kernel", [WORK_COPY] = "copy",     [WORK_FILL] = "fill",
-        [WORK_GRAPH] = "graph",   [WORK_ATTACH] = "attach", [WORK_CALLBACK] = "callback"};
+        [WORK_GRAPH] = "graph",   [WORK_ATTACH] = "attach", [WORK_CALLBACK] = "callback", [WORK_FREE] = "free"};
     return nouns[kind];
 }
 
@@ -79,6 +95,10 @@ void diagnosis_title(struct text *text, const struct diagnosis *diagnosis)
 {
     const struct finding *finding = diagnosis->finding;
     const struct finding_touch *touch = &finding->touch;
+    if (finding_is_of_operations(finding)) {
+        race_title(text, diagnosis);
+        return;
+    }
     if (finding->kind == FINDING_REFUSED_CALL) {
         text_print(text, "a limited device refuses this call%s%s", touch->call ? " to " : "",
                    touch->call ? touch->call : "");
@@ -241,7 +261,9 @@ static void pinned_cause(struct text *text, const struct finding *finding)
 void diagnosis_cause(struct text *text, const struct diagnosis *diagnosis)
 {
     const struct finding *finding = diagnosis->finding;
-    if (finding->kind == FINDING_FREED_TOUCH)
+    if (finding_is_of_operations(finding))
+        race_cause(text, diagnosis);
+    else if (finding->kind == FINDING_FREED_TOUCH)
         text_print(text, "The memory is gone, so this is a bug on every GPU.");
     else if (finding->kind == FINDING_REFUSED_CALL)
         text_print(text, "On %s, %s: the call returns an error.", LIMITED_DEVICES, refusal_causes[finding->refusal]);

@@ -13,6 +13,7 @@ struct diagnosis {
     struct frames work;
     const char *work_name; // demangled; may be NULL
     const char *variable;  // likewise
+    const char *later_name; // likewise
 };
 
 // Whether a finding is one that NVIDIA's manuals do not settle, and that is not known to crash.

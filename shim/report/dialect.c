@@ -37,6 +37,7 @@ static const struct dialect packages[] = {
         .event = "torch.cuda.Event.synchronize()",
         .wait = "torch.cuda.Stream.wait_stream()",
         .pinned = "torch.empty(..., pin_memory=True)",
+        .keep = "torch.Tensor.record_stream()",
         .pool = "PyTorch",
         .pools_streams = true,
     },

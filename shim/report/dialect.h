@@ -8,7 +8,8 @@ struct dialect {
     const char *device, *stream, *legacy_stream, *per_thread_stream, *event; // the syncs
     const char *wait;                                                        // makes one stream wait for another
     const char *pinned;                                                      // allocates pinned memory
-    const char *pool;   // its name, if it hands the same pinned block to one owner after another
+    const char *keep;   // keeps a freed block from reuse until another stream is done with it; may be NULL
+    const char *pool;   // its name, if it hands the same block to one owner after another
     bool pools_streams; // it makes many streams at once, when the first is asked for
     const char *attach; // NULL where there is only the driver's own call
 };

@@ -83,6 +83,7 @@ struct finding {
     struct finding_allocation allocation;
     struct finding_work work;
     struct finding_work later; // with FINDING_RACE
+    uint32_t parts[2];         // with RACE_BATCH: the indices of the two copies
     struct finding_sync missed_sync;
     const struct fix *fix; // may be NULL; lives as long as the finding
 };

@@ -4,6 +4,7 @@
 
 #include "shim/report/dialect.h"
 #include "shim/report/print.h"
+#include "shim/report/race.h"
 #include "shim/report/workers.h"
 #include "shim/stack/origin.h"
 
@@ -12,8 +13,21 @@ static struct fix only(enum fix_action action)
     return (struct fix){.steps = {{.action = action}}, .count = 1};
 }
 
+static struct fix fix_of_race(const struct finding *finding)
+{
+    if (finding->race != RACE_STREAMS)
+        return only(finding->race == RACE_BATCH ? FIX_SPLIT_BATCH : FIX_ADD_DEPENDENCY);
+    struct fix fix = only(FIX_WAIT);
+    fix.steps[0].stream = finding->later.stream;
+    fix.steps[0].leader = finding->work.stream;
+    fix.latest = fix.last = fix.steps[0].work = finding->work.stack;
+    return fix;
+}
+
 struct fix fix_of(const struct finding *finding)
 {
+    if (finding_is_of_operations(finding))
+        return finding->kind == FINDING_RACE ? fix_of_race(finding) : only(FIX_KEEP_SOURCE);
     if (finding->kind == FINDING_FREED_TOUCH)
         return only(FIX_KEEP_ALLOCATION);
     if (finding->kind == FINDING_REFUSED_CALL)
@@ -94,15 +108,16 @@ static void gap_print(struct text *text, const struct diagnosis *diagnosis, cons
 {
     struct gap gap = gap_of(diagnosis, frames_of_work(diagnosis, latest));
     bool untrapped = diagnosis->finding->reason == REASON_OVERWRITTEN;
+    const char *noun = untrapped ? "store" : diagnosis->finding->kind == FINDING_RACE ? "later operation" : "touch";
     if (!gap.launch || !gap.touch) {
-        text_print(text, untrapped ? "before the store" : "just before the touch");
+        text_print(text, "%sbefore the %s", untrapped ? "" : "just ", noun);
     } else if (on_worker(diagnosis)) {
         text_print(text, "in the thread that queued the work, after ");
         frame_print_place(text, gap.launch);
         text_print(text, " and before the parallel region that holds ");
         frame_print_place(text, gap.touch);
     } else if (frame_same_place(gap.launch, gap.touch)) {
-        text_print(text, "after that work is queued and before the %s, both within ", untrapped ? "store" : "touch");
+        text_print(text, "after that work is queued and before the %s, both within ", noun);
         frame_print_place(text, gap.touch);
     } else {
         text_print(text, untrapped ? "before the store, which is between " : "between ");
@@ -251,6 +266,46 @@ static void stuck_print(struct text *text, const struct diagnosis *diagnosis)
     text_print(text, ".");
 }
 
+// A package with a caching allocator hands a freed block to its next owner at once, whatever other streams do with it.
+static void wait_print(struct text *text, const struct diagnosis *diagnosis, const struct fix *fix)
+{
+    const struct finding *finding = diagnosis->finding;
+    const struct dialect *calls = calls_for(diagnosis);
+    steps_print(text, diagnosis, fix);
+    if (finding->work.thread != finding->later.thread)
+        text_print(text, " The later operation's thread must also wait until the earlier one has been queued.");
+    if (!calls->keep || finding->later.access == ACCESS_READ || finding->allocation.pinned)
+        return;
+    struct stream_name user = finding->work.stream;
+    user.made = NULL;
+    text_print(text,
+               " Or, if the earlier operation's tensor %s, call %s on it first, with ",
+               finding->later.kind == WORK_FREE ? "is what is freed here" : "was freed, and its memory is being reused",
+               calls->keep);
+    print_stream(text, &user);
+    text_print(text, ".");
+}
+
+static void operations_print(struct text *text, const struct diagnosis *diagnosis, const struct fix *fix)
+{
+    const struct finding *finding = diagnosis->finding;
+    enum fix_action action = fix->steps[0].action;
+    if (action == FIX_WAIT)
+        wait_print(text, diagnosis, fix);
+    else if (action == FIX_SPLIT_BATCH)
+        text_print(text, "move copy %u to a later batch than copy %u.", finding->parts[1], finding->parts[0]);
+    else if (action == FIX_ADD_DEPENDENCY)
+        text_print(text,
+                   "make one node depend on the other. In a capture, make its stream wait for the other's, with %s.",
+                   calls_for(diagnosis)->wait);
+    else if (finding->kind == FINDING_DEAD_FRAME)
+        text_print(text, "keep the data in memory that lasts for as long as the graph, such as a static array or "
+                         "pinned memory.");
+    else
+        text_print(text, "leave the source alone until a sync with that stream, or give the copy "
+                         "cudaMemcpySrcAccessOrderDuringApiCall.");
+}
+
 static const char *replacement(enum refusal refusal)
 {
     if (refusal == REFUSAL_FILL)
@@ -266,7 +321,9 @@ void fix_print(struct text *text, const struct diagnosis *diagnosis)
     const struct finding *finding = diagnosis->finding;
     struct fix fix = fix_of(finding);
     enum fix_action first = fix.steps[0].action;
-    if (first == FIX_KEEP_ALLOCATION) {
+    if (finding_is_of_operations(finding)) {
+        operations_print(text, diagnosis, &fix);
+    } else if (first == FIX_KEEP_ALLOCATION) {
         text_print(text, "keep the allocation, and the context that made it, until after its last touch.");
     } else if (first == FIX_REPLACE_CALL) {
         text_print(text, "%s", replacement(finding->refusal));

@@ -14,6 +14,9 @@ enum fix_action {
     FIX_USE_FREE_MEMORY, // keep the data in memory that the work does not lock
     FIX_KEEP_ALLOCATION,
     FIX_REPLACE_CALL,
+    FIX_SPLIT_BATCH,
+    FIX_ADD_DEPENDENCY, // between two nodes of a graph
+    FIX_KEEP_SOURCE,    // the host memory of a copy
 };
 
 enum fix_moment {

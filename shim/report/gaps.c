@@ -23,7 +23,7 @@ const struct gap_row gap_rows[GAP_COUNT] = {
     [GAP_STREAMS] = {"streams", "streams that ran side by side, whose kernels were not checked for races", "kernels=1"},
     [GAP_HEARSAY] = {"hidden-order", "operations that may race, unless a flag or another process orders them", 0},
     [GAP_RATIONED_KERNEL] = {"rationed-kernel", "launches that the budget kept from being looked into", "budget=off"},
-    [GAP_UNSEEN_KERNEL] = {"unseen-kernel", "launches of which not all reads and writes could be recorded", 0},
+    [GAP_UNSEEN_KERNEL] = {"unseen-kernel", "times that some of the kernels' reads and writes could not be compared", 0},
     [GAP_UNSPECIFIED] = {"unspecified", "touches that NVIDIA's manuals leave unspecified", "strict=1"},
 };
 // clang-format on

@@ -2,6 +2,7 @@
 
 #include "shim/report/dialect.h"
 #include "shim/report/fix.h"
+#include "shim/report/race.h"
 #include "shim/stack/names.h"
 #include "shim/stack/origin.h"
 #include "shim/stack/source_line.h"
@@ -97,7 +98,9 @@ static void allocation_print(struct text *text, const struct diagnosis *diagnosi
     const struct finding_touch *touch = &finding->touch;
     const struct finding_allocation *allocation = &finding->allocation;
     text_style(text, STYLE_HEADING);
-    if (touch->size) {
+    if (finding->kind == FINDING_RACE) {
+        text_print(text, "Both use bytes in [0x%lx, 0x%lx), starting ", touch->address, touch->address + touch->size);
+    } else if (touch->size) {
         const char *verb = touch->access == ACCESS_READ ? "reads" : "writes";
         text_print(text, "%s %s %zu byte%s, [0x%lx, 0x%lx), starting ", touch->call ? touch->call : "The call",
                    finding->kind == FINDING_REFUSED_CALL || touch->frees ? "covers" : verb, touch->size,
@@ -123,17 +126,19 @@ static void allocation_print(struct text *text, const struct diagnosis *diagnosi
         text_print(text, "the %zu-byte __managed__ variable ", allocation->size);
         name_print(text, diagnosis->variable);
     } else {
-        text_print(text, "a %zu-byte %sallocation", allocation->size, allocation->pinned ? "pinned " : "");
+        text_print(text, "a %zu-byte %sallocation", allocation->size,
+                   allocation->pinned ? "pinned " : allocation->device ? "device " : "");
     }
 
-    bool attached = finding->kind != FINDING_FREED_TOUCH && !allocation->pinned;
+    bool attached = finding->kind != FINDING_FREED_TOUCH && finding->kind != FINDING_RACE && !allocation->pinned;
     if (attached && allocation->attachment == ATTACH_SINGLE) {
         text_print(text, ", attached to ");
         print_stream(text, &allocation->stream);
     } else if (attached) {
         text_print(text, ", attached %s", allocation->attachment == ATTACH_HOST ? "to the host" : "globally");
     }
-    const struct dialect *package = allocation->pinned ? dialect_called(diagnosis->allocation) : NULL;
+    const struct dialect *package = 
+        allocation->pinned || allocation->device ? dialect_called(diagnosis->allocation) : NULL;
     if (package && package->pool)
         text_print(text, ", which %s reuses, so this may be an earlier owner's stack", package->pool);
     // A variable's stack shows only where its module happened to be loaded.
@@ -141,16 +146,20 @@ static void allocation_print(struct text *text, const struct diagnosis *diagnosi
                 diagnosis->variable ? (struct frames){0} : diagnosis->allocation);
 }
 
-void print_work_name(struct text *text, const struct diagnosis *diagnosis)
+static void operation_name_print(struct text *text, enum work_kind kind, const char *name)
 {
-    enum work_kind kind = diagnosis->finding->work.kind;
-    if (diagnosis->work_name && kind == WORK_KERNEL) {
-        name_print(text, diagnosis->work_name);
+    if (name && kind == WORK_KERNEL) {
+        name_print(text, name);
         return;
     }
     text_print(text, "%s %s", kind == WORK_ATTACH ? "an" : "a", work_kind_name(kind));
-    if (diagnosis->work_name)
-        text_print(text, " (%s)", diagnosis->work_name);
+    if (name)
+        text_print(text, " (%s)", name);
+}
+
+void print_work_name(struct text *text, const struct diagnosis *diagnosis)
+{
+    operation_name_print(text, diagnosis->finding->work.kind, diagnosis->work_name);
 }
 
 static void pinned_use_print(struct text *text, const struct finding_work *work)
@@ -210,6 +219,67 @@ static void missed_sync_print(struct text *text, const struct finding_sync *sync
     heading_end(text, ", at", frames_of(sync->stack));
 }
 
+// Both operations of a race, of which the later one's stack has been shown.
+static void race_print(struct text *text, const struct diagnosis *diagnosis)
+{
+    const struct finding *finding = diagnosis->finding;
+    const struct finding_work *earlier = &finding->work, *later = &finding->later;
+    bool in_streams = finding->race == RACE_STREAMS;
+    text_style(text, STYLE_HEADING);
+    text_print(text, "That is ");
+    operation_name_print(text, later->kind, diagnosis->later_name);
+    text_print(text, in_streams ? ", on " : finding->race == RACE_BATCH ? ", in a batch on " : ", in a graph on ");
+    print_stream(text, &later->stream);
+    if (finding->race != RACE_BATCH) {
+        text_print(text, in_streams ? ". The earlier operation is " : ". The other node is ");
+        print_work_name(text, diagnosis);
+    }
+    if (in_streams) {
+        text_print(text, ", on ");
+        print_stream(text, &earlier->stream);
+    }
+    if (earlier->thread != later->thread)
+        text_print(text, ", from another thread (%d; this one is %d)", earlier->thread, later->thread);
+    heading_end(text, ", at", finding->race == RACE_BATCH ? (struct frames){0} : diagnosis->work);
+    if (finding->allocation.base)
+        allocation_print(text, diagnosis);
+    else
+        text_print(text, "Both use bytes in [0x%lx, 0x%lx).\n", earlier->bytes.start, earlier->bytes.end);
+    race_draw(text, diagnosis);
+}
+
+static void source_print(struct text *text, const struct diagnosis *diagnosis)
+{
+    const struct finding *finding = diagnosis->finding;
+    const struct finding_touch *touch = &finding->touch;
+    text_style(text, STYLE_HEADING);
+    if (finding->kind == FINDING_DEAD_FRAME) {
+        text_print(text, "The variable was at 0x%lx. The copy was added to the graph", touch->address);
+    } else {
+        text_print(text, "The source is [0x%lx, 0x%lx), and the copy was queued on ", touch->address,
+                   touch->address + touch->size);
+        print_stream(text, &finding->work.stream);
+    }
+    heading_end(text, " at", diagnosis->work);
+}
+
+static void touch_print(struct text *text, const struct diagnosis *diagnosis)
+{
+    const struct finding *finding = diagnosis->finding;
+    if (finding->allocation.base)
+        allocation_print(text, diagnosis);
+    if (finding->kind == FINDING_FREED_TOUCH && finding->allocation.freed) {
+        text_style(text, STYLE_HEADING);
+        text_print(text, "It was freed");
+        heading_end(text, " at", frames_of(finding->allocation.freed));
+    }
+    if (finding_has_work(finding)) {
+        work_print(text, diagnosis);
+        if (finding->missed_sync.kind != SYNC_NONE)
+            missed_sync_print(text, &finding->missed_sync, &finding->work.stream);
+    }
+}
+
 void print_finding(struct text *text, const struct diagnosis *diagnosis, bool error)
 {
     const struct finding *finding = diagnosis->finding;
@@ -223,18 +293,12 @@ void print_finding(struct text *text, const struct diagnosis *diagnosis, bool er
     text_print(text, "\n");
     stack_print(text, diagnosis->touch);
 
-    if (finding->allocation.base)
-        allocation_print(text, diagnosis);
-    if (finding->kind == FINDING_FREED_TOUCH && finding->allocation.freed) {
-        text_style(text, STYLE_HEADING);
-        text_print(text, "It was freed");
-        heading_end(text, " at", frames_of(finding->allocation.freed));
-    }
-    if (finding_has_work(finding)) {
-        work_print(text, diagnosis);
-        if (finding->missed_sync.kind != SYNC_NONE)
-            missed_sync_print(text, &finding->missed_sync, &finding->work.stream);
-    }
+    if (finding->kind == FINDING_RACE)
+        race_print(text, diagnosis);
+    else if (finding_is_of_operations(finding))
+        source_print(text, diagnosis);
+    else
+        touch_print(text, diagnosis);
 
     diagnosis_cause(text, diagnosis);
     text_print(text, "\n");

@@ -4,6 +4,7 @@
 #include "shim/report/fix.h"
 #include "shim/report/json.h"
 #include "shim/report/print.h"
+#include "shim/report/race.h"
 #include "shim/stack/origin.h"
 
 // These words are part of the format: docs/reports.md lists them.
@@ -27,12 +28,15 @@ static const char *const stream_kinds[] = {
     [STREAM_NON_BLOCKING] = "non-blocking"};
 static const char *const sync_kinds[] = {
     [SYNC_STREAM] = "stream", [SYNC_EVENT] = "event", [SYNC_CONTEXT] = "context", [SYNC_COPY] = "copy"};
+static const char *const accesses[] = {[ACCESS_READ] = "read", [ACCESS_WRITE] = "write"};
 static const char *const givens[] = {[GIVEN_UNKNOWN] = "unknown", [GIVEN_NO] = "no", [GIVEN_YES] = "yes"};
 static const char *const actions[] = {
     [FIX_SYNC_STREAM] = "sync-stream", [FIX_SYNC_EVENT] = "sync-event", [FIX_SYNC_DEVICE] = "sync-device",
     [FIX_WAIT] = "wait", [FIX_ATTACH] = "attach", [FIX_MOVE_TOUCH] = "move-touch",
     [FIX_USE_FREE_MEMORY] = "use-other-memory", [FIX_KEEP_ALLOCATION] = "keep-allocation",
-    [FIX_REPLACE_CALL] = "replace-call"};
+    [FIX_REPLACE_CALL] = "replace-call", [FIX_SPLIT_BATCH] = "split-batch", [FIX_ADD_DEPENDENCY] = "add-dependency",
+    [FIX_KEEP_SOURCE] = "keep-source"};
+static const char *const races[] = {[RACE_STREAMS] = "streams", [RACE_BATCH] = "batch", [RACE_GRAPH] = "graph"};
 static const char *const moments[] = {
     [BEFORE_TOUCH] = "before-touch", [BEFORE_DESTROY] = "before-destroy", [BEFORE_CAPTURE] = "before-capture",
     [AFTER_CAPTURE] = "after-capture", [BEFORE_CALLBACK] = "before-callback", [AFTER_CALLBACK] = "after-callback",
@@ -85,11 +89,16 @@ static void stream_write(struct text *json, const char *key, const struct stream
 
 static void touch_write(struct text *json, const struct diagnosis *diagnosis)
 {
-    const struct finding_touch *touch = &diagnosis->finding->touch;
+    const struct finding *finding = diagnosis->finding;
+    const struct finding_touch *touch = &finding->touch;
     json_open(json, "touch", '{');
-    json_text(json, "access", touch->access == ACCESS_READ ? "read" : "write");
+    json_text(json, "access", accesses[touch->access]);
     json_address(json, "address", touch->address);
-    json_string(json, "call", touch->call);
+    json_string(json, "call", finding->later.name ? diagnosis->later_name : touch->call);
+    if (finding->kind == FINDING_RACE) {
+        json_text(json, "kind", work_kind_name(finding->later.kind));
+        stream_write(json, "stream", &finding->later.stream);
+    }
     if (touch->size)
         json_number(json, "size", (long)touch->size);
     json_number(json, "thread", touch->thread);
@@ -104,8 +113,8 @@ static void allocation_write(struct text *json, const struct diagnosis *diagnosi
     json_address(json, "base", allocation->base);
     json_number(json, "size", (long)allocation->size);
     json_string(json, "variable", diagnosis->variable);
-    json_text(json, "memory", allocation->pinned ? "pinned" : "managed");
-    if (!allocation->pinned)
+    json_text(json, "memory", allocation->pinned ? "pinned" : allocation->device ? "device" : "managed");
+    if (!allocation->pinned && !allocation->device)
         json_text(json, "attachment", attachments[allocation->attachment]);
     if (allocation->attachment == ATTACH_SINGLE)
         stream_write(json, "stream", &allocation->stream);
@@ -121,7 +130,9 @@ static void work_write(struct text *json, const struct diagnosis *diagnosis)
     stream_write(json, "stream", &work->stream);
     json_number(json, "thread", work->thread);
     json_text(json, "given", givens[work->given]);
-    if (diagnosis->finding->allocation.pinned) {
+    if (finding_is_of_operations(diagnosis->finding)) {
+        json_string(json, "access", work->by_kernel ? NULL : accesses[work->access]);
+    } else if (diagnosis->finding->allocation.pinned) {
         if (work->kind == WORK_COPY || work->access == ACCESS_READ)
             json_text(json, "direction", work->access == ACCESS_READ ? "upload" : "download");
         json_address(json, "start", work->bytes.start);
@@ -193,6 +204,8 @@ static const char *reason_name(const struct finding *finding)
 {
     if (finding->kind == FINDING_FREED_TOUCH)
         return "freed";
+    if (finding_is_of_operations(finding))
+        return finding->kind == FINDING_RACE ? races[finding->race] : "pageable";
     if (finding->kind == FINDING_WRONG_ATTACHMENT)
         return finding->allocation.attachment == ATTACH_HOST ? "host-attached" : "other-stream";
     return finding->kind == FINDING_REFUSED_CALL ? refusals[finding->refusal] : reasons[finding->reason];

@@ -15,6 +15,7 @@
 #include "shim/report/notice.h"
 #include "shim/report/output.h"
 #include "shim/report/print.h"
+#include "shim/report/race.h"
 #include "shim/report/record.h"
 #include "shim/report/tally.h"
 #include "shim/report/turn.h"
@@ -26,7 +27,7 @@
 // The first word of each key in `known`.
 enum key {
     KEY_SITE,        // with a site's id: the site
-    KEY_FINDING,     // with a kind and a touch's stack, and in an OpenMP region the work's: a pointer to their site
+    KEY_FINDING,     // with a kind and a touch's stack, and for a race or in OpenMP the work's: a pointer to their site
     KEY_SUPPRESSION, // with a target, a stack and a name: one more than first_match's result
     KEY_LONG_WAIT,   // no value: the notice was printed
 };
@@ -89,7 +90,7 @@ static enum severity severity_of(const struct finding *finding)
     if (finding->kind == FINDING_REFUSED_CALL)
         return SEVERITY_WARNING;
     return finding_is_unspecified(finding) ? SEVERITY_SILENT
-           : finding->work.by_kernel       ? SEVERITY_WARNING
+           : finding->work.by_kernel && finding->kind == FINDING_TOUCH ? SEVERITY_WARNING
                                            : SEVERITY_ERROR;
 }
 
@@ -142,6 +143,9 @@ static struct suppression *suppression_of(const struct finding *finding)
     index = smaller(index, first_match(TARGET_ALLOCATION, finding->allocation.stack, finding->allocation.variable));
     if (finding_has_work(finding))
         index = smaller(index, first_match(TARGET_LAUNCH, finding->work.stack, finding->work.name));
+    // Which operation of a race comes first can differ from run to run.
+    if (finding->kind == FINDING_RACE)
+        index = smaller(index, first_match(TARGET_LAUNCH, finding->later.stack, finding->later.name));
     return index < suppressions.count ? &suppressions.list[index] : NULL;
 }
 
@@ -154,7 +158,8 @@ static bool is_kernel_warning(const struct finding *finding)
 static uint64_t site_id(const struct diagnosis *diagnosis)
 {
     const struct finding *finding = diagnosis->finding;
-    return frames_hash(hash_string(is_kernel_warning(finding), finding_kind_name(finding)), diagnosis->touch);
+    uint64_t id = frames_hash(hash_string(is_kernel_warning(finding), finding_kind_name(finding)), diagnosis->touch);
+    return finding_is_of_operations(finding) ? frames_hash(id, diagnosis->work) : id;
 }
 
 // NULL when memory has run out. Not inlined, so that its buffers are not on the stack while symbols are read.
@@ -274,7 +279,9 @@ struct site *report_finding_after(const struct finding *finding, void (*complete
     int saved_errno = errno;
     const uintptr_t key[] = {KEY_FINDING, (uintptr_t)finding_kind_name(finding), (uintptr_t)finding->touch.stack,
                              is_kernel_warning(finding),
-                             workers_follow_launch(finding) ? (uintptr_t)finding->work.stack : 0};
+                             workers_follow_launch(finding) || finding_is_of_operations(finding)
+                                 ? (uintptr_t)finding->work.stack
+                                 : 0};
     bool added = false;
     struct site *_Atomic *site = table_add(&known, key, COUNT(key), sizeof *site, &added);
     struct site_outcome outcome = {.suppression = severity == SEVERITY_SILENT ? NULL : suppression_of(finding)};

@@ -27,6 +27,7 @@ enum counter {
     COUNTER_STARTED,  // that have got a context from it
     COUNTER_GATELESS, // in which nothing can close any memory that is watched
     COUNTER_LOST,     // that have warned of lost coverage
+    COUNTER_REFUSALS, // that have ended because kernels=1 cannot run
     COUNTER_COUNT,
 };
 

@@ -1,6 +1,6 @@
 stack_sources = files(
-  'frames.c', 'loader_lock.c', 'match.c', 'modules.c', 'names.c', 'origin.c', 'python.c', 'recent.c', 'source_line.c',
-  'stack.c', 'symbols.c', 'unit_ranges.c', 'unwind.c')
+  'frames.c', 'holder.c', 'loader_lock.c', 'match.c', 'modules.c', 'names.c', 'origin.c', 'python.c', 'recent.c',
+  'source_line.c', 'stack.c', 'symbols.c', 'unit_ranges.c', 'unwind.c')
 report_deps = [threads, libdl]
 # The library's own copy of the unwinder; unwind.c says why.
 report_link_args = ['-static-libgcc']

@@ -49,7 +49,7 @@ bool open_free(const struct span *span, const struct buffer_record *buffer, cons
 }
 
 static enum open_to open_to_for_call(const struct buffer_record *buffer, struct extent pages, const struct touch *touch,
-                                     const struct use *use)
+                                     const struct call_use *use)
 {
     if (buffer->gate == GATE_KEYS)
         return pages_closed_for(&guard.gate, pages, ACCESS_WRITE) ? OPEN_TO_ALL : OPEN_TO_KEY_HOLDERS;
@@ -57,7 +57,7 @@ static enum open_to open_to_for_call(const struct buffer_record *buffer, struct 
 }
 
 // The call goes ahead on this buffer's part of its range.
-static void let_in(struct buffer_record *buffer, const struct touch *touch, struct use *use)
+static void let_in(struct buffer_record *buffer, const struct touch *touch, struct call_use *use)
 {
     struct extent pages = {larger(page_floor(touch->address), buffer->pages.start),
                            smaller(page_ceiling(smaller(touch_end(touch), buffer->range.end)), buffer->pages.end)};
@@ -93,7 +93,7 @@ static struct extent free_around(const struct buffer_record *buffer, uintptr_t a
 }
 
 // Rules on the first buffer from `next` on. Returns where to go on: at the same buffer, if the touch must wait.
-static uintptr_t check_buffer(uintptr_t next, struct ruling *ruling, struct use *use, bool may_wait)
+static uintptr_t check_buffer(uintptr_t next, struct ruling *ruling, struct call_use *use, bool may_wait)
 {
     const struct touch *touch = ruling->touch;
     struct buffer_record *buffer = buffer_first(next, touch_end(touch));
@@ -120,7 +120,7 @@ static uintptr_t check_buffer(uintptr_t next, struct ruling *ruling, struct use 
 }
 
 // Programs jump out of memcpy and read from signal handlers, which must not happen with the lock held.
-static void check_range(struct touch touch, struct use *use, bool by_program, bool reported)
+static void check_range(struct touch touch, struct call_use *use, bool by_program, bool reported)
 {
     int error = errno;
     sigset_t mask;
@@ -142,7 +142,7 @@ static void check_range(struct touch touch, struct use *use, bool by_program, bo
     errno = error;
 }
 
-void touch_range(const struct touch *touch, struct use *use)
+void touch_range(const struct touch *touch, struct call_use *use)
 {
     if (!filter_hits(touch->address, touch->size) || !guard_running())
         return;
@@ -160,7 +160,7 @@ void touch_range(const struct touch *touch, struct use *use)
                       touch->call);
 }
 
-static void wait_for_all_managed(struct touch touch, struct use *use)
+static void wait_for_all_managed(struct touch touch, struct call_use *use)
 {
     for (;; touch.address += touch.size) {
         touch.size = SIZE_MAX;
@@ -178,7 +178,7 @@ static void wait_for_all_managed(struct touch touch, struct use *use)
     }
 }
 
-bool touch_unknown_range(const struct touch *touch, struct use *use)
+bool touch_unknown_range(const struct touch *touch, struct call_use *use)
 {
     if (!guard_running() || self.locks || self.in_driver)
         return false;

@@ -122,7 +122,7 @@ void guard_note_message_buffer(uintptr_t address, const struct caller *collectiv
         struct call_frame frame;
         frame_enter(&frame, FRAME_PLAIN, guard_end_openings);
         touch_range(&(struct touch){address, 1, ACCESS_READ, collective->name, collective->address, .unsure = true},
-                    &(struct use){.by_kernel = true});
+                    &(struct call_use){.by_kernel = true});
         frame_leave(&frame);
     }
     guard_lock();

@@ -43,6 +43,9 @@ Test(layers, each_folder_includes_only_those_below_it)
         for (const char *text = read_file(path); (text = strstr(text, directive));) {
             char folder[32] = "";
             text += strlen(directive);
+            // Those headers are shared with the device's code, and include nothing.
+            if (strncmp(text, "kernels/", strlen("kernels/")) == 0)
+                continue;
             cr_expect(sscanf(text, "shim/%31[a-z]/", folder) == 1 && strstr(allowed, format(" %s ", folder)),
                       "%s includes %.*s", path, (int)strcspn(text, "\""), text);
         }

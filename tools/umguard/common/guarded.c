@@ -54,12 +54,16 @@ struct ending guarded_run(char **argv, bool require_cuda, const struct witness *
                     tell_of_bypass(witness, argv[0], require_cuda);
     if (bypassed && require_cuda && succeeded)
         ending.status = STATUS_UNGUARDED;
+    if (witness_total(witness, COUNTER_REFUSALS) && succeeded) {
+        ending.status = STATUS_BAD_INPUT;
+        warnx("'%s' succeeded, but a process under it could not check kernels: exiting with %d", argv[0], ending.status);
+    }
     int error_status = witness_total(witness, COUNTER_FAILURES) && succeeded ? flags_options().exitcode : 0;
     if (error_status) {
         ending.status = error_status;
         warnx("'%s' succeeded, but a process under it had errors: exiting with %d", argv[0], ending.status);
     }
-    if (seen && witness_total(witness, COUNTER_STARTED))
+    if (seen && witness_total(witness, COUNTER_STARTED) && !witness_total(witness, COUNTER_REFUSALS))
         *seen = witness;
     return ending;
 }

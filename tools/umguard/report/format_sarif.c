@@ -35,6 +35,14 @@ static const struct {
     {"pinned-read", "The host reads pinned memory that a download is still writing.", SYNC_HELP},
     {"pinned-write", "The host writes pinned memory that a copy is still using.", SYNC_HELP},
     {"pinned-free", "The program frees or unregisters pinned memory that a copy is still using.", SYNC_HELP},
+    {"stream-race", "Two operations on the GPU use the same bytes, one writes them, and nothing orders the two.",
+     "Make the later operation wait for the earlier one, as the message says."},
+    {"early-free", "Memory is freed in one stream while work in another may still use it.",
+     "Make the stream of the free wait for that work."},
+    {"dead-frame", "A graph copies a local variable of a function that has returned.",
+     "Keep the data in memory that lasts for as long as the graph."},
+    {"changed-source", "The pageable source of a batch copy changes before the copy is complete.",
+     "Leave the source alone until a sync with the copy's stream."},
     {"wrong-attachment", "A kernel is given managed memory that its stream cannot see on a limited device.",
      "Attach the allocation globally, or to the kernel's stream, before the launch."},
     {"use-after-free", "The host touches managed memory that was freed.",
@@ -45,7 +53,7 @@ static const struct {
 
 static const char *const part_descriptions[PART_COUNT] = {
     [PART_TOUCH] = "The touch or call",
-    [PART_LAUNCH] = "The work that locks the memory",
+    [PART_LAUNCH] = "The earlier work",
     [PART_ALLOCATION] = "The allocation",
     [PART_MISSED_SYNC] = "A sync that did not cover the work",
     [PART_FREE] = "The free",

@@ -1,0 +1,7 @@
+// Executable graphs, as the check of kernels needs them.
+#pragma once
+
+#include "shim/cuda/call.h"
+
+// With the guard's lock held: the node's number in the graph's order, or SOME_NODE; and where it was made, or NULL.
+uint32_t graph_part_of(cu_graph_exec exec, cu_graph_node handle, const struct stack **captured);

@@ -1,0 +1,184 @@
+#include "shim/cuda/tables.h"
+
+#include <string.h>
+
+#include "kernels/tensor_map.h"
+#include "shim/cuda/patches.h"
+#include "shim/cuda/poll.h"
+
+enum { MOST_TABLES = 64 };
+
+// Under the guard's lock, but for `head`.
+static struct table_record {
+    struct context_record *context; // NULL if the record is free
+    cu_pointer memory;              // 0 while it is being made
+    cu_stream stream;
+    bool used; // since it was last cleared
+    struct footprint_head head;
+} tables[MOST_TABLES];
+
+static struct table_record *table_of(const struct context_record *context)
+{
+    for (struct table_record *table = tables; table < tables + MOST_TABLES; table++)
+        if (table->context == context)
+            return table;
+    return NULL;
+}
+
+// Whether a map that the driver makes for each type of element reads back as it was given.
+static bool maps_read_back(cu_pointer address)
+{
+    static const uint8_t sizes[] = {1, 2, 4, 4, 8, 8, 2, 4, 8, 2, 4, 4, 4};
+    static const uint32_t steps[] = {1, 1, 1, 1, 1};
+    bool same = driver.encode_tensor_map;
+    for (int type = 0; same && type < (int)COUNT(sizes); type++) {
+        const struct tensor given = {address,
+                                     TENSOR_RANKS,
+                                     {301, 70001, 11, 13, 17},
+                                     {sizes[type], 4112, UINT64_C(1) << 33, UINT64_C(3) << 36, UINT64_C(13) << 36},
+                                     {16, 3, 5, 7, 2}};
+        struct cu_tensor_map map;
+        struct tensor read;
+        same = driver.encode_tensor_map(&map, type, given.rank, (void *)address, given.lengths, &given.strides[1],
+                                        given.box, steps, 0, 0, 0, 0) == DRV_SUCCESS &&
+               tensor_read_map(map.words, &read) && read.address == given.address && read.rank == given.rank &&
+               memcmp(read.lengths, given.lengths, sizeof read.lengths) == 0 &&
+               memcmp(read.strides, given.strides, sizeof read.strides) == 0 &&
+               memcmp(read.box, given.box, sizeof read.box) == 0;
+    }
+    return same;
+}
+
+static void make(struct table_record *table)
+{
+    struct visit visit;
+    cu_pointer memory = 0;
+    cu_stream stream = NULL;
+    cu_result result = DRV_SUCCESS;
+    if (visit_context(&visit, table->context)) {
+        (void)((result = driver.allocate_device(&memory, sizeof(struct footprint_table))) ||
+               (result = driver.create_stream(&stream, DRV_STREAM_NON_BLOCKING)) ||
+               (result = driver.fill(memory, 0, sizeof(struct footprint_table), stream)) ||
+               (result = driver.fill(memory, maps_read_back(memory), 1, stream)) ||
+               (result = driver.sync_stream(stream)));
+        frame_leave(&visit.frame);
+    }
+    // The program will hear of a dead context from its own call.
+    if (driver_progress(result) == PROGRESS_REFUSED)
+        patches_fail("it needs %zu MiB of device memory in each context, and the driver gave error %d",
+                     sizeof(struct footprint_table) >> 20, result);
+    guard_lock();
+    *table = memory && result == DRV_SUCCESS ? (struct table_record){table->context, memory, stream, false, {0}}
+                                             : (struct table_record){0};
+    guard_unlock();
+}
+
+void tables_prepare(struct context_record *context)
+{
+    guard_lock();
+    if (context->model.parent)
+        context = OWNER(context->model.parent, struct context_record, model);
+    struct table_record *table;
+    while ((table = table_of(context)) && !table->memory)
+        lock_pause();
+    table = table ? NULL : table_of(NULL);
+    if (table)
+        table->context = context;
+    guard_unlock();
+    if (table)
+        make(table);
+}
+
+cu_pointer tables_use(cu_context context)
+{
+    const struct context_record *known = context_named(context);
+    if (known && known->model.parent)
+        known = OWNER(known->model.parent, struct context_record, model);
+    struct table_record *table = known ? table_of(known) : NULL;
+    if (!table || !table->memory)
+        return 0;
+    table->used = true;
+    return table->memory;
+}
+
+void tables_forget(const struct context_record *context)
+{
+    guard_lock();
+    struct table_record *table = table_of(context);
+    if (table)
+        *table = (struct table_record){0};
+    guard_unlock();
+}
+
+// Makes the table's context current, if the table has been used. That keeps the record from being forgotten.
+static bool visit_table(struct visit *visit, const struct table_record *table)
+{
+    guard_lock();
+    struct context_record *context = table->used ? table->context : NULL;
+    guard_unlock();
+    return context && visit_context(visit, context);
+}
+
+static bool download(const struct table_record *table, void *target, size_t offset, size_t size)
+{
+    return driver.download(target, table->memory + offset, size, table->stream) == DRV_SUCCESS &&
+           driver.sync_stream(table->stream) == DRV_SUCCESS;
+}
+
+struct footprint_head tables_measure(void)
+{
+    struct footprint_head all = {0};
+    for (struct table_record *table = tables; table < tables + MOST_TABLES; table++) {
+        struct visit visit;
+        if (!visit_table(&visit, table))
+            continue;
+        struct footprint_head *head = &table->head;
+        if (!download(table, head, offsetof(struct footprint_table, head), sizeof *head))
+            *head = (struct footprint_head){.lost = {true, true}};
+        head->count = (uint32_t)smaller(head->count, FOOTPRINTS);
+        all = (struct footprint_head){(uint32_t)larger(all.count, head->count),
+                                      {all.lost[0] | head->lost[0], all.lost[1] | head->lost[1]},
+                                      all.unread | head->unread};
+        frame_leave(&visit.frame);
+    }
+    return all;
+}
+
+void tables_judge(const struct history *history)
+{
+    struct footprints found[MOST_TABLES];
+    size_t count = 0;
+    for (const struct table_record *table = tables; table < tables + MOST_TABLES; table++) {
+        struct visit visit;
+        if (!visit_table(&visit, table))
+            continue;
+        size_t size = table->head.count * sizeof(struct footprint);
+        struct footprint *list = size ? guard_take(size) : NULL;
+        if (list && !download(table, list, offsetof(struct footprint_table, footprints), size)) {
+            guard_give(list, size);
+            list = NULL;
+        }
+        found[count++] = (struct footprints){list, list ? table->head.count : 0, table->head.lost[true] || (size && !list)};
+        frame_leave(&visit.frame);
+    }
+    guard_judge_history(history, found, count);
+    while (count--)
+        guard_give((void *)found[count].list, found[count].count * sizeof(struct footprint));
+}
+
+void tables_clear(void)
+{
+    for (struct table_record *table = tables; table < tables + MOST_TABLES; table++) {
+        struct visit visit;
+        if (!visit_table(&visit, table))
+            continue;
+        size_t start = offsetof(struct footprint_table, head);
+        size_t end = offsetof(struct footprint_table, footprints) + table->head.count * sizeof(struct footprint);
+        if (driver.fill(table->memory + start, 0, end - start, table->stream) == DRV_SUCCESS)
+            driver.sync_stream(table->stream);
+        guard_lock();
+        table->used = false;
+        guard_unlock();
+        frame_leave(&visit.frame);
+    }
+}
