@@ -13,6 +13,9 @@
 //     }
 //     CPU_KERNEL(scale, scale_body);
 //
+// A GPU tells umguard which memory a kernel uses. The CPU cannot, so a body that is to be checked for races between
+// streams also calls cpu_kernel::reads(&data[i]) or cpu_kernel::writes(&data[i]).
+//
 // On the CPU the threads of a grid run one after another, so a body cannot use shared memory or barriers. With NVIDIA's
 // runtime CPU_KERNEL does nothing.
 #pragma once
@@ -22,6 +25,7 @@
 #include <cuda_runtime.h>
 #include <dlfcn.h>
 #include <time.h>
+#include <type_traits>
 #include <utility>
 
 #define CPU_KERNEL(kernel, body) CPU_KERNEL_AT(kernel, body, __LINE__)
@@ -53,6 +57,15 @@ inline Thread &self()
     return thread;
 }
 
+template <typename T> void declare(T *pointer, size_t count, bool write)
+{
+    const umguard_sim_launch *launch = self().launch;
+    if (!launch)
+        return; // the program has called the body itself
+    auto access = std::is_volatile<T>::value ? launch->atomic_access : launch->access;
+    access((const void *)pointer, count * sizeof(T), write);
+}
+
 inline dim3 extent(const unsigned (&size)[3])
 {
     return dim3(size[0], size[1], size[2]);
@@ -76,6 +89,7 @@ int run_grid(const umguard_sim_launch *launch, std::index_sequence<Index...>)
         each_position(extent(launch->block), current.thread,
                       [&] { body(*static_cast<Parameters *>(launch->arguments[Index])...); });
     });
+    current.launch = nullptr;
     return current.error;
 }
 
@@ -136,6 +150,18 @@ template <typename T> __host__ __device__ T *reach(T *pointer)
     return CPU_KERNEL_EITHER(pointer, (T *)detail::self().launch->reach((const void *)pointer));
 }
 
+// These declare a use of `count` elements to the simulated Sanitizer API, and do nothing on a GPU. The use of a pointer
+// to volatile counts as atomic.
+template <typename T> __host__ __device__ void reads(T *pointer, size_t count = 1)
+{
+    CPU_KERNEL_EITHER(void(), detail::declare(pointer, count, false));
+}
+
+template <typename T> __host__ __device__ void writes(T *pointer, size_t count = 1)
+{
+    CPU_KERNEL_EITHER(void(), detail::declare(pointer, count, true));
+}
+
 // Fails the launch, and with it the context.
 __host__ __device__ inline void trap()
 {
@@ -154,9 +180,11 @@ template <typename T> __host__ __device__ T tex2d(cudaTextureObject_t texture, f
 #endif
 }
 
-// For int, unsigned and unsigned long long.
+// For int, unsigned and unsigned long long. It declares its own use.
 template <typename T> __host__ __device__ T atomic_add(T *target, T value)
 {
+    reads<volatile T>(target);
+    writes<volatile T>(target);
     return CPU_KERNEL_EITHER(atomicAdd(target, value), __atomic_fetch_add(target, value, __ATOMIC_RELAXED));
 }
 

@@ -3,7 +3,8 @@ if not nvcc.found()
 endif
 
 executable('scenarios', 'scenario.c', 'machine.c', 'pages.c', 'schedule.c', 'transfers.c', 'graphs.c', 'scale.c',
-  'cost.c', 'host_tables.c', 'later.c', 'pauses.c', 'pinned.c', 'sight.c', 'uvm.c',
+  'cost.c', 'host_tables.c', 'later.c', 'patches.c', 'pauses.c', 'pinned.c', 'sight.c', 'subscriber.c', 'tool.c',
+  'uvm.c',
   include_directories: top, dependencies: [cuda_driver, threads, libdl], export_dynamic: true)
 subdir('counted')
 

@@ -1,5 +1,6 @@
 // The simulated driver and runtime by themselves, with no umguard loaded.
 #include <criterion/criterion.h>
+#include <signal.h>
 #include <string.h>
 
 #include "tests/support/process.h"
@@ -73,6 +74,15 @@ EVERYWHERE(capture_and_launch)
 EVERYWHERE(built_graphs)
 EVERYWHERE(a_failed_kernel_is_sticky)
 EVERYWHERE(reset_frees_the_context)
+EVERYWHERE(footprints_have_the_addresses_of_the_program)
+EVERYWHERE(a_patched_kernel_needs_its_data)
+EVERYWHERE(patching_waits_but_is_no_sync)
+ONCE(patches_belong_to_a_context, "full", NULL)
+ONCE(there_is_one_subscriber, "full", NULL)
+ONCE(modules_are_announced, "full", NULL)
+ONCE(a_library_is_loaded_once_in_each_context, "full", NULL)
+ONCE(kernel_nodes_are_announced_at_each_launch, "full", NULL)
+ONCE(a_callback_can_cause_another, "full", NULL)
 ONCE(look_up, "full", "UMGUARD_SIM_VERSION=13010")
 ONCE(later_copies, "jetson", "UMGUARD_SIM_VERSION=13050")
 ONCE(later_host_functions, "jetson", "UMGUARD_SIM_VERSION=13050")
@@ -161,11 +171,24 @@ Test(sim, a_driver_exports_only_what_its_version_has)
     cr_assert_str_eq(scenario("list_symbols", "full", "UMGUARD_SIM_VERSION=13010"), "111111");
 }
 
+Test(sim, an_old_sanitizer_lacks_its_last_call)
+{
+    cr_assert_str_eq(scenario("list_sanitizer_symbols", "full", NULL), "11");
+    cr_assert_str_eq(scenario("list_sanitizer_symbols", "full", "UMGUARD_SIM_SANITIZER=old"), "10");
+}
+
+Test(sim, patching_in_a_launch_aborts)
+{
+    struct outcome outcome = attempt("tests/sim/scenarios", "patch_in_a_launch", "full", NULL);
+    cr_assert(outcome.signal == SIGABRT && strstr(outcome.err, "sanitizerPatchModule was called inside"), "%s",
+              outcome.err);
+}
+
 Test(sim, a_bad_setting_is_named)
 {
     static const char *const settings[][2] = {
-        {"DEVICE", "orin"},  {"DEVICES", "9"},  {"VERSION", "13.0"}, {"SEED", "-1"},
-        {"LOOKUP", "other"}, {"PAGES", "real"}, {NULL, NULL},
+        {"DEVICE", "orin"},  {"DEVICES", "9"},  {"VERSION", "13.0"},   {"SEED", "-1"},
+        {"LOOKUP", "other"}, {"PAGES", "real"}, {"SANITIZER", "13.1"}, {NULL, NULL},
     };
     for (size_t i = 0; settings[i][0]; i++) {
         const char *name = format("UMGUARD_SIM_%s", settings[i][0]), *value = settings[i][1];

@@ -24,3 +24,6 @@ sim_runtime = shared_library('cudart', sim_runtime_sources, soversion: '13', inc
   link_whole: sim_runtime_per_thread, dependencies: [cuda_headers, threads, libdl],
   link_args: sim_link + ('-Wl,--version-script=' + meson.current_source_dir() / 'runtime/exports.map'),
   link_depends: 'runtime/exports.map', install: true, install_dir: sim_install_dir)
+
+sim_sanitizer = shared_library('sanitizer-public', 'sanitizer/calls.c', include_directories: top, c_args: sim_flags,
+  link_with: sim_driver, dependencies: libdl, link_args: sim_link, install: true, install_dir: sim_install_dir)

@@ -28,6 +28,8 @@
 //     UMGUARD_SIM_PAGES    plain (default), or uvm: unless a device is limited, managed memory comes from NVIDIA's
 //                          nvidia-uvm module, as in tools/guest
 //     UMGUARD_SIM_PINNED_MIB  how much memory can be pinned or registered at once. Default: no limit
+//     UMGUARD_SIM_SANITIZER   new (default), or old: the Sanitizer API is one before 13.2, in which dlsym does not find
+//                          sanitizerIsInsideRecursiveCallback
 //     UMGUARD_SIM_SEED     a number that fixes the schedule. Device work then advances only inside launches, copies,
 //                          fills, syncs and queries, and callbacks only inside calls that wait or query. After a second
 //                          in which nothing has moved, work goes on by itself, as the program may be waiting for it.
@@ -39,6 +41,8 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+
+#define UMGUARD_SIM_ACCESS // a launch has `access` and `atomic_access`
 
 #ifdef __cplusplus
 extern "C" {
@@ -57,6 +61,11 @@ struct umguard_sim_launch {
 
     // Reads a texture object as tex2D does, into the `size` bytes at `texel`. False if there is no such texture.
     bool (*sample)(unsigned long long texture, float x, float y, void *texel, size_t size);
+
+    // A body says with these which bytes it uses, by the pointers that it has: the second is for an atomic or volatile
+    // access. They do nothing unless a tool has patched the kernel's module. Call them on the body's own thread.
+    void (*access)(const void *address, size_t size, bool write);
+    void (*atomic_access)(const void *address, size_t size, bool write);
 };
 
 // Runs once for each launch, for the whole grid. It may sleep, or spin until the host or another stream acts. It

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "tools/sim/driver/capture.h"
+#include "tools/sim/driver/loaded.h"
 #include "tools/sim/driver/machine.h"
 #include "tools/sim/driver/pause.h"
 #include "tools/sim/driver/schedule.h"
@@ -70,10 +71,12 @@ static void activate(struct context *context)
 
 static void deactivate(struct context *context)
 {
+    loaded_announce_end(NULL, context);
     if (!context->legacy)
         return;
     while (!LIST_EMPTY(&context->unknown))
         context_wait(context, true);
+    loaded_remove(NULL, context);
     handle_destroy_owned(context);
     memory_free_owned(context);
     stream_release(context->legacy);
@@ -81,6 +84,7 @@ static void deactivate(struct context *context)
     context->legacy = context->barrier = NULL;
     context->error = CUDA_SUCCESS;
     context->error_seen = false;
+    context->has_patches = false;
     context->peers = 0;
 }
 

@@ -10,6 +10,7 @@ struct context {
     uint64_t id;
     bool primary;
     bool for_graphics; // made in CIG mode
+    bool has_patches;  // from sanitizerAddPatches
     unsigned retains;
     unsigned peers; // a bit for each device that it has enabled access to
 

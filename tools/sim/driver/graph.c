@@ -6,10 +6,18 @@
 #include "tools/sim/driver/schedule.h"
 #include "tools/sim/driver/transfer.h"
 
-struct tasks {
-    struct task *items;
+// What a launch queues for one node.
+struct step {
+    struct task task;
+    CUgraphNode original;
+};
+
+struct steps {
+    struct step *items;
     size_t count;
 };
+
+static const struct task empty = {.kind = TASK_EMPTY};
 
 static bool nodes_have(const struct nodes *nodes, CUgraphNode node)
 {
@@ -174,15 +182,15 @@ static CUresult bind(struct task *task, const struct stream *stream)
     return task->kind == TASK_COPY || task->kind == TASK_FILL ? transfer_bind_node(task, stream) : CUDA_SUCCESS;
 }
 
-static CUresult flatten(const struct graph *graph, const struct stream *stream, struct tasks *tasks)
+static CUresult flatten(const struct graph *graph, const struct stream *stream, struct steps *steps)
 {
     for (size_t i = 0; i < graph->count; i++) {
         const struct node *node = graph->nodes[i];
         if (node->child) {
-            TRY(flatten(node->child, stream, tasks));
+            TRY(flatten(node->child, stream, steps));
         } else if (!node->disabled) {
-            APPEND(tasks->items, tasks->count, task_clone(&node->task));
-            TRY(bind(&tasks->items[tasks->count - 1], stream));
+            APPEND(steps->items, steps->count, ((struct step){task_clone(&node->task), node->original}));
+            TRY(bind(&steps->items[steps->count - 1].task, stream));
         }
     }
     return CUDA_SUCCESS;
@@ -198,27 +206,35 @@ static void enqueue(const struct task *task, struct stream *stream)
         schedule_add(stream, task, NULL);
 }
 
+static void enqueue_all(struct executable *executable, const struct steps *steps, struct stream *stream)
+{
+    for (size_t i = 0; i < steps->count; i++)
+        if (steps->items[i].task.kind == TASK_KERNEL)
+            patch_launch(&steps->items[i].task, stream, executable->handle, steps->items[i].original);
+    schedule_add(stream, &empty, &executable->last_launch);
+    for (size_t i = 0; i < steps->count; i++)
+        enqueue(&steps->items[i].task, stream);
+    points_clear(&executable->last_launch);
+    points_add(&executable->last_launch, (struct point){stream, stream->submitted});
+    schedule_advance(stream);
+}
+
 CUresult graph_launch(struct executable *executable, struct stream *stream)
 {
-    const struct task empty = {.kind = TASK_EMPTY};
     if (stream->capture) {
         capture_add(stream, &empty, graph_clone(executable->graph));
         return CUDA_SUCCESS;
     }
     // Every node is checked before any is queued, so that a refused launch leaves no work.
-    struct tasks tasks = {0};
-    CUresult result = flatten(executable->graph, stream, &tasks);
+    struct steps steps = {0};
+    CUresult result = flatten(executable->graph, stream, &steps);
     if (result) {
-        for (size_t i = 0; i < tasks.count; i++)
-            task_clear(&tasks.items[i]);
+        for (size_t i = 0; i < steps.count; i++)
+            task_clear(&steps.items[i].task);
     } else {
-        schedule_add(stream, &empty, &executable->last_launch);
-        for (size_t i = 0; i < tasks.count; i++)
-            enqueue(&tasks.items[i], stream);
-        points_clear(&executable->last_launch);
-        points_add(&executable->last_launch, (struct point){stream, stream->submitted});
-        schedule_advance(stream);
+        enqueue_all(executable, &steps, stream_retain(stream));
+        stream_release(stream);
     }
-    free(tasks.items);
+    free(steps.items);
     return result;
 }

@@ -21,6 +21,7 @@ struct graph {
 };
 
 struct executable {
+    CUgraphExec handle;
     struct graph *graph;
     struct points last_launch;
 };

@@ -336,13 +336,24 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *handle, CUgraph graph, unsigne
     (void)flags;
     ENTER();
     REQUIRE(handle);
-    struct executable executable = {0};
-    TRY(clone_handle(graph, &executable.graph));
+    struct graph *clone;
+    TRY(clone_handle(graph, &clone));
+    struct executable *executable = base_allocate(sizeof *executable);
+    executable->graph = clone;
     // It ends with the current context, if there is one.
     struct context *context;
     bool owned = context_find(NULL, &context) == CUDA_SUCCESS;
-    *handle = handle_create(&executable_kind, base_duplicate(&executable, sizeof executable), owned ? context : NULL);
+    *handle = executable->handle = handle_create(&executable_kind, executable, owned ? context : NULL);
     return CUDA_SUCCESS;
+}
+
+// An updated node is still named by the node that was instantiated, in a child graph too.
+static void inherit(struct node *new, const struct node *old)
+{
+    new->original = old->original;
+    new->disabled = old->disabled;
+    for (size_t i = 0; new->child && old->child &&i < new->child->count &&i < old->child->count; i++)
+        inherit(new->child->nodes[i], old->child->nodes[i]);
 }
 
 CUresult cuGraphExecUpdate(CUgraphExec handle, CUgraph graph, CUgraphExecUpdateResultInfo *outcome)
@@ -360,8 +371,7 @@ CUresult cuGraphExecUpdate(CUgraphExec handle, CUgraph graph, CUgraphExecUpdateR
             outcome->result = CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
         else if (new->nodes[i]->task.kind != old->nodes[i]->task.kind)
             outcome->result = CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED;
-        new->nodes[i]->original = old->nodes[i]->original;
-        new->nodes[i]->disabled = old->nodes[i]->disabled;
+        inherit(new->nodes[i], old->nodes[i]);
     }
     executable->graph = outcome->result ? old : new;
     graph_destroy(outcome->result ? new : old);

@@ -1,10 +1,8 @@
 // How a program finds entry points: cuGetProcAddress, and the symbols that a driver of the chosen version exports.
-#include <dlfcn.h>
-#include <link.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "tools/sim/driver/machine.h"
+#include "tools/sim/withdraw.h"
 
 enum { FIRST_PER_THREAD_VERSION = 7000 };
 
@@ -30,21 +28,6 @@ static const struct entry_point entry_points[] = {
 #include "tools/sim/driver/entry_points.h"
     {0},
 };
-
-// The loader passes over a symbol whose value is 0, which lets one file stand for the drivers of every version.
-static void withdraw(void (*function)(void))
-{
-    Dl_info info;
-    ElfW(Sym) *symbol = NULL;
-    if (!function || !dladdr1((void *)function, &info, (void **)&symbol, RTLD_DL_SYMENT) || !symbol)
-        return;
-    char *page = (char *)&symbol->st_value - (uintptr_t)&symbol->st_value % machine.page;
-    // Code may share the page, this function included.
-    if (mprotect(page, machine.page, PROT_READ | PROT_WRITE | PROT_EXEC) == 0) {
-        symbol->st_value = 0;
-        mprotect(page, machine.page, PROT_READ | PROT_EXEC);
-    }
-}
 
 __attribute__((constructor)) static void load(void)
 {

@@ -91,6 +91,11 @@ void machine_read(void)
     for (int device = 0; device < machine.device_count && !machine.fault; device++)
         machine.fault = machine.devices[device]->fault;
 
+    const char *sanitizer = setting("UMGUARD_SIM_SANITIZER", "new");
+    machine.old_sanitizer = !strcasecmp(sanitizer, "old");
+    if (!machine.old_sanitizer && strcasecmp(sanitizer, "new") != 0)
+        complain("UMGUARD_SIM_SANITIZER", "new or old");
+
     const char *pages = setting("UMGUARD_SIM_PAGES", "plain");
     if (!strcasecmp(pages, "uvm"))
         machine.uvm = !machine.fault;

@@ -33,6 +33,7 @@ struct machine {
     int fault; // that of the first limited device
     bool uvm;  // managed memory is the nvidia-uvm module's; never with a limited device
     int version;
+    bool old_sanitizer;
     enum schedule schedule;
     uint64_t seed;
     size_t page;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "tools/sim/driver/context.h"
+#include "tools/sim/driver/loaded.h"
 #include "tools/sim/driver/memory.h"
 #include "tools/sim/driver/pause.h"
 #include "tools/sim/driver/uvm.h"
@@ -20,7 +21,7 @@ struct declaration {
 // A function or variable that a module has been asked for.
 struct member {
     struct function function;
-    void *as_function, *as_kernel;
+    void *as_kernel;
     struct allocation *variable;
 };
 
@@ -45,7 +46,7 @@ static void destroy_module(void *object)
     struct module *module = object;
     for (size_t i = 0; i < module->count; i++) {
         struct member *member = module->members[i];
-        handle_destroy(&function_kind, member->as_function);
+        handle_destroy(&function_kind, member->function.handle);
         handle_destroy(&kernel_kind, member->as_kernel);
         if (member->variable)
             memory_free(member->variable);
@@ -146,7 +147,9 @@ static CUresult get_function(const struct handle_kind *kind, const void *handle,
             function->parameters =
                 base_duplicate(declared->function.parameters, function->parameter_count * sizeof(struct parameter));
         }
-        member->as_function = handle_create(&function_kind, member, NULL);
+        function->owner = (void *)handle;
+        function->in_library = kind == &library_kind;
+        function->handle = handle_create(&function_kind, member, NULL);
         member->as_kernel = handle_create(&kernel_kind, member, NULL);
     }
     *found = member;
@@ -203,9 +206,13 @@ struct function *module_find_function(const void *handle)
 static CUresult unload(const struct handle_kind *kind, const void *handle)
 {
     ENTER();
+    if (!handle_find(kind, handle))
+        return CUDA_ERROR_INVALID_HANDLE;
+    loaded_announce_end(handle, NULL);
     struct context *context;
     if (context_find(NULL, &context) == CUDA_SUCCESS)
         context_wait(context, false);
+    loaded_remove(handle, NULL);
     return handle_destroy(kind, handle);
 }
 
@@ -225,6 +232,7 @@ CUresult cuModuleLoadData(CUmodule *handle, const void *image)
     TRY(context_enter(&module.context));
     REQUIRE(handle && image);
     *handle = handle_create(&module_kind, base_duplicate(&module, sizeof module), module.context);
+    loaded_add_module(*handle, module.context);
     return CUDA_SUCCESS;
 }
 
@@ -256,7 +264,7 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
     REQUIRE(function);
     struct member *member;
     TRY(get_function(&module_kind, module, name, &member));
-    *function = member->as_function;
+    *function = member->function.handle;
     return CUDA_SUCCESS;
 }
 
@@ -315,7 +323,7 @@ CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel)
     if (!member)
         return CUDA_ERROR_INVALID_HANDLE;
     REQUIRE(function);
-    *function = member->as_function;
+    *function = member->function.handle;
     return CUDA_SUCCESS;
 }
 

@@ -21,6 +21,9 @@ struct function {
     size_t parameter_count;
     bool registered; // or else nothing is known of its parameters
     struct setting settings[CU_FUNC_ATTRIBUTE_MAX];
+    CUfunction handle;
+    void *owner; // its CUmodule or CUlibrary
+    bool in_library;
 };
 
 // Takes a CUfunction or a CUkernel, as launches do.

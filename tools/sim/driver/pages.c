@@ -391,3 +391,13 @@ void *pages_reach(const void *address)
         chunk = before; // a pointer to its end, for which it has no spare page
     return chunk ? chunk->device + ((const char *)address - chunk->host) : (void *)address;
 }
+
+const void *pages_program_address(const void *reached)
+{
+    for (size_t i = 0; i < chunk_count; i++) {
+        size_t offset = (uintptr_t)reached - (uintptr_t)chunks[i]->device;
+        if (offset < chunks[i]->size)
+            return chunks[i]->host + offset;
+    }
+    return reached;
+}

@@ -37,6 +37,9 @@ struct allocation *pages_owner(const void *address);
 // The same byte in the device's view. Any other address comes back unchanged.
 void *pages_reach(const void *address);
 
+// The reverse of pages_reach. It looks at every chunk.
+const void *pages_program_address(const void *reached);
+
 // A further view of one chunk. It is the same memory as the device's, but for the blocks that have been hidden in it.
 struct pages_view {
     const char *host;

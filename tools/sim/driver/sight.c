@@ -37,6 +37,16 @@ void *sight_reach(const struct sight *sight, const void *address)
     return view ? view->own + ((const char *)address - view->host) : pages_reach(address);
 }
 
+const void *sight_program_address(const struct sight *sight, const void *reached)
+{
+    for (size_t i = 0; i < sight->view_count; i++) {
+        size_t offset = (uintptr_t)reached - (uintptr_t)sight->views[i].own;
+        if (offset < sight->views[i].size)
+            return sight->views[i].host + offset;
+    }
+    return pages_program_address(reached);
+}
+
 void sight_clear(struct sight *sight)
 {
     for (size_t i = 0; i < sight->view_count; i++)

@@ -20,7 +20,8 @@ void sight_note(struct sight *sight, const void *word, const struct stream *stre
 // Just before the kernel runs.
 void sight_open(struct sight *sight);
 
-// As pages_reach, for this kernel.
+// As pages_reach and pages_program_address, for this kernel.
 void *sight_reach(const struct sight *sight, const void *address);
+const void *sight_program_address(const struct sight *sight, const void *reached);
 
 void sight_clear(struct sight *sight);

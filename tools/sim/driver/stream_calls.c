@@ -21,7 +21,10 @@ CUresult cuLaunchKernel(CUfunction function, SHAPE, CUstream handle, void **argu
     ENTER_STREAM(stream, handle);
     struct task task;
     TRY(task_from_launch(&task, &(CUDA_KERNEL_NODE_PARAMS){function, SHAPE_VALUES, arguments, extra, NULL, NULL}));
-    return stream_submit(stream, &task);
+    patch_launch(&task, stream_retain(stream), NULL, NULL);
+    CUresult result = stream_submit(stream, &task);
+    stream_release(stream);
+    return result;
 }
 
 CUresult cuLaunchCooperativeKernel(CUfunction function, SHAPE, CUstream stream, void **arguments)

@@ -11,6 +11,7 @@
 #include "tools/sim/driver/module.h"
 #include "tools/sim/driver/pause.h"
 #include "tools/sim/driver/transfer.h"
+#include "tools/sim/driver/uses.h"
 #include "tools/sim/driver/uvm.h"
 
 enum { VALUE_ALIGNMENT = 16 };
@@ -79,7 +80,7 @@ CUresult task_from_launch(struct task *task, const CUDA_KERNEL_NODE_PARAMS *laun
         at += aligned(parameter->size);
     }
 
-    *task = (struct task){TASK_KERNEL, true, .kernel = {*launch, count, size, function->body, function->user, {0}}};
+    *task = (struct task){TASK_KERNEL, true, .kernel = {*launch, count, size, function->body, .user = function->user}};
     task->kernel.shape.kernelParams = block;
     task->kernel.shape.extra = NULL;
     return CUDA_SUCCESS;
@@ -167,15 +168,19 @@ static CUresult run_kernel(const struct kernel_task *kernel)
         .user = kernel->user,
         .reach = reach,
         .sample = texture_sample,
+        .access = uses_note,
+        .atomic_access = uses_note_atomic,
     };
     running_sight = kernel->sight;
+    uses_begin(kernel);
     unsigned rights = uvm_grant_keys();
     CUresult result = kernel->body ? (CUresult)kernel->body(&launch) : CUDA_SUCCESS;
     uvm_restore_keys(rights);
+    CUresult fault = uses_end();
     running_sight = (struct sight){0};
     if (machine.uvm)
         keep_operands(kernel);
-    return result;
+    return fault ? fault : result;
 }
 
 CUresult task_run(const struct task *task, CUresult status)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tools/sim/driver/host_tables.h"
+#include "tools/sim/driver/patch.h"
 #include "tools/sim/driver/sight.h"
 #include "tools/sim/sim.h"
 
@@ -33,6 +34,7 @@ struct kernel_task {
     umguard_sim_body *body;
     void *user;
     struct sight sight;
+    struct patch patch;
 };
 
 struct extent {
