@@ -168,3 +168,42 @@ SCENARIO(kernel_nodes_give_and_take_parameters)
     OK(cuStreamSynchronize(stream));
     CHECK(*first == 0 && *second == 10);
 }
+
+static CUgraphNode capture_kernel(CUstream stream)
+{
+    CUresult (*get)(CUstream, CUstreamCaptureStatus *, cuuint64_t *, CUgraph *, const CUgraphNode **, size_t *) =
+        control("cuStreamGetCaptureInfo_v2");
+    const CUgraphNode *dependencies;
+    size_t count;
+    increment(stream, NULL);
+    OK(get(stream, &(CUstreamCaptureStatus){0}, NULL, NULL, &dependencies, &count));
+    EQUAL(count, 1);
+    return *dependencies;
+}
+
+SCENARIO(a_capture_shows_its_nodes_and_edges)
+{
+    CUstream origin = stream_with(0), joined = stream_with(0);
+    CUevent event = new_event();
+    CUgraph graph;
+    OK(cuStreamBeginCapture(origin, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    CUgraphNode root = capture_kernel(origin);
+    OK(cuEventRecord(event, origin));
+    OK(cuStreamWaitEvent(joined, event, 0));
+    CUgraphNode left = capture_kernel(origin), right = capture_kernel(joined);
+    OK(cuEventRecord(event, joined));
+    OK(cuStreamWaitEvent(origin, event, 0));
+    OK(cuStreamEndCapture(origin, &graph));
+
+    CUgraphNode from[3] = {root, root, root}, to[3] = {0};
+    size_t count;
+    OK(cuGraphGetEdges(graph, NULL, NULL, NULL, &count));
+    EQUAL(count, 2);
+    count = 1;
+    OK(cuGraphGetEdges(graph, from, to, &(CUgraphEdgeData){0}, &count));
+    CHECK(count == 1 && to[0] == left && !to[1]);
+    CUresult (*first_version)(CUgraph, CUgraphNode *, CUgraphNode *, size_t *) = control("cuGraphGetEdges");
+    count = 3;
+    OK(first_version(graph, from, to, &count));
+    CHECK(count == 2 && from[0] == root && to[0] == left && from[1] == root && to[1] == right && !from[2]);
+}

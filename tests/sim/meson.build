@@ -4,7 +4,7 @@ endif
 
 executable('scenarios', 'scenario.c', 'machine.c', 'pages.c', 'schedule.c', 'transfers.c', 'graphs.c', 'scale.c',
   'cost.c', 'host_tables.c', 'later.c', 'patches.c', 'pauses.c', 'pinned.c', 'sight.c', 'subscriber.c', 'tool.c',
-  'uvm.c',
+  'uvm.c', 'values.c',
   include_directories: top, dependencies: [cuda_driver, threads, libdl], export_dynamic: true)
 subdir('counted')
 

@@ -227,3 +227,24 @@ SCENARIO(frees_and_pools)
     OK(cuMemFreeAsync(data, NULL));
     EQUAL(cuMemGetAddressRange(NULL, NULL, data), CUDA_ERROR_NOT_FOUND);
 }
+
+SCENARIO(a_stream_reuses_what_it_has_freed)
+{
+    CUstream stream = stream_with(0), other = stream_with(0);
+    for (size_t size = 100; size < 1 << 24; size *= 300) {
+        atomic_int *flag = pinned(4);
+        CUdeviceptr first, again;
+        OK(cuMemAllocAsync(&first, size, stream));
+        OK(cuStreamWaitValue32(stream, at(flag), 1, CU_STREAM_WAIT_VALUE_EQ)); // the free stays queued
+        OK(cuMemFreeAsync(first, stream));
+        OK(cuMemAllocAsync(&again, size, other));
+        CHECK(again != first);
+        OK(cuMemAllocAsync(&again, size, stream));
+        EQUAL(again, first);
+        *flag = 1;
+        OK(cuCtxSynchronize());
+        OK(cuMemFreeAsync(again, stream)); // this one is done at once
+        OK(cuMemAllocAsync(&again, size, stream));
+        EQUAL(again, first);
+    }
+}

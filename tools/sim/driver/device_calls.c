@@ -110,6 +110,8 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
         IS(MEMORY_POOLS_SUPPORTED, machine.version >= 11020),
         IS(HOST_NUMA_MEMORY_POOLS_SUPPORTED, machine.version >= 12090),
         IS(HOST_MEMORY_POOLS_SUPPORTED, machine.version >= 13000),
+        IS(CAN_USE_64_BIT_STREAM_MEM_OPS, 1),
+        IS(CAN_USE_STREAM_WAIT_VALUE_NOR, 1),
         IS(PCI_BUS_ID, device + 1),
         IS(HOST_REGISTER_SUPPORTED, 1),
         IS(CAN_MAP_HOST_MEMORY, 1),

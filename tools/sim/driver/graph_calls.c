@@ -269,10 +269,15 @@ CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode handle, CUgraph *child)
 CUresult cuGraphNodeGetType(CUgraphNode handle, CUgraphNodeType *type)
 {
     static const CUgraphNodeType types[] = {
-        [TASK_EMPTY] = CU_GRAPH_NODE_TYPE_EMPTY,     [TASK_RECORD] = CU_GRAPH_NODE_TYPE_EVENT_RECORD,
-        [TASK_WAIT] = CU_GRAPH_NODE_TYPE_WAIT_EVENT, [TASK_KERNEL] = CU_GRAPH_NODE_TYPE_KERNEL,
-        [TASK_COPY] = CU_GRAPH_NODE_TYPE_MEMCPY,     [TASK_FILL] = CU_GRAPH_NODE_TYPE_MEMSET,
+        [TASK_EMPTY] = CU_GRAPH_NODE_TYPE_EMPTY,
+        [TASK_RECORD] = CU_GRAPH_NODE_TYPE_EVENT_RECORD,
+        [TASK_WAIT] = CU_GRAPH_NODE_TYPE_WAIT_EVENT,
+        [TASK_KERNEL] = CU_GRAPH_NODE_TYPE_KERNEL,
+        [TASK_COPY] = CU_GRAPH_NODE_TYPE_MEMCPY,
+        [TASK_FILL] = CU_GRAPH_NODE_TYPE_MEMSET,
         [TASK_HOST_NODE] = CU_GRAPH_NODE_TYPE_HOST,
+        [TASK_WAIT_VALUE] = CU_GRAPH_NODE_TYPE_BATCH_MEM_OP,
+        [TASK_WRITE_VALUE] = CU_GRAPH_NODE_TYPE_BATCH_MEM_OP,
     };
     ENTER();
     FIND(node, node, handle);
@@ -308,6 +313,30 @@ CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count)
 CUresult cuGraphGetRootNodes(CUgraph graph, CUgraphNode *nodes, size_t *count)
 {
     return list_nodes(graph, true, nodes, count);
+}
+
+CUresult cuGraphGetEdges(CUgraph handle, CUgraphNode *from, CUgraphNode *to, CUgraphEdgeData *data, size_t *count)
+{
+    ENTER();
+    FIND(graph, graph, handle);
+    REQUIRE(count && !from == !to && (from || !data));
+    for (size_t i = 0; from && i < *count; i++) {
+        from[i] = to[i] = NULL;
+        if (data)
+            data[i] = (CUgraphEdgeData){0};
+    }
+    size_t found = 0;
+    for (size_t i = 0; i < graph->count; i++) {
+        const struct node *node = graph->nodes[i];
+        for (size_t edge = 0; edge < node->dependencies.count && (!from || found < *count); edge++, found++) {
+            if (from) {
+                from[found] = node->dependencies.items[edge];
+                to[found] = node->handle;
+            }
+        }
+    }
+    *count = found;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuGraphAddDependencies(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,

@@ -26,10 +26,11 @@ CUresult memory_allocate(struct allocation wanted, struct allocation **made)
 
     struct allocation *allocation = base_duplicate(&wanted, sizeof wanted);
     bool pooled = machine.uvm && wanted.pool && wanted.kind == PAGES_MANAGED;
+    bool reusable = pooled || (wanted.pool && wanted.kind == PAGES_DEVICE);
     CUresult result = CUDA_SUCCESS;
     if (wanted.kind == PAGES_REGISTERED)
         result = pages_register(wanted.start, wanted.size, allocation);
-    else if (!(allocation->start = pages_take(pooled ? PAGES_POOLED : wanted.kind, wanted.size, allocation)))
+    else if (!(allocation->start = pages_take(pooled ? PAGES_POOLED : wanted.kind, wanted.size, reusable, allocation)))
         result = CUDA_ERROR_OUT_OF_MEMORY;
     if (result) {
         free(allocation);
@@ -43,6 +44,12 @@ CUresult memory_allocate(struct allocation wanted, struct allocation **made)
         access_add(allocation);
     *made = allocation;
     return CUDA_SUCCESS;
+}
+
+void memory_renew(struct allocation *allocation)
+{
+    allocation->id = ++last_id;
+    allocation->internal = false;
 }
 
 void memory_free(struct allocation *allocation)

@@ -35,6 +35,9 @@ void memory_free(struct allocation *allocation);
 void memory_free_owned(const struct context *context);
 size_t memory_used(CUdevice device);
 
+// Makes a new allocation of one that the program has freed, but that is still there.
+void memory_renew(struct allocation *allocation);
+
 // Moves managed pages that are nvidia-uvm's. Any others have no place to move to.
 void memory_move(CUdeviceptr address, size_t size, bool to_host);
 

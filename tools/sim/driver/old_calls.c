@@ -14,6 +14,7 @@
 #undef cuGraphAddDependencies
 #undef cuGraphAddKernelNode
 #undef cuGraphExecKernelNodeSetParams
+#undef cuGraphGetEdges
 #undef cuGraphInstantiate
 #undef cuGraphKernelNodeGetParams
 #undef cuGraphKernelNodeSetParams
@@ -77,6 +78,8 @@ FORWARD(cuEventDestroy, (CUevent event), cuEventDestroy_v2(event))
 FORWARD(cuEventElapsedTime, (float *time, CUevent start, CUevent end), cuEventElapsedTime_v2(time, start, end))
 FORWARD(cuGraphAddDependencies, (CUgraph graph, const CUgraphNode *from, const CUgraphNode *to, size_t count),
         cuGraphAddDependencies_v2(graph, from, to, NULL, count))
+FORWARD(cuGraphGetEdges, (CUgraph graph, CUgraphNode *from, CUgraphNode *to, size_t *count),
+        cuGraphGetEdges_v2(graph, from, to, NULL, count))
 FORWARD(cuGraphInstantiate,
         (CUgraphExec *executable, CUgraph graph, UNUSED CUgraphNode *culprit, UNUSED char *log, UNUSED size_t size),
         cuGraphInstantiateWithFlags(executable, graph, 0))

@@ -251,7 +251,7 @@ static char *next_slot(struct chunk *chunk)
     return chunk ? chunk->first_slot + chunk->slots_used++ * chunk->slot_size : NULL;
 }
 
-static char *take_slot(enum pages_kind kind, size_t size)
+static char *take_slot(enum pages_kind kind, size_t size, bool reusable)
 {
     size_t least = kind == PAGES_VARIABLE ? VARIABLE_ALIGNMENT : ALIGNMENT;
     if (is_managed(kind) && machine.fault)
@@ -259,7 +259,7 @@ static char *take_slot(enum pages_kind kind, size_t size)
     unsigned bits = 0;
     while (((size_t)1 << bits) < (size < least ? least : size))
         bits++;
-    if (bits > LARGEST_SLOT_BITS && kind != PAGES_POOLED)
+    if (bits > LARGEST_SLOT_BITS && !reusable)
         return next_slot(create_chunk(kind, round_up(size, machine.page), 1));
 
     struct size_class *class = &classes[kind][bits];
@@ -274,9 +274,9 @@ static char *take_slot(enum pages_kind kind, size_t size)
     return next_slot(class->newest);
 }
 
-char *pages_take(enum pages_kind kind, size_t size, struct allocation *owner)
+char *pages_take(enum pages_kind kind, size_t size, bool reusable, struct allocation *owner)
 {
-    char *start = take_slot(kind, size);
+    char *start = take_slot(kind, size, reusable);
     if (start) {
         struct chunk *chunk = chunk_at(start);
         chunk->owners[slot_at(chunk, start)] = owner;

@@ -23,8 +23,9 @@ enum pages_state {
 
 struct allocation;
 
-// NULL if the address space is used up.
-char *pages_take(enum pages_kind kind, size_t size, struct allocation *owner);
+// NULL if the address space is used up. A `reusable` block of any size is a slot, which stays mapped when it is given
+// back, and is then the next to be taken.
+char *pages_take(enum pages_kind kind, size_t size, bool reusable, struct allocation *owner);
 
 // Takes over a range of the program's own, with its contents, until it is given back.
 CUresult pages_register(char *start, size_t size, struct allocation *owner);

@@ -59,6 +59,22 @@ static CUresult get(CUmemoryPool *handle, const CUmemLocation *location, CUmemAl
     return CUDA_SUCCESS;
 }
 
+// Device memory whose free is still queued in the stream is safe for the stream's later work. NULL if there is none.
+static struct allocation *cancel_free(struct stream *stream, CUmemoryPool pool, size_t size)
+{
+    struct task *latest = NULL;
+    struct operation *operation;
+    STAILQ_FOREACH(operation, &stream->queue, link) {
+        const struct allocation *freed = operation->task.kind == TASK_FREE ? operation->task.freed : NULL;
+        if (freed && freed->kind == PAGES_DEVICE && freed->pool == pool && freed->size == size)
+            latest = &operation->task;
+    }
+    if (!latest)
+        return NULL;
+    latest->kind = TASK_EMPTY;
+    return latest->freed;
+}
+
 CUresult pool_allocate(CUdeviceptr *address, size_t size, CUmemoryPool handle, struct stream *stream)
 {
     CUmemLocation here = hint_location(stream->context->device);
@@ -70,10 +86,13 @@ CUresult pool_allocate(CUdeviceptr *address, size_t size, CUmemoryPool handle, s
     *address = 0;
     if (!size)
         return CUDA_SUCCESS;
-    struct allocation *made;
-    TRY(memory_allocate((struct allocation){pool->kind, .size = size, .device = here.id, .pool = handle,
-                                            .access.first = CU_MEM_ATTACH_GLOBAL},
-                        &made));
+    struct allocation *made = cancel_free(stream, handle, size);
+    if (made)
+        memory_renew(made);
+    else
+        TRY(memory_allocate((struct allocation){pool->kind, .size = size, .device = here.id, .pool = handle,
+                                                .access.first = CU_MEM_ATTACH_GLOBAL},
+                            &made));
     schedule_add(stream, &(struct task){.kind = TASK_EMPTY}, NULL);
     *address = (CUdeviceptr)made->start;
     return CUDA_SUCCESS;
@@ -126,7 +145,7 @@ CUresult cuMemPoolSetAccess(CUmemoryPool handle, const CUmemAccessDesc *grants, 
     return CUDA_SUCCESS;
 }
 
-// A pool keeps nothing in reserve.
+// What a pool keeps for reuse does not count as used memory, so there is nothing to trim.
 CUresult cuMemPoolTrimTo(CUmemoryPool handle, size_t kept)
 {
     (void)kept;

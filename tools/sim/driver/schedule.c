@@ -20,10 +20,12 @@ enum {
     FULL_QUEUE = 1024, // and so many in one stream make the launcher wait
 };
 
-// The streams whose next operation can run now. Any other with a queue is running, or waits for another stream.
+// The streams whose next operation can run now. Any other with a queue is running, or waits for another stream or
+// for a value.
 TAILQ_HEAD(streams, stream);
 static struct streams ready_streams = TAILQ_HEAD_INITIALIZER(ready_streams);
 static struct streams instant_streams = TAILQ_HEAD_INITIALIZER(instant_streams); // if that operation takes no time
+static struct streams value_streams = TAILQ_HEAD_INITIALIZER(value_streams);     // those that wait for a value
 static pthread_cond_t work_posted = PTHREAD_COND_INITIALIZER;
 static pthread_cond_t work_finished = PTHREAD_COND_INITIALIZER;
 static pthread_cond_t clock_needed = PTHREAD_COND_INITIALIZER;
@@ -73,12 +75,20 @@ static const struct point *awaited_by(const struct stream *stream)
     return NULL;
 }
 
+static bool lacks_value(struct stream *stream)
+{
+    const struct task *task = &STAILQ_FIRST(&stream->queue)->task;
+    return task->kind == TASK_WAIT_VALUE && !value_wait_is_over(&task->value, stream->context);
+}
+
 // For a stream with a queue that is not running, and is on no list.
 static void place(struct stream *stream)
 {
     const struct point *awaited = awaited_by(stream);
     if (awaited) {
         waiters_add(&awaited->stream->waiting_for_done, stream, awaited->position);
+    } else if (lacks_value(stream)) {
+        TAILQ_INSERT_TAIL(&value_streams, stream, ready_link);
     } else if (task_is_instant(&STAILQ_FIRST(&stream->queue)->task)) {
         TAILQ_INSERT_TAIL(&instant_streams, stream, ready_link);
     } else {
@@ -96,7 +106,10 @@ static struct operation *ready_for(struct points *path)
     for (const struct point *next; (next = awaited_by(path->items[path->count - 1].stream));)
         points_add(path, *next);
     const struct stream *stream = path->items[path->count - 1].stream;
-    return stream->ready ? STAILQ_FIRST(&stream->queue) : NULL;
+    // Any stream may be the one that writes a value, and under a seed none runs unless it is chosen.
+    if (machine.schedule != SCHEDULE_FREE && STAILQ_FIRST(&stream->queue)->task.kind == TASK_WAIT_VALUE)
+        stream = TAILQ_FIRST(&ready_streams);
+    return stream && stream->ready ? STAILQ_FIRST(&stream->queue) : NULL;
 }
 
 static struct operation *ready_by_lot(bool on_host_too)
@@ -163,6 +176,21 @@ static void finish_instants(void)
     }
 }
 
+// Nothing tells us when the host or a running kernel writes a value, so this comes after each operation, at each tick,
+// and before each sync or query.
+static void look_at_values(void)
+{
+    for (struct stream *stream = TAILQ_FIRST(&value_streams), *next; stream; stream = next) {
+        next = TAILQ_NEXT(stream, ready_link);
+        if (lacks_value(stream))
+            continue;
+        TAILQ_REMOVE(&value_streams, stream, ready_link);
+        TAILQ_INSERT_TAIL(&instant_streams, stream, ready_link);
+        pthread_cond_broadcast(&work_finished);
+    }
+    finish_instants();
+}
+
 static void run(struct operation *operation)
 {
     struct stream *stream = operation->stream;
@@ -195,7 +223,7 @@ static void run(struct operation *operation)
     edges_exchange(!running);
     moves++;
     finish(operation);
-    finish_instants();
+    look_at_values();
     pthread_cond_broadcast(&work_finished);
 }
 
@@ -245,6 +273,9 @@ static bool spawn(void *(*routine)(void *), const char *name)
 static void tick(uint64_t still_for)
 {
     edges_exchange(false); // a kernel may be spinning on the host's flag, or the host on a kernel's
+    look_at_values();
+    if (!TAILQ_EMPTY(&value_streams))
+        pthread_cond_broadcast(&work_finished); // a sync may now find work to run that writes the value
     if (still_for >= STALL && (machine.schedule == SCHEDULE_SEEDED || running)) {
         stalled = true;
         pthread_cond_broadcast(&work_finished);
@@ -392,13 +423,14 @@ static struct point without_instants(struct point point)
     struct point shorter = {point.stream, point.stream->done};
     const struct operation *operation;
     STAILQ_FOREACH(operation, &point.stream->queue, link)
-    if (operation->position <= point.position && !task_is_instant(&operation->task))
-        shorter.position = operation->position;
+        if (operation->position <= point.position && !task_is_instant(&operation->task))
+            shorter.position = operation->position;
     return shorter;
 }
 
 void schedule_wait(const struct points *points)
 {
+    look_at_values();
     if (busy_streams > 1 && first_undone(points))
         hurry();
     // A record that a tool adds comes after the legacy stream's work, and must not pull that ahead of other streams'.
@@ -412,6 +444,7 @@ void schedule_wait(const struct points *points)
 
 bool schedule_poll(const struct points *points)
 {
+    look_at_values();
     const struct point *undone = first_undone(points);
     if (undone && machine.schedule == SCHEDULE_FREE) {
         hurry();

@@ -194,6 +194,8 @@ CUresult task_run(const struct task *task, CUresult status)
         transfer_run_copy(&task->copy);
     if (task->kind == TASK_FILL)
         transfer_run_fill(&task->fill);
+    if (task->kind == TASK_WRITE_VALUE)
+        TRY(value_run_write(&task->value));
     if (task_is_on_host(task)) {
         base_in_callback = true;
         if (task->kind == TASK_CALLBACK)

@@ -4,6 +4,7 @@
 #include "tools/sim/driver/host_tables.h"
 #include "tools/sim/driver/patch.h"
 #include "tools/sim/driver/sight.h"
+#include "tools/sim/driver/value.h"
 #include "tools/sim/sim.h"
 
 struct stream;
@@ -17,11 +18,13 @@ enum task_kind {
     TASK_EMPTY,
     TASK_RECORD,
     TASK_WAIT,
+    TASK_WAIT_VALUE,
     TASK_FREE,
     TASK_PREFETCH,
     TASK_KERNEL, // the kinds before this one take no time
     TASK_COPY,
     TASK_FILL,
+    TASK_WRITE_VALUE,
     TASK_HOST_NODE,
     TASK_HOST_FUNCTION,
     TASK_CALLBACK,
@@ -63,6 +66,7 @@ struct task {
         struct kernel_task kernel;
         struct copy_task copy;
         struct fill_task fill;
+        struct value_task value;
         CUDA_HOST_NODE_PARAMS host;
         struct {
             CUstreamCallback function;
