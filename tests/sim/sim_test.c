@@ -144,6 +144,20 @@ Test(sim, closed_pages_fault_where_the_host_tables_count)
         scenario("closed_pages_fault_where_the_host_tables_count", *device, NULL);
 }
 
+Test(sim, when_pageable_memory_is_used)
+{
+    for (const char *const *device = ARGS("full", "jetson", "hmm", "ats"); *device; device++) {
+        seeded("only_ats_downloads_late", *device, "lazy");
+        seeded("a_batch_in_stream_order_reads_late", *device, "lazy");
+        seeded("a_graph_reads_its_source_at_each_launch", *device, "lazy");
+    }
+}
+
+Test(sim, a_body_from_nvcc_declares_its_uses)
+{
+    run("tests/sim/uses", NULL, "full", NULL);
+}
+
 Test(sim, a_spinning_kernel_blocks_only_its_stream)
 {
     seeded("a_spinning_kernel_blocks_only_its_stream", "full", "");

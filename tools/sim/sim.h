@@ -4,6 +4,7 @@
 //     static int add_one(const struct umguard_sim_launch *launch)
 //     {
 //         int *counter = *(int **)launch->arguments[0];
+//         launch->access(counter, sizeof *counter, true);
 //         ++*counter;
 //         return 0;
 //     }
@@ -36,7 +37,8 @@
 //                          The seed `lazy` runs only what a sync needs, and one operation of that for each query; its
 //                          work goes on by itself only after a kernel or callback has run for a second
 //
-// With no seed, work starts when the program waits, queries or queues a callback, or else after 10 ms.
+// With no seed, work starts when the program waits, queries or queues a callback, or else after 10 ms. Under any seed,
+// a sync or query that meets a wait for a value runs other streams' work until the value is there.
 #pragma once
 
 #include <stdbool.h>

@@ -168,10 +168,6 @@ CUresult transfer_check_copy(const struct stream *stream, const CUDA_MEMCPY3D *r
 // Each end is touched with the rights of its own side, so that the host's end can fault.
 static void move_row(char *to, bool to_by_host, const char *from, bool from_by_host, size_t size)
 {
-    if (!machine.uvm) {
-        memcpy(to, from, size);
-        return;
-    }
     char between[4096];
     for (size_t done = 0; done < size; done += sizeof between) {
         size_t part = size - done < sizeof between ? size - done : sizeof between;
@@ -180,12 +176,24 @@ static void move_row(char *to, bool to_by_host, const char *from, bool from_by_h
     }
 }
 
+// Whether the device uses the program's own address, where a key or a preloaded library's hook could stop it.
+static bool lacks_own_view(const struct extent *extent)
+{
+    return machine.uvm || (!extent->by_host && (uintptr_t)extent->start == extent->given);
+}
+
 static void move_rows(struct extent to, struct extent from, const CUDA_MEMCPY3D *size)
 {
-    for (size_t z = 0; z < size->Depth; z++)
-        for (size_t y = 0; y < size->Height; y++)
-            move_row(to.start + z * to.slice_pitch + y * to.row_pitch, to.by_host,
-                     from.start + z * from.slice_pitch + y * from.row_pitch, from.by_host, size->WidthInBytes);
+    for (size_t z = 0; z < size->Depth; z++) {
+        for (size_t y = 0; y < size->Height; y++) {
+            char *target = to.start + z * to.slice_pitch + y * to.row_pitch;
+            const char *source = from.start + z * from.slice_pitch + y * from.row_pitch;
+            if (lacks_own_view(&to) || lacks_own_view(&from))
+                move_row(target, to.by_host, source, from.by_host, size->WidthInBytes);
+            else
+                memcpy(target, source, size->WidthInBytes);
+        }
+    }
 }
 
 // The program may reuse a pageable source as soon as the call returns.
@@ -212,7 +220,7 @@ static CUresult check_form(const struct stream *stream, bool async)
     return async ? CUDA_SUCCESS : capture_refuse(stream);
 }
 
-CUresult transfer_copy(struct stream *stream, const CUDA_MEMCPY3D *request, bool async)
+static CUresult submit_copy(struct stream *stream, const CUDA_MEMCPY3D *request, bool async, bool in_stream_order)
 {
     TRY(check_form(stream, async));
     if (is_empty(request))
@@ -222,10 +230,20 @@ CUresult transfer_copy(struct stream *stream, const CUDA_MEMCPY3D *request, bool
     TRY(bind_copy(&task, stream, async, &route));
     if (stream->capture)
         return stream_submit(stream, &task);
-    note_host_ranges(&task, stream);
 
+    const struct model *model = machine.devices[stream->context->device];
     bool managed = is_managed(route.from) || is_managed(route.to);
     bool host_to_host = is_on_host(route.from) && is_on_host(route.to);
+    bool writes_late = !host_to_host && route.to == PAGEABLE && async && model->host_page_tables;
+    bool reads_late = !host_to_host && route.from == PAGEABLE && in_stream_order;
+    if (writes_late)
+        task.copy.to.by_host = false;
+    if (reads_late)
+        task.copy.from.by_host = !model->pageable;
+    note_host_ranges(&task, stream);
+
+    if (writes_late || reads_late)
+        return stream_submit(stream, &task);
     if (host_to_host || (!async && (managed || is_on_host(route.to) || route.from == PINNED)))
         return submit_and_wait(stream, &task, true);
     if (route.to == PAGEABLE)
@@ -238,6 +256,16 @@ CUresult transfer_copy(struct stream *stream, const CUDA_MEMCPY3D *request, bool
         stage(&task.copy);
     }
     return stream_submit(stream, &task);
+}
+
+CUresult transfer_copy(struct stream *stream, const CUDA_MEMCPY3D *request, bool async)
+{
+    return submit_copy(stream, request, async, false);
+}
+
+CUresult transfer_copy_ordered(struct stream *stream, const CUDA_MEMCPY3D *request, CUmemcpySrcAccessOrder order)
+{
+    return submit_copy(stream, request, true, order == CU_MEMCPY_SRC_ACCESS_ORDER_STREAM);
 }
 
 CUresult transfer_fill(struct stream *stream, const CUDA_MEMSET_NODE_PARAMS *request, bool async)

@@ -7,6 +7,9 @@
 CUresult transfer_copy(struct stream *stream, const CUDA_MEMCPY3D *request, bool async);
 CUresult transfer_fill(struct stream *stream, const CUDA_MEMSET_NODE_PARAMS *request, bool async);
 
+// An asynchronous copy with attributes. In stream order it reads even a pageable source only when it runs.
+CUresult transfer_copy_ordered(struct stream *stream, const CUDA_MEMCPY3D *request, CUmemcpySrcAccessOrder order);
+
 // Gives the error that transfer_copy would.
 CUresult transfer_check_copy(const struct stream *stream, const CUDA_MEMCPY3D *request);
 

@@ -120,22 +120,32 @@ CUresult cuMemcpyAtoA(CUarray to, size_t to_offset, CUarray from, size_t from_of
     return copy(LINEAR(size, ARRAY(dst, to, to_offset), ARRAY(src, from, from_offset)), NULL, false);
 }
 
-// A source that may be read only during the call holds the call up, which is not a sync.
-static void keep_source_order(struct stream *stream, CUmemcpySrcAccessOrder order)
+struct ordered_copy {
+    CUDA_MEMCPY3D request;
+    CUmemcpySrcAccessOrder order;
+};
+
+// They are refused whole. A source that may be read only during the call holds the call up, which is not a sync.
+static CUresult copy_ordered(struct stream *stream, const struct ordered_copy *copies, size_t count)
 {
-    if (order == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL && !stream->capture)
+    bool waits = false;
+    for (size_t i = 0; i < count; i++)
+        TRY(transfer_check_copy(stream, &copies[i].request));
+    for (size_t i = 0; i < count; i++) {
+        TRY(transfer_copy_ordered(stream, &copies[i].request, copies[i].order));
+        waits |= copies[i].order == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL;
+    }
+    if (waits && !stream->capture)
         stream_wait(stream, false);
+    return CUDA_SUCCESS;
 }
 
-// A batch is refused whole, and never in the legacy stream. Frees the requests.
-static CUresult copy_batch(struct stream *stream, CUDA_MEMCPY3D *requests, size_t count)
+// The legacy stream takes no batch. Frees the copies.
+static CUresult copy_batch(struct stream *stream, struct ordered_copy *copies, size_t count)
 {
-    CUresult result = stream == stream->context->legacy ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
-    for (size_t i = 0; i < count && !result; i++)
-        result = transfer_check_copy(stream, &requests[i]);
-    for (size_t i = 0; i < count && !result; i++)
-        result = transfer_copy(stream, &requests[i], true);
-    free(requests);
+    CUresult result =
+        stream == stream->context->legacy ? CUDA_ERROR_INVALID_VALUE : copy_ordered(stream, copies, count);
+    free(copies);
     return result;
 }
 
@@ -146,13 +156,13 @@ CUresult cuMemcpyBatchAsync(CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, s
     ENTER_STREAM(stream, handle);
     REQUIRE(to && from && sizes && count && attributes && attribute_starts && attribute_count);
     REQUIRE(attribute_count <= count && attribute_starts[0] == 0);
-    CUDA_MEMCPY3D *requests = base_allocate(count * sizeof *requests);
-    for (size_t i = 0; i < count; i++)
-        requests[i] = *LINEAR(sizes[i], UNIFIED(dst, to[i]), UNIFIED(src, from[i]));
-    TRY(copy_batch(stream, requests, count));
-    for (size_t i = 0; i < attribute_count; i++)
-        keep_source_order(stream, attributes[i].srcAccessOrder);
-    return CUDA_SUCCESS;
+    struct ordered_copy *copies = base_allocate(count * sizeof *copies);
+    for (size_t i = 0, attribute = 0; i < count; i++) {
+        attribute += attribute + 1 < attribute_count && attribute_starts[attribute + 1] == i;
+        copies[i].request = *LINEAR(sizes[i], UNIFIED(dst, to[i]), UNIFIED(src, from[i]));
+        copies[i].order = attributes[attribute].srcAccessOrder;
+    }
+    return copy_batch(stream, copies, count);
 }
 
 LATER(cuMemcpyWithAttributesAsync,
@@ -160,9 +170,8 @@ LATER(cuMemcpyWithAttributesAsync,
 {
     ENTER_STREAM(stream, handle);
     REQUIRE(attributes);
-    TRY(transfer_copy(stream, LINEAR(size, UNIFIED(dst, to), UNIFIED(src, from)), true));
-    keep_source_order(stream, attributes->srcAccessOrder);
-    return CUDA_SUCCESS;
+    struct ordered_copy one = {*LINEAR(size, UNIFIED(dst, to), UNIFIED(src, from)), attributes->srcAccessOrder};
+    return copy_ordered(stream, &one, 1);
 }
 
 // No logical endpoint can be made here, so only pointers are valid operands.
@@ -173,10 +182,11 @@ LATER(cuFabricCpyBatchAsync, (size_t count, struct later_fabric_copy *batch, uns
     for (size_t i = 0; i < count; i++)
         REQUIRE(batch[i].from.type == LATER_FABRIC_POINTER && batch[i].to.type == LATER_FABRIC_POINTER &&
                 !batch[i].flags);
-    CUDA_MEMCPY3D *requests = base_allocate(count * sizeof *requests);
+    struct ordered_copy *copies = base_allocate(count * sizeof *copies);
     for (size_t i = 0; i < count; i++)
-        requests[i] = *LINEAR(batch[i].size, UNIFIED(dst, batch[i].to.pointer), UNIFIED(src, batch[i].from.pointer));
-    return copy_batch(stream, requests, count);
+        copies[i].request =
+            *LINEAR(batch[i].size, UNIFIED(dst, batch[i].to.pointer), UNIFIED(src, batch[i].from.pointer));
+    return copy_batch(stream, copies, count);
 }
 
 static size_t element_size(const CUmemcpy3DOperand *operand)
@@ -220,23 +230,17 @@ CUresult cuMemcpy3DBatchAsync(size_t count, CUDA_MEMCPY3D_BATCH_OP *batch, unsig
 {
     ENTER_STREAM(stream, handle);
     REQUIRE(count && batch && !flags);
-    CUDA_MEMCPY3D *requests = base_allocate(count * sizeof *requests);
+    struct ordered_copy *copies = base_allocate(count * sizeof *copies);
     for (size_t i = 0; i < count; i++)
-        requests[i] = request_of(&batch[i]);
-    TRY(copy_batch(stream, requests, count));
-    for (size_t i = 0; i < count; i++)
-        keep_source_order(stream, batch[i].srcAccessOrder);
-    return CUDA_SUCCESS;
+        copies[i] = (struct ordered_copy){request_of(&batch[i]), batch[i].srcAccessOrder};
+    return copy_batch(stream, copies, count);
 }
 
 LATER(cuMemcpy3DWithAttributesAsync, (CUDA_MEMCPY3D_BATCH_OP * operation, unsigned long long flags, CUstream handle))
 {
     ENTER_STREAM(stream, handle);
     REQUIRE(operation && !flags);
-    CUDA_MEMCPY3D request = request_of(operation);
-    TRY(transfer_copy(stream, &request, true));
-    keep_source_order(stream, operation->srcAccessOrder);
-    return CUDA_SUCCESS;
+    return copy_ordered(stream, &(struct ordered_copy){request_of(operation), operation->srcAccessOrder}, 1);
 }
 
 #undef cuMemcpyBatchAsync
