@@ -9,7 +9,8 @@ static char heard[16];
 static size_t heard_count;
 static struct san_module last_module;
 static struct san_launch last_launch;
-static struct san_node nodes[sizeof heard];
+static struct san_node last_node;
+static CUgraphNode nodes[sizeof heard];
 
 #define HEARD(letters) (CHECK(heard_count == strlen(letters) && !memcmp(heard, letters, heard_count)), heard_count = 0)
 
@@ -24,8 +25,10 @@ static void record(void *data, int domain, uint32_t id, const void *details)
         return;
     }
     last_launch = *tool_launch_of(domain, details);
-    if (domain == SAN_DOMAIN_GRAPHS)
-        nodes[heard_count] = *(const struct san_node *)details;
+    if (domain == SAN_DOMAIN_GRAPHS) {
+        last_node = *(const struct san_node *)details;
+        nodes[heard_count] = last_node.node;
+    }
     heard[heard_count++] = domain == SAN_DOMAIN_GRAPHS ? 'N' : 'L';
 }
 
@@ -111,8 +114,8 @@ SCENARIO(kernel_nodes_are_announced_at_each_launch)
     for (int round = 0; round < 2; round++) {
         OK(cuGraphLaunch(executable, stream));
         HEARD("NNN");
-        CHECK(nodes[0].node == outer[1] && nodes[1].node == inner[0] && nodes[2].node == inner[1]);
-        CHECK(nodes[2].exec == executable && nodes[2].type == CU_GRAPH_NODE_TYPE_KERNEL && !nodes[2].uploads);
+        CHECK(nodes[0] == outer[1] && nodes[1] == inner[0] && nodes[2] == inner[1]);
+        CHECK(last_node.exec == executable && last_node.type == CU_GRAPH_NODE_TYPE_KERNEL && !last_node.uploads);
         CHECK(last_launch.context == context && !strcmp(last_launch.name, "increment"));
         CUgraph update;
         OK(cuGraphClone(&update, graph));
