@@ -269,10 +269,15 @@ CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode handle, CUgraph *child)
 CUresult cuGraphNodeGetType(CUgraphNode handle, CUgraphNodeType *type)
 {
     static const CUgraphNodeType types[] = {
-        [TASK_EMPTY] = CU_GRAPH_NODE_TYPE_EMPTY,     [TASK_RECORD] = CU_GRAPH_NODE_TYPE_EVENT_RECORD,
-        [TASK_WAIT] = CU_GRAPH_NODE_TYPE_WAIT_EVENT, [TASK_KERNEL] = CU_GRAPH_NODE_TYPE_KERNEL,
-        [TASK_COPY] = CU_GRAPH_NODE_TYPE_MEMCPY,     [TASK_FILL] = CU_GRAPH_NODE_TYPE_MEMSET,
+        [TASK_EMPTY] = CU_GRAPH_NODE_TYPE_EMPTY,
+        [TASK_RECORD] = CU_GRAPH_NODE_TYPE_EVENT_RECORD,
+        [TASK_WAIT] = CU_GRAPH_NODE_TYPE_WAIT_EVENT,
+        [TASK_KERNEL] = CU_GRAPH_NODE_TYPE_KERNEL,
+        [TASK_COPY] = CU_GRAPH_NODE_TYPE_MEMCPY,
+        [TASK_FILL] = CU_GRAPH_NODE_TYPE_MEMSET,
         [TASK_HOST_NODE] = CU_GRAPH_NODE_TYPE_HOST,
+        [TASK_WAIT_VALUE] = CU_GRAPH_NODE_TYPE_BATCH_MEM_OP,
+        [TASK_WRITE_VALUE] = CU_GRAPH_NODE_TYPE_BATCH_MEM_OP,
     };
     ENTER();
     FIND(node, node, handle);
@@ -310,6 +315,30 @@ CUresult cuGraphGetRootNodes(CUgraph graph, CUgraphNode *nodes, size_t *count)
     return list_nodes(graph, true, nodes, count);
 }
 
+CUresult cuGraphGetEdges(CUgraph handle, CUgraphNode *from, CUgraphNode *to, CUgraphEdgeData *data, size_t *count)
+{
+    ENTER();
+    FIND(graph, graph, handle);
+    REQUIRE(count && !from == !to && (from || !data));
+    for (size_t i = 0; from && i < *count; i++) {
+        from[i] = to[i] = NULL;
+        if (data)
+            data[i] = (CUgraphEdgeData){0};
+    }
+    size_t found = 0;
+    for (size_t i = 0; i < graph->count; i++) {
+        const struct node *node = graph->nodes[i];
+        for (size_t edge = 0; edge < node->dependencies.count && (!from || found < *count); edge++, found++) {
+            if (from) {
+                from[found] = node->dependencies.items[edge];
+                to[found] = node->handle;
+            }
+        }
+    }
+    *count = found;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuGraphAddDependencies(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
                                 const CUgraphEdgeData *edges, size_t count)
 {
@@ -336,13 +365,24 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *handle, CUgraph graph, unsigne
     (void)flags;
     ENTER();
     REQUIRE(handle);
-    struct executable executable = {0};
-    TRY(clone_handle(graph, &executable.graph));
+    struct graph *clone;
+    TRY(clone_handle(graph, &clone));
+    struct executable *executable = base_allocate(sizeof *executable);
+    executable->graph = clone;
     // It ends with the current context, if there is one.
     struct context *context;
     bool owned = context_find(NULL, &context) == CUDA_SUCCESS;
-    *handle = handle_create(&executable_kind, base_duplicate(&executable, sizeof executable), owned ? context : NULL);
+    *handle = executable->handle = handle_create(&executable_kind, executable, owned ? context : NULL);
     return CUDA_SUCCESS;
+}
+
+// An updated node is still named by the node that was instantiated, in a child graph too.
+static void inherit(struct node *new, const struct node *old)
+{
+    new->original = old->original;
+    new->disabled = old->disabled;
+    for (size_t i = 0; new->child && old->child &&i < new->child->count &&i < old->child->count; i++)
+        inherit(new->child->nodes[i], old->child->nodes[i]);
 }
 
 CUresult cuGraphExecUpdate(CUgraphExec handle, CUgraph graph, CUgraphExecUpdateResultInfo *outcome)
@@ -360,8 +400,7 @@ CUresult cuGraphExecUpdate(CUgraphExec handle, CUgraph graph, CUgraphExecUpdateR
             outcome->result = CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
         else if (new->nodes[i]->task.kind != old->nodes[i]->task.kind)
             outcome->result = CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED;
-        new->nodes[i]->original = old->nodes[i]->original;
-        new->nodes[i]->disabled = old->nodes[i]->disabled;
+        inherit(new->nodes[i], old->nodes[i]);
     }
     executable->graph = outcome->result ? old : new;
     graph_destroy(outcome->result ? new : old);

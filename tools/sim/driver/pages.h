@@ -23,8 +23,9 @@ enum pages_state {
 
 struct allocation;
 
-// NULL if the address space is used up.
-char *pages_take(enum pages_kind kind, size_t size, struct allocation *owner);
+// NULL if the address space is used up. A `reusable` block of any size is a slot, which stays mapped when it is given
+// back, and is then the next to be taken.
+char *pages_take(enum pages_kind kind, size_t size, bool reusable, struct allocation *owner);
 
 // Takes over a range of the program's own, with its contents, until it is given back.
 CUresult pages_register(char *start, size_t size, struct allocation *owner);
@@ -36,6 +37,9 @@ struct allocation *pages_owner(const void *address);
 
 // The same byte in the device's view. Any other address comes back unchanged.
 void *pages_reach(const void *address);
+
+// The reverse of pages_reach. It looks at every chunk.
+const void *pages_program_address(const void *reached);
 
 // A further view of one chunk. It is the same memory as the device's, but for the blocks that have been hidden in it.
 struct pages_view {
