@@ -21,7 +21,7 @@ guard_sources = files(
   'guard/device_memory.c', 'guard/edges.c', 'guard/freed.c', 'guard/guard.c', 'guard/hearsay.c', 'guard/hindsight.c',
   'guard/history.c', 'guard/hold.c', 'guard/kinds.c', 'guard/lanes.c', 'guard/lock.c', 'guard/luck.c',
   'guard/observe.c', 'guard/openings.c', 'guard/pointers.c', 'guard/rations.c', 'guard/samples.c', 'guard/sources.c',
-  'guard/streams.c', 'guard/uses.c', 'guard/work.c')
+  'guard/streams.c', 'guard/tensor_stores.c', 'guard/uses.c', 'guard/work.c')
 touch_sources = files(
   'touch/calls.c', 'touch/edge_touch.c', 'touch/faults.c', 'touch/kept.c', 'touch/obstacle.c', 'touch/overreads.c',
   'touch/place.c', 'touch/wait.c')
@@ -31,7 +31,7 @@ cuda_sources = arena_source + files(
   'cuda/graphs.c', 'cuda/hazards.c', 'cuda/hints.c', 'cuda/kernels.c', 'cuda/launch.c', 'cuda/lifetime.c',
   'cuda/meetings.c', 'cuda/memory.c', 'cuda/node_origins.c', 'cuda/patches.c', 'cuda/pinned.c', 'cuda/poll.c',
   'cuda/queries.c', 'cuda/served.c', 'cuda/streams.c', 'cuda/submit.c', 'cuda/syncs.c', 'cuda/tables.c',
-  'cuda/transfer.c', 'cuda/unwatched.c', 'cuda/uploads.c', 'cuda/wrong_attachment.c')
+  'cuda/tensor_maps.c', 'cuda/transfer.c', 'cuda/unwatched.c', 'cuda/uploads.c', 'cuda/wrong_attachment.c')
 observer_sources = files(
   'observers/journal.c', 'observers/profile.c', 'observers/residence.c', 'observers/syncs.c', 'observers/texts.c',
   'observers/where.c')

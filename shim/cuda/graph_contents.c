@@ -30,6 +30,7 @@ static const struct node *sum_up(struct contents *sum, const struct list *nodes)
         model->kernel_count += action->runs_kernels;
         model->operand_count += action->operand_count;
         model->use_count += (size_t)(action->used[ACCESS_READ].width > 0) + (action->used[ACCESS_WRITE].width > 0);
+        model->tensor_count += action->tensors ? action->tensors->count : 0;
         sum->chore_count += has_chore(action);
         last_signal = action->signals ? node : last_signal;
     }
@@ -82,14 +83,16 @@ struct contents *contents_make(const struct list *nodes, struct graph_order *ord
     struct contents sum = {.references = 1};
     const struct node *last_signal = sum_up(&sum, nodes);
     sum.size = sizeof sum + sum.model.operand_count * sizeof(struct operand) +
-               sum.model.use_count * sizeof(struct use) + sum.chore_count * sizeof(struct chore);
+               (sum.model.use_count + sum.model.tensor_count) * sizeof(struct use) + sum.chore_count * sizeof(struct chore);
     struct contents *contents = pool_take(&guard.pool, sum.size);
     if (!contents)
         return NULL;
     struct operand *operand = sum.model.operands = (struct operand *)(contents + 1);
     struct use *use = (struct use *)(operand + sum.model.operand_count);
-    struct chore *chore = sum.chores = (struct chore *)(use + sum.model.use_count);
+    struct use *tensor = use + sum.model.use_count;
+    struct chore *chore = sum.chores = (struct chore *)(tensor + sum.model.tensor_count);
     sum.model.uses = use;
+    sum.model.tensors = tensor;
     sum.model.graph_order = graph_order_retain(order);
     *contents = sum;
 
@@ -104,6 +107,8 @@ struct contents *contents_make(const struct list *nodes, struct graph_order *ord
         for (enum access access = ACCESS_READ; access <= ACCESS_WRITE; access++)
             if (action->used[access].width)
                 *use++ = (struct use){action->used[access], access, node->part};
+        for (size_t i = 0; action->tensors && i < action->tensors->count; i++)
+            *tensor++ = (struct use){action->tensors->list[i].shape, .part = node->part};
         if (has_chore(action))
             *chore++ = (struct chore){action->event, action->records_event, action->upload, action->origin};
     }

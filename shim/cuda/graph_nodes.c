@@ -54,6 +54,8 @@ struct action node_action(cu_graph_node handle, int type, const void *settings)
         struct operand operands[MOST_ARGUMENTS];
         operands_of(&arguments, operands);
         keep_operands(&action, operands, arguments.count);
+        if (arguments.tensors.count && (action.tensors = guard_take(sizeof *action.tensors)))
+            *action.tensors = arguments.tensors;
         for (size_t i = 0; i < arguments.count; i++) {
             struct buffer_facts buffer;
             action.signals |= guard_buffer_at(arguments.pointers[i], &buffer) && buffer.kind->rule == RULE_COPIES;

@@ -3,6 +3,7 @@
 
 #include "shim/cuda/node_origins.h"
 #include "shim/cuda/submit.h"
+#include "shim/cuda/tensor_maps.h"
 #include "shim/model/graph_order.h"
 
 // What one node does. The operands are in the guard's pool.
@@ -21,6 +22,7 @@ struct action {
     struct operand *operands;
     size_t operand_count;
     struct shape used[2]; // by enum access; with no width where it makes no use: see guard/uses.h
+    struct tensors *tensors; // in the guard's pool; NULL if it has none
     struct node_origin origin;
 };
 

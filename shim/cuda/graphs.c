@@ -23,6 +23,7 @@ static struct map graphs; // by their handles
 static void drop_action(const struct action *action)
 {
     pool_give(&guard.pool, action->operands, action->operand_count * sizeof *action->operands);
+    pool_give(&guard.pool, action->tensors, sizeof *action->tensors);
 }
 
 static void note_change(struct graph *graph)

@@ -3,7 +3,6 @@
 #include "shim/base/table.h"
 #include "shim/cuda/poll.h"
 #include "shim/cuda/submit.h"
-#include "shim/guard/rations.h"
 #include "shim/guard/uses.h"
 #include "shim/report/report.h"
 
@@ -38,11 +37,8 @@ static void release_findings(struct hazards *hazards, bool accepted)
 {
     for (struct held_finding *held; (held = hazards->findings);) {
         hazards->findings = held->next;
-        if (accepted) {
-            rations_note_error(held->finding.work.stack);
-            rations_note_error(held->finding.touch.stack);
-            guard_report(&held->finding);
-        }
+        if (accepted)
+            guard_report_race(&held->finding, held->finding.work.stack, held->finding.touch.stack);
         guard_give(held, sizeof *held);
     }
 }

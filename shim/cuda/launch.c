@@ -39,6 +39,8 @@ static inline bool is_watched(const struct arguments *found, uintptr_t word, siz
 // Any aligned word may be a pointer: structures are passed by value. Under share, one may point just past an array.
 static inline void scan(struct arguments *found, const char *bytes, size_t size, uint16_t parameter, bool observed)
 {
+    if (UNLIKELY(size >= sizeof(struct cu_tensor_map)) && policy.checks_kernels)
+        tensors_find(&found->tensors, bytes, size);
     for (const char *end = bytes + size - size % sizeof(uintptr_t); bytes < end; bytes += sizeof(uintptr_t)) {
         uintptr_t word;
         __builtin_memcpy(&word, bytes, sizeof word);
@@ -75,7 +77,7 @@ static void examine(const struct kernel *kernel, void *const *parameters, void *
 {
     uintptr_t free_page = 0;
     found->known = found->unwatched = found->guarded = false;
-    found->count = 0;
+    found->count = found->tensors.count = 0;
     if (!kernel || (!may_read(found, (uintptr_t)(parameters ? parameters : extra), 1, &free_page) && found->guarded))
         return;
     if (LIKELY(kernel->parameters_known && (parameters || (!kernel->count && !extra)))) {
@@ -188,6 +190,8 @@ __attribute__((noinline)) static cu_result submit_kernel(const struct driver_cal
                                        .sync = launches_block ? IMPLIES_DOUBTFUL : IMPLIES_NOTHING,
                                        .operands = operands,
                                        .operand_count = arguments->count,
+                                       .tensors = arguments->tensors.list,
+                                       .tensor_count = arguments->tensors.count,
                                        .unwatched = observing_order() && unwatched_by_arguments(arguments)});
 }
 

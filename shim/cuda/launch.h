@@ -1,7 +1,7 @@
 // What a kernel is given. Called without the guard's lock.
 #pragma once
 
-#include "shim/cuda/call.h"
+#include "shim/cuda/tensor_maps.h"
 
 enum { MOST_ARGUMENTS = 64 };
 
@@ -13,6 +13,7 @@ struct arguments {
     size_t count;
     uintptr_t pointers[MOST_ARGUMENTS];
     uint16_t parameters[MOST_ARGUMENTS]; // which one holds each
+    struct tensors tensors;              // only with kernels=1
 };
 
 // Fills in `arguments->count` operands.

@@ -1,10 +1,8 @@
 #include "shim/cuda/tables.h"
 
-#include <string.h>
-
-#include "kernels/tensor_map.h"
 #include "shim/cuda/patches.h"
 #include "shim/cuda/poll.h"
+#include "shim/cuda/tensor_maps.h"
 
 enum { MOST_TABLES = 64 };
 
@@ -25,30 +23,6 @@ static struct table_record *table_of(const struct context_record *context)
     return NULL;
 }
 
-// Whether a map that the driver makes for each type of element reads back as it was given.
-static bool maps_read_back(cu_pointer address)
-{
-    static const uint8_t sizes[] = {1, 2, 4, 4, 8, 8, 2, 4, 8, 2, 4, 4, 4};
-    static const uint32_t steps[] = {1, 1, 1, 1, 1};
-    bool same = driver.encode_tensor_map;
-    for (int type = 0; same && type < (int)COUNT(sizes); type++) {
-        const struct tensor given = {address,
-                                     TENSOR_RANKS,
-                                     {301, 70001, 11, 13, 17},
-                                     {sizes[type], 4112, UINT64_C(1) << 33, UINT64_C(3) << 36, UINT64_C(13) << 36},
-                                     {16, 3, 5, 7, 2}};
-        struct cu_tensor_map map;
-        struct tensor read;
-        same = driver.encode_tensor_map(&map, type, given.rank, (void *)address, given.lengths, &given.strides[1],
-                                        given.box, steps, 0, 0, 0, 0) == DRV_SUCCESS &&
-               tensor_read_map(map.words, &read) && read.address == given.address && read.rank == given.rank &&
-               memcmp(read.lengths, given.lengths, sizeof read.lengths) == 0 &&
-               memcmp(read.strides, given.strides, sizeof read.strides) == 0 &&
-               memcmp(read.box, given.box, sizeof read.box) == 0;
-    }
-    return same;
-}
-
 static void make(struct table_record *table)
 {
     struct visit visit;
@@ -59,7 +33,7 @@ static void make(struct table_record *table)
         (void)((result = driver.allocate_device(&memory, sizeof(struct footprint_table))) ||
                (result = driver.create_stream(&stream, DRV_STREAM_NON_BLOCKING)) ||
                (result = driver.fill(memory, 0, sizeof(struct footprint_table), stream)) ||
-               (result = driver.fill(memory, maps_read_back(memory), 1, stream)) ||
+               (result = driver.fill(memory, tensor_maps_read_back(memory), 1, stream)) ||
                (result = driver.sync_stream(stream)));
         frame_leave(&visit.frame);
     }
@@ -158,7 +132,10 @@ void tables_judge(const struct history *history)
             guard_give(list, size);
             list = NULL;
         }
-        found[count++] = (struct footprints){list, list ? table->head.count : 0, table->head.lost[true] || (size && !list)};
+        const struct footprint_head *head = &table->head;
+        bool lost_strong = head->lost[true] || (size && !list);
+        found[count++] = (struct footprints){list, list ? head->count : 0, lost_strong,
+                                             lost_strong || head->lost[false] || head->unread};
         frame_leave(&visit.frame);
     }
     guard_judge_history(history, found, count);

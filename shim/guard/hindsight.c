@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "shim/guard/device_memory.h"
-#include "shim/guard/rations.h"
+#include "shim/guard/tensor_stores.h"
 #include "shim/guard/uses.h"
 #include "shim/report/counts.h"
 
@@ -20,11 +20,12 @@ enum {
     WAITS_OTHERS = 8 // it may wait for the host or another process
 };
 
-// One footprint, or one use.
+// One footprint, one use, or one tensor that was stored to.
 struct piece {
     uintptr_t start, end;
     const struct actor *actor;
-    const struct footprint *footprint; // NULL for a use
+    const struct footprint *footprint; // or else
+    const struct shape *shape;
     unsigned kind;                     // as a footprint's
     struct piece *next_open;
 };
@@ -39,6 +40,7 @@ struct trial {
     const struct history *history;
     uint8_t roles[MOST_ACTORS];
     uint16_t suspects_of[MOST_ACTORS]; // one more than the index of each later actor's last suspect
+    const struct shape *stores[MOST_ACTORS];
     size_t suspect_count;
     struct suspect suspects[MOST_SUSPECTS];
     size_t piece_count;
@@ -50,7 +52,7 @@ static uintptr_t piece_next(const struct piece *piece, uintptr_t address)
 {
     size_t run;
     if (!piece->footprint)
-        return shape_next(&piece->actor->use.shape, address, &run);
+        return shape_next(piece->shape, address, &run);
     uintptr_t start = footprint_start(piece->footprint);
     unsigned grain_log = footprint_grain_log(piece->footprint);
     for (size_t bit = address > start ? (address - start) >> grain_log : 0; bit < FOOTPRINT_BITS; bit = (bit | 31) + 1) {
@@ -112,14 +114,13 @@ static void add_footprint(struct trial *trial, const struct footprint *footprint
 
 static void add_actor(struct trial *trial, const struct actor *actor, bool lost_strong)
 {
-    const struct use *use = &actor->use;
-    if (actor->operation->meets || (!use->shape.width && (actor->unseen || lost_strong)))
+    bool kernel = actor_is_kernel(actor), writes = kernel || actor->use.access == ACCESS_WRITE;
+    const struct shape *shape = kernel ? trial->stores[actor - trial->history->actors] : &actor->use.shape;
+    if (actor->operation->meets || (kernel && (actor->unseen || lost_strong)))
         *role_of(trial, actor) |= WAITS_OTHERS | SIGNALS;
-    if (use->shape.width && actor->operation->work.time)
-        trial->pieces[trial->piece_count++] = (struct piece){.start = use->shape.start,
-                                                             .end = shape_end(&use->shape),
-                                                             .actor = actor,
-                                                             .kind = use->access == ACCESS_WRITE ? FOOTPRINT_WRITES : 0};
+    if (shape && !actor->is_tensor && actor->operation->work.time)
+        trial->pieces[trial->piece_count++] =
+            (struct piece){shape->start, shape_end(shape), actor, NULL, shape, writes ? FOOTPRINT_WRITES : 0, NULL};
 }
 
 // Whether the address was freed between the two, so that each means other memory by it.
@@ -168,7 +169,7 @@ static void compare(struct trial *trial, const struct piece *one, const struct p
     bool same_call = one->actor->operation == other->actor->operation;
     if (!((one->kind | other->kind) & FOOTPRINT_WRITES) ||
         (!plain && one->kind != FOOTPRINT_STRONG && other->kind != FOOTPRINT_STRONG) ||
-        (same_call && !one->footprint && !other->footprint) || leads(earlier->actor, later->actor) ||
+        (same_call && !actor_is_kernel(one->actor) && !actor_is_kernel(other->actor)) || leads(earlier->actor, later->actor) ||
         leads(later->actor, earlier->actor))
         return;
     uintptr_t address = first_common_byte(one, other);
@@ -242,8 +243,8 @@ static struct finding_work side_of(const struct piece *piece, bool within_graph)
 {
     struct finding_work work = piece->actor->operation->work;
     work.access = piece->kind & FOOTPRINT_WRITES ? ACCESS_WRITE : ACCESS_READ;
-    if (work.kind == WORK_GRAPH && (piece->footprint || within_graph)) {
-        work.kind = piece->footprint ? WORK_KERNEL : WORK_COPY;
+    if (work.kind == WORK_GRAPH && (actor_is_kernel(piece->actor) || within_graph)) {
+        work.kind = actor_is_kernel(piece->actor) ? WORK_KERNEL : WORK_COPY;
         work.name = piece->actor->name;
     }
     if (within_graph && piece->actor->captured)
@@ -264,9 +265,7 @@ static void give_verdict(struct trial *trial, const struct suspect *suspect)
     struct finding finding = describe_race(side_of(suspect->earlier, within_graph), side_of(suspect->later, within_graph),
                                            suspect->bytes, within_graph ? RACE_GRAPH : RACE_STREAMS);
     guard_unlock();
-    rations_note_error(earlier->operation->work.stack);
-    rations_note_error(later->operation->work.stack);
-    guard_report(&finding);
+    guard_report_race(&finding, earlier->operation->work.stack, later->operation->work.stack);
 }
 
 void guard_judge_history(const struct history *history, const struct footprints *tables, size_t table_count)
@@ -282,6 +281,8 @@ void guard_judge_history(const struct history *history, const struct footprints 
     if (!trial)
         return;
     trial->history = history;
+    if (guard_infer_stores(history, tables, table_count, trial->stores))
+        counts_add_gap(GAP_TENSOR_STORE, NULL);
     for (size_t i = 1; i < history->actor_count; i++)
         add_actor(trial, &history->actors[i], lost_strong);
     for (const struct footprints *table = tables; table < tables + table_count; table++)

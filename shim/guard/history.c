@@ -89,6 +89,7 @@ static struct operation *add_operation(struct stream *stream, const struct work 
     struct operation *operation = &history->operations[history->operation_count++];
     operation->work = describe_work(stream, work);
     operation->graph_order = NULL;
+    operation->tensor_count = 0;
     operation->stream = (unsigned)(entry - history->streams);
     operation->meets = model_would_hold(&guard.model, stream);
     place(history, operation, stream);
@@ -101,14 +102,17 @@ static struct operation *add_operation(struct stream *stream, const struct work 
 struct operation *history_take_off(struct stream *stream, struct submission *submission)
 {
     struct history *history = recording.history;
-    struct operation *operation = history ? add_operation(stream, &submission->work, submission->use_count) : NULL;
+    struct operation *operation = history ? add_operation(stream, &submission->work, submission->use_count + submission->tensor_count) : NULL;
     if (!operation)
         return NULL;
     operation->graph_order = graph_order_retain(submission->graph_order);
     operation->meets |= submission->meets;
     history->overlaps |= submission->graph_order != NULL;
     for (size_t i = 0; i < submission->use_count; i++)
-        history->actors[history->actor_count++] = (struct actor){operation, submission->uses[i], NULL, NULL, false};
+        history->actors[history->actor_count++] = (struct actor){operation, .use = submission->uses[i]};
+    for (operation->tensor_count = 0; operation->tensor_count < submission->tensor_count; operation->tensor_count++)
+        history->actors[history->actor_count++] =
+            (struct actor){operation, submission->tensors[operation->tensor_count], .is_tensor = true};
     submitting.operation = operation;
     submitting.submission = submission;
     return operation;
@@ -134,7 +138,7 @@ unsigned history_add_kernel(uint32_t part, const char *name, const struct stack 
     submitting.submission->gaps |= unseen || !has_room ? gap_bit(GAP_UNSEEN_KERNEL) : 0;
     if (!has_room)
         return 0;
-    history->actors[history->actor_count] = (struct actor){submitting.operation, {.part = part}, name, captured, unseen};
+    history->actors[history->actor_count] = (struct actor){submitting.operation, {.part = part}, name, captured, .unseen = unseen};
     return (unsigned)history->actor_count++;
 }
 

@@ -18,6 +18,7 @@ enum { MOST_OPERATIONS = 4096, MOST_ACTORS = FOOTPRINT_LAUNCHES, MOST_HISTORY_ST
 struct operation {
     struct finding_work work;
     struct graph_order *graph_order;
+    size_t tensor_count;
     unsigned stream; // its index in the history
     bool meets;      // it, or an unfinished callback ahead of it, may wait for someone whom umguard cannot see
     uint64_t after[MOST_HISTORY_STREAMS]; // it comes after each stream's earlier operations up to this time
@@ -30,7 +31,14 @@ struct actor {
     const char *name;
     const struct stack *captured; // of a graph's node
     bool unseen;                  // a kernel that leaves no footprints
+    bool is_tensor;               // no use, but a tensor whose map a kernel was given: see tensor_stores.h
 };
+
+// Or a meeting.
+static inline bool actor_is_kernel(const struct actor *actor)
+{
+    return !actor->use.shape.width;
+}
 
 // Memory that has been freed after this many operations.
 struct ending {

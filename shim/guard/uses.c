@@ -1,10 +1,15 @@
 #include "shim/guard/uses.h"
 
+#include <string.h>
+
 #include "shim/base/table.h"
 #include "shim/guard/device_memory.h"
 #include "shim/guard/hearsay.h"
 #include "shim/guard/history.h"
+#include "shim/guard/rations.h"
 #include "shim/guard/sources.h"
+#include "shim/report/counts.h"
+#include "shim/stack/origin.h"
 
 // A stream that is never synchronized would gather uses without end, and each new copy would look at them all.
 enum { MOST_USES = 1 << 16, MOST_OVERLAPS = 256 };
@@ -118,6 +123,26 @@ struct finding describe_race(struct finding_work earlier, struct finding_work la
         .work = earlier,
         .later = later,
     };
+}
+
+// cuFFT uploads a plan's tables with a blocking copy, and then uses them in any stream. The manuals do not allow that,
+// but NVIDIA's own libraries may count on what its driver does, and a user cannot change them.
+static bool is_set_up_by_library(const struct finding_work *work)
+{
+    const struct module *caller = work->stack && work->stack->depth ? work->stack->modules[0] : NULL;
+    return (work->kind == WORK_COPY || work->kind == WORK_FILL) && work->name && !strstr(work->name, "Async") &&
+           caller && origin_of(&(struct frame){.module = caller->path}) == ORIGIN_CUDA_LIBRARY;
+}
+
+void guard_report_race(struct finding *finding, const struct stack *first, const struct stack *second)
+{
+    if (!policy.strict && is_set_up_by_library(&finding->work)) {
+        counts_add_gap(GAP_LIBRARY_SETUP, first);
+        return;
+    }
+    rations_note_error(first);
+    rations_note_error(second);
+    guard_report(finding);
 }
 
 static bool conflict(const struct use *first, const struct use *second, struct extent *bytes)

@@ -63,3 +63,6 @@ void uses_each_conflict(const struct use *uses, size_t count, conflict_fn *found
 // A finding of a race for these bytes. Each side needs its `access`.
 struct finding describe_race(struct finding_work earlier, struct finding_work later, struct extent bytes,
                              enum race_kind kind);
+
+// Reports the finding, and from then on has the work from both sites checked whatever the budget.
+void guard_report_race(struct finding *finding, const struct stack *first, const struct stack *second);

@@ -51,6 +51,8 @@ struct submission {
     struct graph_order *graph_order; // of a graph
     size_t kernel_count;             // of a graph
     uintptr_t graph;                 // its handle
+    const struct use *tensors;       // whose maps its kernels were given: see tensor_stores.h
+    size_t tensor_count;
     struct operation *operation;     // see history.h; set by guard_begin_work
 
     // Set by guard_begin_work. The caller records a marker if one is needed, and may if one is wanted.

@@ -1,5 +1,7 @@
 #include "shim/report/dialect.h"
 
+#include <string.h>
+
 #include "shim/base/system.h"
 #include "shim/stack/names.h"
 
@@ -68,6 +70,9 @@ const struct dialect *dialect_called(struct frames frames)
 {
     for (const struct frame *frame = frames_location(frames); frame && frame-- > frames.frame;) {
         const char *path = frame->python ? frame->file : frame->module;
+        // The environment's own folder may be named for a package.
+        if (path && strstr(path, "-packages/"))
+            path = strstr(path, "-packages/");
         for (size_t i = 0; path && i < COUNT(packages); i++)
             if (glob_matches_path(packages[i].package, path))
                 return &packages[i];

@@ -37,7 +37,7 @@ struct race {
     const struct stack *last;       // the sync must come after this work; NULL if it has no stack
     const struct race *earlier;     // the thread's first error since that work or any other was queued, if not this one
     const struct frame *touch_line; // if a sync can go just before it
-    bool needs_only_sync;
+    bool needs_only_sync;           // or only a wait
     struct remedy remedy;
 
     // Later errors change only these.
@@ -60,6 +60,8 @@ static struct race *race_of(struct demand *demand)
 
 static bool needs_only_sync(const struct finding *finding, const struct fix *fix)
 {
+    if (finding->kind == FINDING_RACE)
+        return finding->race == RACE_STREAMS && finding->work.thread == finding->touch.thread;
     bool only = finding->kind == FINDING_TOUCH && finding->touch.place == PLACE_PROGRAM &&
                 (!fix->other_threads || workers_follow_launch(finding));
     for (unsigned i = 0; i < fix->count; i++)
@@ -79,7 +81,8 @@ static struct remedy remedy_of(const struct fix *fix)
 static void remedy_join(struct remedy *remedy, const struct remedy *other)
 {
     const struct stream_name *stream = &remedy->step.stream, *others = &other->step.stream;
-    remedy->mixed |= other->mixed || other->step.action != remedy->step.action || others->id != stream->id;
+    remedy->mixed |= other->mixed || other->step.action != remedy->step.action || others->id != stream->id ||
+                     other->step.leader.id != remedy->step.leader.id;
     remedy->device_sync_fits &=
         other->device_sync_fits && others->device == stream->device && others->elsewhere == stream->elsewhere;
 }
@@ -116,8 +119,8 @@ void edits_note(const struct site *site, const struct finding *finding)
         first_since_work.race = race;
         first_since_work.clock = fix.clock;
     }
-    uint64_t first = 0;
-    if (!atomic_compare_exchange_strong(&race->stream, &first, remedy.step.stream.id) && first != remedy.step.stream.id)
+    uint64_t first = 0, streams = remedy.step.stream.id | remedy.step.leader.id << 32;
+    if (!atomic_compare_exchange_strong(&race->stream, &first, streams) && first != streams)
         race->other_streams = true;
     size_t index = added ? race_count++ : MOST_RACES;
     if (index >= MOST_RACES)
@@ -194,13 +197,15 @@ static void offer_places(struct race *race)
     struct frames touch = workers_follow_launch(finding) ? frames_around_parallel(diagnosis.touch) : diagnosis.touch;
     bool same_thread = finding->work.thread == finding->touch.thread;
     const struct frames none = {0};
-    bool comparable = same_thread && is_whole(race->last) && is_whole(finding->touch.stack);
+    // At an outer line, a stream that must wait may not have been made yet.
+    bool is_touch = finding->kind == FINDING_TOUCH;
+    bool comparable = is_touch && same_thread && is_whole(race->last) && is_whole(finding->touch.stack);
 
     // An overwrite's stack is not that of the store, but of a later call.
     if (race->needs_only_sync && finding->reason != REASON_OVERWRITTEN)
         offer_lines(race, touch, (struct frames[2]){same_thread ? work : none, same_thread ? diagnosis.work : none},
                     comparable, false);
-    if (race->needs_only_sync && (same_thread || workers_follow_launch(finding)))
+    if (race->needs_only_sync && is_touch && (same_thread || workers_follow_launch(finding)))
         offer_lines(race, work, (struct frames[2]){touch}, comparable, true);
     if (race->earlier && race->earlier->touch_line)
         offer(race, (struct spot){race->earlier->touch_line, false});

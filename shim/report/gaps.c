@@ -24,6 +24,8 @@ const struct gap_row gap_rows[GAP_COUNT] = {
     [GAP_HEARSAY] = {"hidden-order", "operations that may race, unless a flag or another process orders them", 0},
     [GAP_RATIONED_KERNEL] = {"rationed-kernel", "launches that the budget kept from being looked into", "budget=off"},
     [GAP_UNSEEN_KERNEL] = {"unseen-kernel", "times that some of the kernels' reads and writes could not be compared", 0},
+    [GAP_TENSOR_STORE] = {"tensor-store", "times that kernels may have stored through tensor maps, which cannot be seen", 0},
+    [GAP_LIBRARY_SETUP] = {"library-setup", "races with a blocking copy that one of NVIDIA's libraries made", "strict=1"},
     [GAP_UNSPECIFIED] = {"unspecified", "touches that NVIDIA's manuals leave unspecified", "strict=1"},
 };
 // clang-format on

@@ -14,6 +14,7 @@ static const struct device {
     {"full", "a GPU with concurrent managed access, where no touch faults"},
     {"jetson", "a limited device, where an illegal touch raises SIGSEGV"},
     {"kepler", "a limited device, where an illegal touch raises SIGBUS"},
+    {"ats", "as full, for all memory; it does not finish a download to pageable memory at once"},
 };
 
 enum { DEVICE_COUNT = sizeof devices / sizeof *devices };
@@ -33,13 +34,13 @@ static const struct device *find_device(const char *name)
     for (size_t i = 0; i < DEVICE_COUNT; i++)
         if (strcasecmp(name, devices[i].name) == 0)
             return &devices[i];
-    command_misused("simulate", "unknown device '%s'; the choices are full, jetson and kepler", name);
+    command_misused("simulate", "unknown device '%s'; the choices are full, jetson, kepler and ats", name);
 }
 
 int simulate_main(int argc, char **argv)
 {
     if (argc < 2)
-        command_misused("simulate", "name a device: full, jetson or kepler");
+        command_misused("simulate", "name a device: full, jetson, kepler or ats");
     if (command_is_help(argv[1]) || command_is_help(argv[2])) {
         print_help();
         return 0;
