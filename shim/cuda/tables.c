@@ -33,7 +33,7 @@ static void make(struct table_record *table)
         (void)((result = driver.allocate_device(&memory, sizeof(struct footprint_table))) ||
                (result = driver.create_stream(&stream, DRV_STREAM_NON_BLOCKING)) ||
                (result = driver.fill(memory, 0, sizeof(struct footprint_table), stream)) ||
-               (result = driver.fill(memory, tensor_maps_read_back(memory), 1, stream)) ||
+               (result = driver.fill(memory, tensor_maps_read_back(table->context->device, memory), 1, stream)) ||
                (result = driver.sync_stream(stream)));
         frame_leave(&visit.frame);
     }

@@ -7,11 +7,11 @@
 
 enum { MAP_ALIGNMENT = 64, SMALLEST_ROW = 16 };
 
-bool tensor_maps_read_back(cu_pointer address)
+bool tensor_maps_read_back(cu_device device, cu_pointer address)
 {
     static const uint8_t sizes[] = {1, 2, 4, 4, 8, 8, 2, 4, 8, 2, 4, 4, 4};
     static const uint32_t steps[] = {1, 1, 1, 1, 1};
-    bool same = driver.encode_tensor_map;
+    bool same = driver.encode_tensor_map && driver_attribute(device, DRV_ATTRIBUTE_TENSOR_MAPS);
     for (int type = 0; same && type < (int)COUNT(sizes); type++) {
         const struct tensor given = {address,
                                      TENSOR_RANKS,

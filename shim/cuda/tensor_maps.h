@@ -11,8 +11,8 @@ struct tensors {
     struct use list[MOST_TENSORS];
 };
 
-// Whether maps that the driver makes read back as they were given. `address` is any in the current context's memory.
-bool tensor_maps_read_back(cu_pointer address);
+// Whether maps that the driver makes read back as they were given. `address` is any in the device's memory.
+bool tensor_maps_read_back(cu_device device, cu_pointer address);
 
 // Adds the tensor of each map among these bytes of a kernel's arguments.
 void tensors_find(struct tensors *found, const char *bytes, size_t size);
