@@ -8,12 +8,15 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+// A peek may give an old value from a cache. That is enough for a word that only ever gains bits.
 #ifdef __CUDACC__
 #define FOOTPRINT_FUNCTION static __device__ __forceinline__
 #define FOOTPRINT_CLAIM(place, value) atomicCAS((unsigned long long *)(place), 0, value)
 #define FOOTPRINT_ADD(place, value) atomicAdd(place, value)
 #define FOOTPRINT_OR(place, value) atomicOr(place, value)
 #define FOOTPRINT_LOAD(place) __nv_atomic_load_n(place, __NV_ATOMIC_RELAXED, __NV_THREAD_SCOPE_DEVICE)
+#define FOOTPRINT_PEEK(place) __ldca(place)
+#define FOOTPRINT_LOWEST_BIT(word) (__ffs(word) - 1)
 #define FOOTPRINT_PAUSE() __nanosleep(20)
 #else
 #include <sched.h>
@@ -22,6 +25,8 @@
 #define FOOTPRINT_ADD(place, value) __atomic_fetch_add(place, value, __ATOMIC_RELAXED)
 #define FOOTPRINT_OR(place, value) __atomic_fetch_or(place, value, __ATOMIC_RELAXED)
 #define FOOTPRINT_LOAD(place) __atomic_load_n(place, __ATOMIC_RELAXED)
+#define FOOTPRINT_PEEK(place) FOOTPRINT_LOAD(place)
+#define FOOTPRINT_LOWEST_BIT(word) (unsigned)__builtin_ctz(word)
 #define FOOTPRINT_PAUSE() sched_yield()
 #endif
 
@@ -103,7 +108,9 @@ FOOTPRINT_FUNCTION struct footprint *footprint_find(struct footprint_table *tabl
     uint32_t place = (uint32_t)(key * 0x9e3779b97f4a7c15U >> (64 - FOOTPRINT_SLOTS_LOG));
     for (int probe = 0; probe < MOST_PROBES; probe++) {
         struct footprint_slot *slot = &table->slots[(place + (uint32_t)probe) % FOOTPRINT_SLOTS];
-        uint64_t found = FOOTPRINT_LOAD(&slot->key);
+        uint64_t found = FOOTPRINT_PEEK(&slot->key);
+        uint32_t number = FOOTPRINT_PEEK(&slot->number);
+        found = found ? found : FOOTPRINT_LOAD(&slot->key);
         if (!found && FOOTPRINT_LOAD(&table->head.count) >= room)
             return 0;
         if (!found && !(found = FOOTPRINT_CLAIM(&slot->key, key))) {
@@ -115,8 +122,7 @@ FOOTPRINT_FUNCTION struct footprint *footprint_find(struct footprint_table *tabl
         }
         if (found != key)
             continue;
-        uint32_t number;
-        for (int pauses = 0; !(number = FOOTPRINT_LOAD(&slot->number)) && pauses < MOST_PAUSES; pauses++)
+        for (int pauses = 0; !number && !(number = FOOTPRINT_LOAD(&slot->number)) && pauses < MOST_PAUSES; pauses++)
             FOOTPRINT_PAUSE();
         return number && number <= FOOTPRINTS ? &table->footprints[number - 1] : 0;
     }
@@ -129,9 +135,7 @@ FOOTPRINT_FUNCTION void footprint_note(uint64_t data, uint64_t address, uint64_t
     struct footprint_table *table = footprint_table_of(data);
     if (!table)
         return;
-    unsigned grain_log = 0;
-    while (!((address | size | FOOTPRINT_LARGEST_GRAIN) >> grain_log & 1))
-        grain_log++;
+    unsigned grain_log = FOOTPRINT_LOWEST_BIT((uint32_t)(address | size | FOOTPRINT_LARGEST_GRAIN));
     bool strong = kind & FOOTPRINT_STRONG;
     struct footprint *footprint = 0;
     for (uint64_t grain = address >> grain_log, end = (address + size) >> grain_log; grain < end;) {
@@ -147,7 +151,7 @@ FOOTPRINT_FUNCTION void footprint_note(uint64_t data, uint64_t address, uint64_t
         }
         uint32_t count = end - grain < 32 - bit % 32 ? (uint32_t)(end - grain) : 32 - bit % 32;
         uint32_t mask = UINT32_MAX >> (32 - count) << bit % 32;
-        if (~FOOTPRINT_LOAD(&footprint->bits[bit / 32]) & mask)
+        if (~FOOTPRINT_PEEK(&footprint->bits[bit / 32]) & mask)
             FOOTPRINT_OR(&footprint->bits[bit / 32], mask);
         grain += count;
     }

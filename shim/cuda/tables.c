@@ -135,7 +135,7 @@ void tables_judge(const struct history *history)
         const struct footprint_head *head = &table->head;
         bool lost_strong = head->lost[true] || (size && !list);
         found[count++] = (struct footprints){list, list ? head->count : 0, lost_strong,
-                                             lost_strong || head->lost[false] || head->unread};
+                                             lost_strong || head->lost[false]};
         frame_leave(&visit.frame);
     }
     guard_judge_history(history, found, count);

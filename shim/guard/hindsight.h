@@ -8,7 +8,7 @@
 struct footprints {
     const struct footprint *list;
     size_t count;
-    bool lost_strong, lost_any; // such an access is missing
+    bool lost_strong, lost_any; // such an access has found no room
 };
 
 // Reports each race whose later actor has not been judged yet. Called without the guard's lock, for a history to which nothing is being added.

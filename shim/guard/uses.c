@@ -19,6 +19,12 @@ static struct ranges given;  // stream-ordered allocations, to kernels: one use 
 static size_t use_count;
 static struct table site_pairs;
 
+// The latest uses by copies, all in one stream. They go into `copied` only when another stream needs to look at them, and
+// most are complete before that.
+enum { MOST_RECENT = 1024 };
+static struct list recent = {&recent, &recent};
+static size_t recent_count;
+
 static struct use_record *use_make(struct ranges *set, struct stream *stream, uint64_t time, const struct work *work,
                                    const struct use *use)
 {
@@ -33,7 +39,12 @@ static struct use_record *use_make(struct ranges *set, struct stream *stream, ui
     record->work = *work;
     record->use = *use;
     list_init(&record->link);
-    ranges_insert(set, &record->range);
+    list_init(&record->recent);
+    if (set)
+        ranges_insert(set, &record->range);
+    else
+        list_append(&recent, &record->recent);
+    recent_count += !set;
     use_count++;
     return record;
 }
@@ -49,7 +60,11 @@ struct use_record *use_add(struct ranges *set, struct stream *stream, uint64_t t
 
 void use_drop(struct use_record *use)
 {
-    ranges_remove(use->set, &use->range);
+    if (use->set)
+        ranges_remove(use->set, &use->range);
+    else
+        list_remove(&use->recent);
+    recent_count -= !use->set;
     list_remove(&use->link);
     use_count--;
     pool_give(&guard.pool, use, sizeof *use);
@@ -73,8 +88,19 @@ void uses_drop_until(struct stream_record *stream, uint64_t time)
          each && (after_##each = (struct use_record *)ranges_next(&each->range, start, end), true); \
          each = after_##each)
 
+static void file_recent(void)
+{
+    LIST_EACH(link, &recent) {
+        struct use_record *use = OWNER(link, struct use_record, recent);
+        ranges_insert(use->set = &copied, &use->range);
+    }
+    list_init(&recent);
+    recent_count = 0;
+}
+
 void uses_forget(struct extent bytes)
 {
+    file_recent();
     struct ranges *sets[] = {&copied, &given, &sampled_sources};
     for (size_t i = 0; i < COUNT(sets); i++)
         USES_EACH(use, sets[i], bytes.start, bytes.end)
@@ -230,6 +256,10 @@ static bool search_set(struct search *search, struct ranges *set, const struct u
 
 bool uses_find_hazard(struct stream *stream, struct submission *submission, struct hazard *hazard)
 {
+    if (recent_count && (recent_count > MOST_RECENT || OWNER(recent.next, struct use_record, recent)->stream != stream))
+        file_recent();
+    if (LIKELY(!copied.root && submission->work.kind != WORK_FREE))
+        return false;
     struct search search = {stream, submission, hazard, {.number = 0}};
     for (const struct use *use = submission->uses; use < submission->uses + submission->use_count; use++)
         if (search_set(&search, &copied, use) ||
@@ -243,7 +273,7 @@ void uses_take_off(struct stream *stream, struct submission *submission)
     list_init(&submission->flying_uses);
     for (size_t i = 0; i < submission->use_count; i++) {
         struct use_record *use =
-            use_make(&copied, stream, guard.model.clock + 1, &submission->work, &submission->uses[i]);
+            use_make(NULL, stream, guard.model.clock + 1, &submission->work, &submission->uses[i]);
         if (use) {
             use->flying = true;
             list_append(&submission->flying_uses, &use->link);

@@ -9,7 +9,8 @@
 
 struct use_record {
     struct range range; // from its first byte to its last
-    struct ranges *set; // that it is in
+    struct ranges *set; // that it is in; NULL while it is among the recent ones
+    struct list recent;
     struct list link;   // in its stream's `uses`, oldest first; or in its submission's, while it is in flight
     struct stream *stream;
     uint64_t time; // while it is in flight, the earliest that it can get
