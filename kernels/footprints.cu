@@ -62,3 +62,8 @@ PATCH umguard_tensor_load(uint64_t data, uint64_t, const uint32_t *map, uint32_t
         table->head.unread = 1;
     return 0;
 }
+
+PATCH umguard_nothing(uint64_t, uint64_t)
+{
+    return 0;
+}

@@ -1,6 +1,6 @@
 """Correct training loops whose batches are uploaded on a second stream, for the cost of kernels=1.
 
-It takes "resnet" or "gpt2", and prints the seconds that the first 200 steps take, and the last loss.
+It takes "resnet-32", "resnet-112" or "gpt2", and prints the seconds that the first 200 steps take, and the last loss.
 """
 import sys
 import time
@@ -13,10 +13,10 @@ Batch = tuple[torch.Tensor, torch.Tensor]
 Task = tuple[torch.nn.Module, list[Batch], Callable[[torch.Tensor, torch.Tensor], torch.Tensor]]
 
 
-def resnet() -> Task:
+def resnet(side: int) -> Task:
     import torchvision  # type: ignore[import-not-found]
     model = torchvision.models.resnet18(num_classes=10).cuda()
-    batches = [(torch.randn(64, 3, 112, 112), torch.randint(10, (64,))) for _ in range(4)]
+    batches = [(torch.randn(64, 3, side, side), torch.randint(10, (64,))) for _ in range(4)]
     return model, batches, lambda images, labels: torch.nn.functional.cross_entropy(model(images), labels)
 
 
@@ -46,7 +46,7 @@ def prefetched(batches: list[Batch]) -> Iterator[Batch]:
 
 def main() -> None:
     torch.manual_seed(0)
-    model, batches, loss_of = {"resnet": resnet, "gpt2": gpt2}[sys.argv[1]]()
+    model, batches, loss_of = gpt2() if sys.argv[1] == "gpt2" else resnet(int(sys.argv[1].removeprefix("resnet-")))
     batches = [(inputs.pin_memory(), labels.pin_memory()) for inputs, labels in batches]
     optimizer = torch.optim.SGD(model.parameters(), lr=0.001)
     torch.cuda.synchronize()

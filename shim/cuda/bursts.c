@@ -1,6 +1,7 @@
 #include "shim/cuda/bursts.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "shim/base/table.h"
 #include "shim/cuda/patches.h"
@@ -8,14 +9,15 @@
 #include "shim/cuda/tables.h"
 #include "shim/guard/rations.h"
 #include "shim/report/counts.h"
+#include "shim/stack/modules.h"
 
 enum { FIRST_LAUNCHES = 3 };
 
-// A burst goes on for this many kernels after the last that was wanted, since a race takes two.
+// A burst goes on for this many kernels after a wanted one, to see what that races with, and what its next launch does.
 enum { TAIL = 256 };
 
 // How many kernels may run between two looks at how full the tables are.
-enum { LEAST_SPAN = 4, FIRST_SPAN = 64, MOST_SPAN = 1024 };
+enum { LEAST_SPAN = 4, FIRST_SPAN = 32, MOST_SPAN = 1024 };
 
 // How long a pause waits for the GPU at first. If that is in vain, the next waits longer, and comes much later.
 #define FIRST_PATIENCE (2 * SECOND)
@@ -31,12 +33,14 @@ enum { PAUSE_SPACING = 10 };
 static struct {
     size_t tail;        // kernels until the burst ends
     size_t span, since; // kernels between two looks, and since the last
+    uint32_t footprints; // at that look
     uint64_t patience, next_pause, next_glance;
     uint64_t charged_until;
     struct budget budget;
 } burst = {.tail = TAIL, .span = FIRST_SPAN, .patience = FIRST_PATIENCE};
 
-static struct table launch_counts; // by a site's stack, and its kernel or graph
+static struct table launch_counts; // by sites
+static struct table counts_by_stack;
 
 // What a pause is for.
 enum chore {
@@ -104,11 +108,13 @@ static void review(struct history *history, enum chore chore)
     // Work that comes later may race with what is forgotten here.
     if (renews && chore != CHORE_RENEW && !history_complete(history) && guard_status.only_active == UINT64_MAX)
         counts_add_gap(GAP_UNSEEN_KERNEL, NULL);
-    if (head.count > FOOTPRINTS_PLAIN * 7 / 8)
+    uint32_t growth = head.count - (uint32_t)smaller(head.count, burst.footprints);
+    if (growth > FOOTPRINTS / 4)
         burst.span = larger(smaller(burst.span, burst.since) / 2, LEAST_SPAN);
-    else if (chore == CHORE_MEASURE && head.count < FOOTPRINTS / 8)
+    else if (chore == CHORE_MEASURE && growth < FOOTPRINTS / 256)
         burst.span = smaller(2 * burst.span, MOST_SPAN);
     burst.since = 0;
+    burst.footprints = renews ? 0 : head.count;
     if (renews)
         history_clear(history);
     guard_unlock();
@@ -179,15 +185,32 @@ void bursts_start(const struct sanitizer *calls)
 }
 
 // With the lock held.
-static enum chore chore_before(size_t kernels, bool wanted)
+static enum chore chore_before(size_t kernels, bool wanted, bool renews_tail)
 {
     const struct history *history = recording.history;
     bool ends = kernels && !wanted && !burst.tail;
     bool measures = burst.since >= burst.span || (history && has_little_room(history));
-    burst.tail = wanted ? TAIL : burst.tail - smaller(burst.tail, kernels);
+    burst.tail = renews_tail ? TAIL : burst.tail - smaller(burst.tail, kernels);
     if (!history)
         return wanted ? CHORE_BEGIN : CHORE_NONE;
     return ends ? CHORE_END : measures ? CHORE_MEASURE : CHORE_NONE;
+}
+
+// A site is a kernel or a graph, and the stack that launches it. A Python package's native frames are left out, since they
+// differ between a first call and one that finds its plan in a cache. NULL when there is no memory.
+static atomic_uint *launches_at(const struct stack *stack, uintptr_t what)
+{
+    bool added;
+    atomic_uint *_Atomic *known = table_add(&counts_by_stack, (uintptr_t[]){(uintptr_t)stack, what}, 2, sizeof *known, &added);
+    if (!known || *known)
+        return known ? *known : NULL;
+    uint64_t site = what;
+    for (uint32_t i = 0; stack && i < stack->depth + stack->python_depth; i++) {
+        const struct module *module = i < stack->depth ? stack->modules[i] : NULL;
+        if (!module || !strstr(module->path, "-packages/"))
+            site = hash_number(site, stack->pc[i]);
+    }
+    return *known = table_add(&launch_counts, &(uintptr_t){site}, 1, sizeof **known, &added);
 }
 
 void bursts_before_work(const struct stream_ref *stream, struct submission *submission)
@@ -199,18 +222,18 @@ void bursts_before_work(const struct stream_ref *stream, struct submission *subm
 
     const struct work *work = &submission->work;
     size_t kernels = work->kind == WORK_KERNEL ? 1 : submission->kernel_count;
-    const uintptr_t site[] = {(uintptr_t)work->stack, submission->graph ? submission->graph : (uintptr_t)work->name};
-    bool added;
-    atomic_uint *launches = kernels ? table_add(&launch_counts, site, COUNT(site), sizeof *launches, &added) : NULL;
+    atomic_uint *launches =
+        kernels ? launches_at(work->stack, submission->graph ? submission->graph : (uintptr_t)work->name) : NULL;
     bool is_new = launches && *launches < FIRST_LAUNCHES;
     if (kernels && !self.in_driver && !self.in_callback)
         tables_prepare(stream->context);
 
     guard_lock();
     charge(LONGEST_GAP);
-    bool wanted = kernels && (is_new || rations_had_error(work->stack) ||
-                              budget_grants(&burst.budget, site[0] ^ site[1], burst.charged_until));
-    unlock_and_pause(chore_before(kernels, wanted), true);
+    bool granted = kernels && (rations_had_error(work->stack) ||
+                               budget_grants(&burst.budget, (uintptr_t)launches, burst.charged_until));
+    bool wanted = granted || is_new;
+    unlock_and_pause(chore_before(kernels, wanted, granted || (is_new && *launches < FIRST_LAUNCHES - 1)), true);
     if (!kernels)
         return;
     guard_lock();

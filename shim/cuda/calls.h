@@ -124,4 +124,5 @@ cu_result graph_any_node_set(const struct driver_call *call, cu_graph_exec exec,
                              const struct cu_node *settings);
 cu_result graph_node_enable(const struct driver_call *call, cu_graph_exec exec, cu_graph_node node, bool enabled);
 cu_result graph_launch(const struct driver_call *call, cu_graph_exec exec, cu_stream handle);
+cu_result graph_source_end(const struct driver_call *call, cu_graph source);
 cu_result graph_end(const struct driver_call *call, cu_graph_exec exec);

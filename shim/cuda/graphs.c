@@ -12,6 +12,8 @@ struct graph {
     const struct context_record *context; // that it ends with
     struct list nodes;
     struct map by_handle;
+    cu_graph source;  // with kernels=1, what it was made from
+    bool owns_source; // the program has destroyed that
     struct graph_order *order;
     struct contents *contents; // NULL until a launch needs them
 };
@@ -141,6 +143,7 @@ cu_result graph_made(const struct driver_call *call, const cu_graph_exec *exec, 
     struct graph *graph = guard_take(sizeof *graph);
     if (graph) {
         graph->context = context_find(NULL);
+        graph->source = policy.checks_kernels ? source : NULL;
         list_init(&graph->nodes);
     }
     enrol(*exec, graph);
@@ -197,15 +200,38 @@ cu_result graph_node_enable(const struct driver_call *call, cu_graph_exec exec, 
     return result;
 }
 
+// Whether some executable graph was made from the source. If so, they all own it from now on.
+static bool leave_to_graphs(cu_graph source)
+{
+    bool needed = false;
+    guard_lock();
+    MAP_EACH(slot, &graphs) {
+        struct graph *graph = slot->value;
+        graph->owns_source |= graph->source == source;
+        needed |= graph->source == source;
+    }
+    guard_unlock();
+    return needed;
+}
+
+// The Sanitizer API names a running node by its handle in the source only for as long as that exists.
+cu_result graph_source_end(const struct driver_call *call, cu_graph source)
+{
+    return policy.checks_kernels && source && !self.in_callback && leave_to_graphs(source) ? DRV_SUCCESS : call_make(call);
+}
+
 // It is forgotten before the call, since the driver may hand its handle to another thread at once.
 cu_result graph_end(const struct driver_call *call, cu_graph_exec exec)
 {
     struct graph *graph = withdraw(exec);
     cu_result result = call_make(call);
-    if (driver_progress(result) == PROGRESS_REFUSED)
+    if (driver_progress(result) == PROGRESS_REFUSED) {
         enrol(exec, graph);
-    else
-        discard(graph);
+        return result;
+    }
+    if (graph && graph->owns_source && !leave_to_graphs(graph->source))
+        driver.destroy_graph(graph->source);
+    discard(graph);
     return result;
 }
 

@@ -34,6 +34,7 @@ static struct sanitizer api;
 
 // The API's calls that patch must not overlap. This lock comes before the guard's.
 static pthread_mutex_t api_lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic pid_t api_user; // the thread that is patching
 
 // Under the guard's lock.
 static struct map modules;  // by their handles
@@ -80,6 +81,9 @@ static bool patch(cu_module module, cu_context context)
                      describe(result));
     for (size_t i = 0; i < COUNT(patches) && result == SAN_SUCCESS; i++)
         result = api.choose_patch(patches[i].instruction, module, patches[i].function);
+    // The API cannot be asked for its version. This instruction came with the one that says how much of a copy is zeros.
+    if (result == SAN_SUCCESS && api.choose_patch(SAN_INSTRUCTION_DEVICE_RESIZE_SHMEM, module, "umguard_nothing") != SAN_SUCCESS)
+        patches_fail("libsanitizer-public.so is too old. " SANITIZER_REMEDY);
     return result == SAN_SUCCESS && api.patch(module) == SAN_SUCCESS;
 }
 
@@ -95,7 +99,9 @@ static void follow(cu_module module)
     guard_unlock();
     if (before.tried || before.patched == on)
         return;
+    api_user = thread_id();
     bool patched = on ? patch(module, before.context) : api.unpatch(module) != SAN_SUCCESS;
+    api_user = 0;
     guard_lock();
     if ((record = map_get(&modules, (uintptr_t)module)))
         record->patched = patched;
@@ -178,7 +184,8 @@ static void on_event(void *unused, int domain, uint32_t id, const void *details)
 {
     const struct san_node *node = details;
     (void)unused;
-    if (!guard_can_lock())
+    // The API loads modules of its own, and announces those too.
+    if (!guard_can_lock() || (domain == SAN_DOMAIN_RESOURCE && api_user == thread_id()))
         return;
     struct call_frame frame;
     frame_enter(&frame, FRAME_DRIVER, NULL);

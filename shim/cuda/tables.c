@@ -6,13 +6,14 @@
 
 enum { MOST_TABLES = 64 };
 
-// Under the guard's lock, but for `head`.
+// Under the guard's lock, but for `head` and `copy`.
 static struct table_record {
     struct context_record *context; // NULL if the record is free
     cu_pointer memory;              // 0 while it is being made
     cu_stream stream;
     bool used; // since it was last cleared
     struct footprint_head head;
+    struct footprint *copy; // in pinned memory; NULL until one is needed
 } tables[MOST_TABLES];
 
 static struct table_record *table_of(const struct context_record *context)
@@ -42,7 +43,7 @@ static void make(struct table_record *table)
         patches_fail("it needs %zu MiB of device memory in each context, and the driver gave error %d",
                      sizeof(struct footprint_table) >> 20, result);
     guard_lock();
-    *table = memory && result == DRV_SUCCESS ? (struct table_record){table->context, memory, stream, false, {0}}
+    *table = memory && result == DRV_SUCCESS ? (struct table_record){table->context, memory, .stream = stream}
                                              : (struct table_record){0};
     guard_unlock();
 }
@@ -118,29 +119,37 @@ struct footprint_head tables_measure(void)
     return all;
 }
 
+// The context is current.
+static struct footprints fetch(struct table_record *table)
+{
+    const struct footprint_head *head = &table->head;
+    if (!table->copy && head->count)
+        driver.allocate_pinned((void **)&table->copy, FOOTPRINTS * sizeof *table->copy, 0);
+    bool fetched = !head->count || (table->copy && download(table, table->copy, offsetof(struct footprint_table, footprints),
+                                                            head->count * sizeof *table->copy));
+    bool lost_strong = head->lost[true] || !fetched;
+    return (struct footprints){table->copy, fetched ? head->count : 0, lost_strong, lost_strong || head->lost[false]};
+}
+
+// Each table's context is visited until the end, since its copy would end with it.
+static void judge_from(struct table_record *table, const struct history *history, struct footprints *found, size_t count)
+{
+    struct visit visit;
+    while (table < tables + MOST_TABLES && !visit_table(&visit, table))
+        table++;
+    if (table == tables + MOST_TABLES) {
+        guard_judge_history(history, found, count);
+        return;
+    }
+    found[count] = fetch(table);
+    judge_from(table + 1, history, found, count + 1);
+    frame_leave(&visit.frame);
+}
+
 void tables_judge(const struct history *history)
 {
     struct footprints found[MOST_TABLES];
-    size_t count = 0;
-    for (const struct table_record *table = tables; table < tables + MOST_TABLES; table++) {
-        struct visit visit;
-        if (!visit_table(&visit, table))
-            continue;
-        size_t size = table->head.count * sizeof(struct footprint);
-        struct footprint *list = size ? guard_take(size) : NULL;
-        if (list && !download(table, list, offsetof(struct footprint_table, footprints), size)) {
-            guard_give(list, size);
-            list = NULL;
-        }
-        const struct footprint_head *head = &table->head;
-        bool lost_strong = head->lost[true] || (size && !list);
-        found[count++] = (struct footprints){list, list ? head->count : 0, lost_strong,
-                                             lost_strong || head->lost[false]};
-        frame_leave(&visit.frame);
-    }
-    guard_judge_history(history, found, count);
-    while (count--)
-        guard_give((void *)found[count].list, found[count].count * sizeof(struct footprint));
+    judge_from(tables, history, found, 0);
 }
 
 void tables_clear(void)

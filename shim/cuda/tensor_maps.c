@@ -5,7 +5,8 @@
 #include "kernels/tensor_map.h"
 #include "shim/guard/device_memory.h"
 
-enum { MAP_ALIGNMENT = 64, SMALLEST_ROW = 16 };
+// A map is aligned to 64 bytes, but a kernel's arguments begin at only 16.
+enum { MAP_ALIGNMENT = 16, MAP_WORDS = 16, SMALLEST_ROW = 16 };
 
 bool tensor_maps_read_back(cu_device device, cu_pointer address)
 {
@@ -57,7 +58,7 @@ static bool is_device_memory(uintptr_t address)
 void tensors_find(struct tensors *found, const char *bytes, size_t size)
 {
     for (size_t offset = 0; offset + sizeof(struct cu_tensor_map) <= size; offset += MAP_ALIGNMENT) {
-        uint32_t words[MAP_ALIGNMENT / sizeof(uint32_t)];
+        uint32_t words[MAP_WORDS];
         struct tensor tensor;
         struct shape shape;
         __builtin_memcpy(words, bytes + offset, sizeof words);

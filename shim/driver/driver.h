@@ -56,6 +56,7 @@
     X(graph_typed_edges, cuGraphGetEdges_v2, (cu_graph, cu_graph_node *, cu_graph_node *, struct cu_edge *, size_t *)) \
     X(capture_info, cuStreamGetCaptureInfo_v2, (cu_stream, int *, uint64_t *, cu_graph *, const cu_graph_node **, size_t *)) \
     X(encode_tensor_map, cuTensorMapEncodeTiled, (struct cu_tensor_map *, int, uint32_t, void *, const uint64_t *, const uint64_t *, const uint32_t *, const uint32_t *, int, int, int, int)) \
+    X(destroy_graph, cuGraphDestroy, (cu_graph)) \
     X(node_type, cuGraphNodeGetType, (cu_graph_node, int *))                                \
     X(node_kernel, cuGraphKernelNodeGetParams_v2, (cu_graph_node, struct cu_kernel_node *)) \
     X(node_copy, cuGraphMemcpyNodeGetParams, (cu_graph_node, struct cu_copy_3d *))          \

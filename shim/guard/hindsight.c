@@ -8,6 +8,7 @@
 #include "shim/report/counts.h"
 
 enum { MOST_SUSPECTS = 1 << 15 };
+enum { REGION = FOOTPRINT_BITS * FOOTPRINT_LARGEST_GRAIN, REGIONS = 1 << 16 };
 
 // A plain store of up to this many bytes to the host's memory may be setting a flag.
 enum { LARGEST_HOST_FLAG = 64 };
@@ -41,6 +42,7 @@ struct trial {
     uint8_t roles[MOST_ACTORS];
     uint16_t suspects_of[MOST_ACTORS]; // one more than the index of each later actor's last suspect
     const struct shape *stores[MOST_ACTORS];
+    bool shared_regions[REGIONS];
     size_t suspect_count;
     struct suspect suspects[MOST_SUSPECTS];
     size_t piece_count;
@@ -201,6 +203,26 @@ static void compare_with_open(struct trial *trial, struct piece **open, const st
     }
 }
 
+static bool is_in_line(const struct piece *piece, unsigned stream)
+{
+    return piece->actor->operation->stream == stream && !piece->actor->operation->graph_order;
+}
+
+// Drops the stream's footprints that lie in no region of any other piece. Each lies in just one.
+static void drop_lonely(struct trial *trial, unsigned stream)
+{
+    struct piece *end = trial->pieces + trial->piece_count, *kept = trial->pieces;
+    for (const struct piece *piece = trial->pieces; piece < end; piece++) {
+        size_t first = piece->start / REGION, count = is_in_line(piece, stream) ? 0 : (piece->end - 1) / REGION + 1 - first;
+        for (size_t i = 0; i < count && i < REGIONS; i++)
+            trial->shared_regions[(first + i) % REGIONS] = true;
+    }
+    for (const struct piece *piece = trial->pieces; piece < end; piece++)
+        if (!piece->footprint || trial->shared_regions[piece->start / REGION % REGIONS])
+            *kept++ = *piece;
+    trial->piece_count = (size_t)(kept - trial->pieces);
+}
+
 // Goes through the pieces by address. Most are of one stream, and those need not be compared with each other.
 static void sweep(struct trial *trial)
 {
@@ -208,11 +230,11 @@ static void sweep(struct trial *trial)
     unsigned busiest = 0;
     for (unsigned i = 0; i < history->stream_count; i++)
         busiest = history->streams[i].operations > history->streams[busiest].operations ? i : busiest;
+    drop_lonely(trial, busiest);
     qsort(trial->pieces, trial->piece_count, sizeof *trial->pieces, by_start);
     struct piece *open[2] = {NULL, NULL};
     for (struct piece *piece = trial->pieces; piece < trial->pieces + trial->piece_count; piece++) {
-        const struct operation *operation = piece->actor->operation;
-        bool in_line = operation->stream == busiest && !operation->graph_order;
+        bool in_line = is_in_line(piece, busiest);
         compare_with_open(trial, &open[false], piece);
         if (!in_line)
             compare_with_open(trial, &open[true], piece);
