@@ -21,6 +21,7 @@ examples = {
   'bystander': {},
   'late_allocation': {},
   'staging': {},
+  'two_streams': {},
 }
 if fs.exists(cuda_root / 'include/cublas_v2.h') and not meson.is_cross_build()
   examples += {'cublas': {'link_args': '-l:libcublas.so.13'}}

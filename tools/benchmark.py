@@ -67,6 +67,9 @@ ROWS = [
         only=(SHARE,), slow=True, callbacks=True),
     *(Row(f"upload, sync; {name}", "upload 0", ballast=f"carry_staging {SIZES[name]}", only=WATCHING)
       for name in ("4 KiB", "4 MiB", "64 MiB")),
+    *(Row(f"copy on the device; {name}", f"device_copies {streams}",
+          ("native, sync", f"device_copies {streams}", "sync mode, which checks no streams"), only=("native, report",),
+          difference=True) for streams, name in ((1, "one stream"), (2, "two streams"))),
     Row("sweep of 128 MiB", "sweep_managed 0", (BARE, "sweep_device 0", "bare, on device memory"), slow=True),
     Row("allocate and free 4 KiB", "allocate 4096", host_side=True),
     Row("allocate and free 4 MiB", "allocate 4194304", host_side=True),
@@ -83,6 +86,8 @@ JOB_ROWS = [Row(f"PyTorch job: {title}", f"{name} 150") for title, name in [
     ("ResNet-18, pinning DataLoader", "resnet"), ("transformers' generate", "generate"), ("save_on_cpu", "save_on_cpu"),
     ("FSDP2, CPU offload", "fsdp_offload"), ("100 calls of item()", "item"), ("100 small uploads", "small_uploads"),
     ("offload from one flat buffer", "flat_offload")]]
+TRAINING_ROWS = [Row(f"200 steps with a prefetcher: {title}", name) for title, name in [
+    ("ResNet-18, 32 pixels", "resnet-32"), ("ResNet-18, 112 pixels", "resnet-112"), ("a small GPT-2", "gpt2")]]
 GROWTH = [("allocations", "many_allocations", "carry_allocations 0", (10000, 100000)),
           ("streams", "many_streams", "many_streams 0", (100, 1000))]
 
@@ -306,6 +311,25 @@ def measure_jobs(rows: list[Row], generations: int, rounds: int, samples: Sample
     print_rows(rows, list(columns), samples)
 
 
+def measure_training(rows: list[Row], generations: int, _: int, samples: Samples) -> None:
+    """Each figure is a whole run, since most of the cost is at its start. A report fails the benchmark."""
+    columns = {BARE: [], "kernels=1": ["UMGUARD_OPTIONS=kernels=1", f"LD_PRELOAD={LIBRARY}"],
+               "PyTorch's sanitizer": ["TORCH_CUDA_SANITIZER=1"]}
+    for row in generations * rows:
+        times, losses = {}, []
+        for name, variables in columns.items():
+            command = ["env", *variables, sys.executable, "kernels/bench/torch_streams.py", row.workload]
+            seconds, loss = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.split()[-2:]
+            times[name] = float(seconds) * 1e9
+            losses.append(float(loss))
+        if not all(math.isclose(loss, losses[0], rel_tol=1e-2) for loss in losses):
+            sys.exit(f"tools/bench: '{row.title}' gives different results: {losses}")
+        samples[row.title]["base"].append(times[BARE])
+        for name, time_taken in times.items():
+            samples[row.title][name].append(time_taken / times[BARE])
+    print_rows(rows, list(columns), samples)
+
+
 def parse_arguments() -> argparse.Namespace:
     def positive(text: str) -> int:
         if not text.isdigit() or not int(text):
@@ -333,8 +357,10 @@ def main() -> None:
     rows = [row for row in ROWS if (arguments.gpu or row.host_side) and wanted(row.title)]
     torch_rows = [row for row in TORCH_ROWS if arguments.gpu and wanted(row.title)]
     job_rows = [row for row in JOB_ROWS if arguments.gpu and wanted(row.title)]
+    training_rows = [row for row in TRAINING_ROWS if arguments.gpu and wanted(row.title)]
     steady_rows = [row for row in STEADY_ROWS if arguments.gpu and wanted(row.title)]
-    if not (rows or steady_rows or torch_rows or job_rows or any(map(wanted, ("growth", "start", "report")))):
+    if not (rows or steady_rows or torch_rows or job_rows or training_rows or
+            any(map(wanted, ("growth", "start", "report")))):
         sys.exit(f"tools/bench: no row matches {arguments.only}" + ("" if arguments.gpu else " without --gpu"))
     prefix = [] if arguments.gpu else ["build/umguard", "simulate", "full", "--"]
     machine = json.loads(subprocess.run(prefix + ["build/umguard", "info", "--json"], stdout=subprocess.PIPE).stdout)
@@ -366,7 +392,8 @@ def main() -> None:
     if rows or steady_rows:
         print_rows(rows + steady_rows, names, samples)
     for chosen, measure, needs in ((torch_rows, measure_torch, ["torch"]),
-                                   (job_rows, measure_jobs, ["torch", "torchvision", "transformers"])):
+                                   (job_rows, measure_jobs, ["torch", "torchvision", "transformers"]),
+                                   (training_rows, measure_training, ["torch", "torchvision", "transformers"])):
         if chosen and all(map(importlib.util.find_spec, needs)):
             measure(chosen, arguments.generations, arguments.rounds, samples)
         elif chosen:

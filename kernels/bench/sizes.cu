@@ -115,6 +115,30 @@ WORKLOAD(upload, /* unused */)
     return time;
 }
 
+// Small copies between different bytes, dealt out to one stream or two.
+WORKLOAD(device_copies, stream_count)
+{
+    constexpr long COPIES = 100, SIZE = 256;
+    char *bytes, arrived;
+    cudaStream_t streams[2];
+    CHECK(cudaMalloc(&bytes, 2 * COPIES * SIZE));
+    CHECK(cudaMemset(bytes, 7, COPIES * SIZE));
+    for (cudaStream_t &stream : streams)
+        CHECK(cudaStreamCreate(&stream));
+    double time = time_each(COPIES, [&] {
+        for (long i = 0; i < COPIES; i++)
+            CHECK(cudaMemcpyAsync(bytes + (COPIES + i) * SIZE, bytes + i * SIZE, SIZE, cudaMemcpyDeviceToDevice,
+                                  streams[i % stream_count]));
+        CHECK(cudaDeviceSynchronize());
+    });
+    CHECK(cudaMemcpy(&arrived, bytes + 2 * COPIES * SIZE - 1, 1, cudaMemcpyDeviceToHost));
+    expect(arrived == 7, "the last copy");
+    for (cudaStream_t stream : streams)
+        CHECK(cudaStreamDestroy(stream));
+    CHECK(cudaFree(bytes));
+    return time;
+}
+
 // Nanoseconds for each buffer, in the shape of a multigrid solver's set-up: short-lived buffers of mixed sizes, small
 // kernels, and a read after most syncs.
 WORKLOAD(multigrid, buffers)

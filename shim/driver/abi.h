@@ -245,7 +245,7 @@ struct cu_edge {
 };
 
 struct cu_tensor_map {
-    _Alignas(128) uint32_t words[32];
+    uint32_t words[32] __attribute__((aligned(128)));
 };
 
 struct cu_launch_attribute {

@@ -194,3 +194,20 @@ Test(examples, staging_races_on_every_device)
         expect_text(line_with(run.err, marked_line(source, "the launch")), "#0 main ");
     }
 }
+
+Test(examples, two_streams_race_in_their_kernels)
+{
+    const char *source = "kernels/two_streams.cu", *linkage = testing_on_gpu() ? "-static" : "";
+    const char *const *bug = ARGS(format("kernels/two_streams%s-bug", linkage));
+    for (const struct setup *setup = test_setups(); setup->device; setup++) {
+        struct outcome run = run_under(setup, "kernels=1", ARGS(format("kernels/two_streams%s-fixed", linkage)));
+        expect_silent_success(&run, "the first entry is 14\n");
+
+        run = run_under(setup, "kernels=1", bug);
+        expect_status(&run, 66);
+        cr_assert(count_of(run.err, "SUMMARY: umguard:") == 1, "wanted one report:\n%s", run.err);
+        expect_text(line_with(run.err, "SUMMARY: umguard: stream-race"), marked_line(source, "the touch"));
+        expect_text(line_with(run.err, marked_line(source, "the allocation")), "#0 main ");
+        expect_text(line_with(run.err, marked_line(source, "the launch")), "#0 main ");
+    }
+}
