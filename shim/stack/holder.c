@@ -1,11 +1,12 @@
 #include "shim/stack/holder.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #include <unwind.h>
 
-#include "shim/base/thread.h"
+#include "shim/base/system.h"
 #include "shim/signal/fault.h"
 #include "shim/stack/loader_lock.h"
 
@@ -52,8 +53,9 @@ struct holder holder_of(uintptr_t address)
     // glibc puts a thread's record at the top of its stack, just above its thread-local variables.
     enum { MOST_THREAD_LOCAL = 64 << 10 };
     struct holder holder = address > (uintptr_t)__builtin_frame_address(0) ? search_for(address) : (struct holder){0};
-    if (holder.address && thread_id() != getpid() && (uintptr_t)pthread_self() - holder.stack_top < MOST_THREAD_LOCAL)
-        holder.thread = thread_id();
+    pid_t thread = holder.address ? (pid_t)system_call(SYS_gettid) : 0;
+    if (thread && thread != getpid() && (uintptr_t)pthread_self() - holder.stack_top < MOST_THREAD_LOCAL)
+        holder.thread = thread;
     return holder;
 }
 
