@@ -10,6 +10,7 @@
 #include "shim/cuda/served.h"
 #include "shim/gate/choice.h"
 #include "shim/gate/filter.h"
+#include "shim/guard/hearsay.h"
 #include "shim/guard/luck.h"
 #include "shim/report/counts.h"
 #include "shim/report/report.h"
@@ -228,10 +229,10 @@ cu_result free_pinned(const struct driver_call *call, const void *start)
     if (!pinned)
         return call_make(call);
     // Today's drivers wait for the context here, and programs rely on that.
-    struct mark everything = guard_now(policy.pinned_in_full ? 0 : context_id(buffer.context));
+    struct mark everything = guard_now(context_id(buffer.context));
     cu_result result = free_any(call, (uintptr_t)start, NULL, free_at_once);
     if (result == DRV_SUCCESS)
-        guard_note_known_place(everything);
+        (policy.pinned_in_full ? guard_note_told : guard_note_known_place)(everything);
     return result;
 }
 
