@@ -62,18 +62,38 @@ struct footprint_slot {
     uint32_t number; // one more than the footprint's index; 0 until that is known
 };
 
-// All but its first word start as zeros.
+// All but its last word start as zeros.
 struct footprint_table {
-    uint64_t reads_maps; // not 0 if tensor_map.h is right about this driver's maps
     struct footprint_head head;
     struct footprint_slot slots[FOOTPRINT_SLOTS];
     struct footprint footprints[FOOTPRINTS];
+    uint32_t reads_maps; // not 0 if tensor_map.h is right about this driver's maps
 };
 
-// What each launch is given as the callbacks' data. The table's address has at most 48 bits.
-static inline uint64_t footprint_data(uint64_t table, unsigned launch)
+// What a running kernel leaves its footprints with. Its table is NULL if it is not to leave any.
+struct footprint_maker {
+    struct footprint_table *table;
+    unsigned launch;
+};
+
+// A table begins at a multiple of this.
+enum { FOOTPRINT_ALIGNMENT = 1 << 21, FOOTPRINT_LARGEST_SPAN_LOG = 14 };
+
+// The one word that the Sanitizer API passes to the device functions. The kernels of a graph's launch may all get the same
+// word, so they are told apart by their grids' ids: `first_grid` has the number `launch`, and later grids the next
+// ones, up to 2 to the `span_log` numbers in all. The last of those stands for any other grid.
+static inline uint64_t footprint_data(uint64_t table, unsigned launch, uint64_t first_grid, unsigned span_log)
 {
-    return table << 16 | launch;
+    return table / FOOTPRINT_ALIGNMENT << 36 | (uint64_t)span_log << 32 | (first_grid & 0xffff) << 16 | launch;
+}
+
+// A grid that the device has launched has a negative id.
+FOOTPRINT_FUNCTION struct footprint_maker footprint_maker_of(uint64_t data, uint64_t grid)
+{
+    unsigned last = (1U << (data >> 32 & 15)) - 1, index = grid >> 63 ? last : (grid - (data >> 16)) & 0xffff;
+    struct footprint_maker maker = {(struct footprint_table *)((data >> 36) * FOOTPRINT_ALIGNMENT),
+                                    (unsigned)(data & 0xffff) + (index < last ? index : last)};
+    return maker;
 }
 
 static inline unsigned footprint_launch(const struct footprint *footprint)
@@ -94,11 +114,6 @@ static inline unsigned footprint_grain_log(const struct footprint *footprint)
 static inline uint64_t footprint_start(const struct footprint *footprint)
 {
     return footprint->key >> 21 << (FOOTPRINT_BITS_LOG + footprint_grain_log(footprint));
-}
-
-FOOTPRINT_FUNCTION struct footprint_table *footprint_table_of(uint64_t data)
-{
-    return (struct footprint_table *)(data >> 16);
 }
 
 // The footprint with this key, which is added if it is new. NULL if there is no room.
@@ -129,10 +144,10 @@ FOOTPRINT_FUNCTION struct footprint *footprint_find(struct footprint_table *tabl
     return 0;
 }
 
-// Notes that the launch has used these bytes. `data` is what footprint_data gave, or 0 for a launch that is not checked.
-FOOTPRINT_FUNCTION void footprint_note(uint64_t data, uint64_t address, uint64_t size, unsigned kind)
+// Notes that the launch has used these bytes.
+FOOTPRINT_FUNCTION void footprint_note(struct footprint_maker maker, uint64_t address, uint64_t size, unsigned kind)
 {
-    struct footprint_table *table = footprint_table_of(data);
+    struct footprint_table *table = maker.table;
     if (!table)
         return;
     unsigned grain_log = FOOTPRINT_LOWEST_BIT((uint32_t)(address | size | FOOTPRINT_LARGEST_GRAIN));
@@ -141,7 +156,7 @@ FOOTPRINT_FUNCTION void footprint_note(uint64_t data, uint64_t address, uint64_t
     for (uint64_t grain = address >> grain_log, end = (address + size) >> grain_log; grain < end;) {
         uint32_t bit = (uint32_t)(grain % FOOTPRINT_BITS);
         if (!footprint || !bit) {
-            uint64_t key = grain >> FOOTPRINT_BITS_LOG << 21 | grain_log << 18 | kind << 16 | (data & 0xffff);
+            uint64_t key = grain >> FOOTPRINT_BITS_LOG << 21 | grain_log << 18 | kind << 16 | maker.launch;
             footprint = footprint_find(table, key, strong ? FOOTPRINTS : FOOTPRINTS_PLAIN);
         }
         if (!footprint) {
@@ -167,17 +182,17 @@ enum {
 };
 
 // A load, a store or an atomic. A wide load may be only partly used: `used` has a bit for each byte that is.
-FOOTPRINT_FUNCTION void footprint_access(uint64_t data, uint64_t address, uint64_t size, uint32_t flags, uint32_t used)
+FOOTPRINT_FUNCTION void footprint_access(struct footprint_maker maker, uint64_t address, uint64_t size, uint32_t flags, uint32_t used)
 {
     bool reads = flags & ACCESS_FLAG_READ, writes = flags & ACCESS_FLAG_WRITE;
     bool strong = (reads && writes) || flags & (ACCESS_FLAG_STRONG | ACCESS_FLAG_ATOMIC_WRITE);
     if (flags & ACCESS_FLAG_PREFETCH)
         return;
     if (strong && reads && writes && !(flags & ACCESS_FLAG_ATOMIC_WRITE))
-        footprint_note(data, address, size, FOOTPRINT_STRONG);
+        footprint_note(maker, address, size, FOOTPRINT_STRONG);
     unsigned kind = (strong ? FOOTPRINT_STRONG : 0) | (writes || flags & ACCESS_FLAG_ATOMIC_WRITE ? FOOTPRINT_WRITES : 0);
     bool whole = kind || size > 32 || !(~(uint64_t)used & ((UINT64_C(1) << size) - 1));
     for (uint64_t offset = 0, step = whole ? size : 1; offset < size; offset += step)
         if (whole || used >> offset & 1)
-            footprint_note(data, address + offset, step, kind);
+            footprint_note(maker, address + offset, step, kind);
 }

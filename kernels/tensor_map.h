@@ -35,7 +35,7 @@ FOOTPRINT_FUNCTION bool tensor_read_map(const uint32_t *words, struct tensor *te
 }
 
 // Notes each row of the box, as far as it lies inside the tensor.
-FOOTPRINT_FUNCTION void tensor_note_box(uint64_t data, const struct tensor *tensor, const int32_t *corner, unsigned kind)
+FOOTPRINT_FUNCTION void tensor_note_box(struct footprint_maker maker, const struct tensor *tensor, const int32_t *corner, unsigned kind)
 {
     uint64_t start = tensor->address;
     uint32_t counts[TENSOR_RANKS], rows = 1;
@@ -50,6 +50,6 @@ FOOTPRINT_FUNCTION void tensor_note_box(uint64_t data, const struct tensor *tens
         uint64_t address = start;
         for (uint32_t i = 1, rest = row; i < TENSOR_RANKS; rest /= counts[i++])
             address += rest % counts[i] * tensor->strides[i];
-        footprint_note(data, address, counts[0] * tensor->strides[0], kind);
+        footprint_note(maker, address, counts[0] * tensor->strides[0], kind);
     }
 }

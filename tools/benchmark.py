@@ -322,7 +322,7 @@ def measure_training(rows: list[Row], generations: int, _: int, samples: Samples
             seconds, loss = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.split()[-2:]
             times[name] = float(seconds) * 1e9
             losses.append(float(loss))
-        if not all(math.isclose(loss, losses[0], rel_tol=1e-2) for loss in losses):
+        if not all(math.isclose(loss, losses[0], rel_tol=1e-3) for loss in losses):
             sys.exit(f"tools/bench: '{row.title}' gives different results: {losses}")
         samples[row.title]["base"].append(times[BARE])
         for name, time_taken in times.items():

@@ -46,6 +46,7 @@ def prefetched(batches: list[Batch]) -> Iterator[Batch]:
 
 def main() -> None:
     torch.manual_seed(0)
+    torch.backends.cudnn.deterministic = True
     model, batches, loss_of = gpt2() if sys.argv[1] == "gpt2" else resnet(int(sys.argv[1].removeprefix("resnet-")))
     batches = [(inputs.pin_memory(), labels.pin_memory()) for inputs, labels in batches]
     optimizer = torch.optim.SGD(model.parameters(), lr=0.001)

@@ -14,7 +14,8 @@
 enum { FIRST_LAUNCHES = 3 };
 
 // A burst goes on for this many kernels after a wanted one, to see what that races with, and what its next launch does.
-enum { TAIL = 256 };
+// After a site's last wanted launch, it only has to outlast those of the sites next to it.
+enum { TAIL = 256, SHORT_TAIL = 32 };
 
 // How many kernels may run between two looks at how full the tables are.
 enum { LEAST_SPAN = 4, FIRST_SPAN = 32, MOST_SPAN = 1024 };
@@ -190,7 +191,7 @@ static enum chore chore_before(size_t kernels, bool wanted, bool renews_tail)
     const struct history *history = recording.history;
     bool ends = kernels && !wanted && !burst.tail;
     bool measures = burst.since >= burst.span || (history && has_little_room(history));
-    burst.tail = renews_tail ? TAIL : burst.tail - smaller(burst.tail, kernels);
+    burst.tail = larger(burst.tail - smaller(burst.tail, kernels), renews_tail ? TAIL : wanted ? SHORT_TAIL : 0);
     if (!history)
         return wanted ? CHORE_BEGIN : CHORE_NONE;
     return ends ? CHORE_END : measures ? CHORE_MEASURE : CHORE_NONE;

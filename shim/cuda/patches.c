@@ -81,9 +81,6 @@ static bool patch(cu_module module, cu_context context)
                      describe(result));
     for (size_t i = 0; i < COUNT(patches) && result == SAN_SUCCESS; i++)
         result = api.choose_patch(patches[i].instruction, module, patches[i].function);
-    // The API cannot be asked for its version. This instruction came with the one that says how much of a copy is zeros.
-    if (result == SAN_SUCCESS && api.choose_patch(SAN_INSTRUCTION_DEVICE_RESIZE_SHMEM, module, "umguard_nothing") != SAN_SUCCESS)
-        patches_fail("libsanitizer-public.so is too old. " SANITIZER_REMEDY);
     return result == SAN_SUCCESS && api.patch(module) == SAN_SUCCESS;
 }
 
@@ -165,18 +162,17 @@ void patches_forget(cu_context context)
 // A patched kernel that is given no data kills its context, so one that is not to be noted is given 0.
 static void number_launch(const struct san_launch *launch, const struct san_node *node)
 {
-    const char *name = recording.history ? kernel_keep_name(launch->name) : NULL;
-    const struct stack *captured = NULL;
+    struct actor kernel = {.name = recording.history ? kernel_keep_name(launch->name) : NULL};
     guard_lock();
     const struct module_record *module = map_get(&modules, (uintptr_t)launch->module);
     bool patched = module && module->patched;
     cu_pointer table = patched ? tables_use(launch->context) : 0;
-    uint32_t part = node ? graph_part_of(node->exec, node->node, &captured) : 0;
-    unsigned number = history_add_kernel(part, name, captured, !table);
+    kernel.unseen = !table;
+    kernel.use.part = node ? graph_part_of(node->exec, node->node, &kernel.captured) : 0;
+    uint64_t data = history_add_kernel(&kernel, table, launch->grid);
     guard_unlock();
     if (patched)
-        api.set_launch_data(launch->handle, launch->function, launch->stream_handle,
-                            (const void *)(table && number ? footprint_data(table, number) : 0));
+        api.set_launch_data(launch->handle, launch->function, launch->stream_handle, (const void *)data);
 }
 
 // It runs inside the driver, on the thread that has called that.

@@ -31,17 +31,18 @@ static void make(struct table_record *table)
     cu_stream stream = NULL;
     cu_result result = DRV_SUCCESS;
     if (visit_context(&visit, table->context)) {
-        (void)((result = driver.allocate_device(&memory, sizeof(struct footprint_table))) ||
-               (result = driver.create_stream(&stream, DRV_STREAM_NON_BLOCKING)) ||
+        result = driver.allocate_device(&memory, sizeof(struct footprint_table) + FOOTPRINT_ALIGNMENT);
+        memory += -memory % FOOTPRINT_ALIGNMENT;
+        (void)(result || (result = driver.create_stream(&stream, DRV_STREAM_NON_BLOCKING)) ||
                (result = driver.fill(memory, 0, sizeof(struct footprint_table), stream)) ||
-               (result = driver.fill(memory, tensor_maps_read_back(table->context->device, memory), 1, stream)) ||
+               (result = driver.fill(memory + offsetof(struct footprint_table, reads_maps), tensor_maps_read_back(table->context->device, memory), 1, stream)) ||
                (result = driver.sync_stream(stream)));
         frame_leave(&visit.frame);
     }
     // The program will hear of a dead context from its own call.
     if (driver_progress(result) == PROGRESS_REFUSED)
         patches_fail("it needs %zu MiB of device memory in each context, and the driver gave error %d",
-                     sizeof(struct footprint_table) >> 20, result);
+                     (sizeof(struct footprint_table) + FOOTPRINT_ALIGNMENT) >> 20, result);
     guard_lock();
     *table = memory && result == DRV_SUCCESS ? (struct table_record){table->context, memory, .stream = stream}
                                              : (struct table_record){0};
@@ -158,9 +159,8 @@ void tables_clear(void)
         struct visit visit;
         if (!visit_table(&visit, table))
             continue;
-        size_t start = offsetof(struct footprint_table, head);
         size_t end = offsetof(struct footprint_table, footprints) + table->head.count * sizeof(struct footprint);
-        if (driver.fill(table->memory + start, 0, end - start, table->stream) == DRV_SUCCESS)
+        if (driver.fill(table->memory, 0, end, table->stream) == DRV_SUCCESS)
             driver.sync_stream(table->stream);
         guard_lock();
         table->used = false;

@@ -95,6 +95,7 @@ bool sanitizer_load(struct sanitizer *calls, const char *path, struct text *prob
         text_print(&file, "/" LIBRARY);
     if (*path ? try_file(&search, file.bytes) : try_usual_places(&search))
         return true;
-    text_print(problem, "%s. " SANITIZER_REMEDY, problem->length ? "" : LIBRARY " was not found");
+    text_print(problem, "%s. Install NVIDIA's Sanitizer API 13.5 or later, with 'pip install -U nvidia-cuda-sanitizer-api' or a CUDA "
+               "Toolkit, or name its file with sanitizer_path", problem->length ? "" : LIBRARY " was not found");
     return false;
 }

@@ -6,10 +6,6 @@
 #include "shim/base/text.h"
 #include "shim/driver/sanitizer_abi.h"
 
-#define SANITIZER_REMEDY                                                                                            \
-    "Install NVIDIA's Sanitizer API 13.5 or later, with 'pip install -U nvidia-cuda-sanitizer-api' or a CUDA Toolkit, " \
-    "or name its file with sanitizer_path"
-
 struct sanitizer {
 #define MEMBER(member, symbol, parameters) san_result(*member) parameters;
     SANITIZER_CALLS(MEMBER)

@@ -19,7 +19,6 @@ enum {
     SAN_INSTRUCTION_BULK_COPY_GLOBAL_TO_SHARED = 30,
     SAN_INSTRUCTION_BULK_COPY_SHARED_TO_GLOBAL = 35,
     SAN_INSTRUCTION_TMA_LOAD = 43,
-    SAN_INSTRUCTION_DEVICE_RESIZE_SHMEM = 46,
 };
 
 struct san_module {
@@ -61,7 +60,8 @@ struct san_node {
 
 typedef void san_callback(void *data, int domain, uint32_t id, const void *details);
 
-// X(member, symbol, parameters). The last is only a sign of version 13.2 or later.
+// X(member, symbol, parameters). The last is only a sign of version 13.2, the first that tells a volatile
+// access from a plain one.
 #define SANITIZER_CALLS(X)                                                                         \
     X(describe, sanitizerGetResultString, (san_result, const char **))                             \
     X(subscribe, sanitizerSubscribe, (void **, san_callback *, void *))                            \

@@ -118,7 +118,7 @@ static void add_actor(struct trial *trial, const struct actor *actor, bool lost_
 {
     bool kernel = actor_is_kernel(actor), writes = kernel || actor->use.access == ACCESS_WRITE;
     const struct shape *shape = kernel ? trial->stores[actor - trial->history->actors] : &actor->use.shape;
-    if (actor->operation->meets || (kernel && (actor->unseen || lost_strong)))
+    if ((actor->operation->meets && !actor->unused) || (kernel && !actor->unused && (actor->unseen || lost_strong)))
         *role_of(trial, actor) |= WAITS_OTHERS | SIGNALS;
     if (shape && !actor->is_tensor && actor->operation->work.time)
         trial->pieces[trial->piece_count++] =

@@ -7,6 +7,8 @@ struct recording recording;
 static THREAD_LOCAL struct {
     struct operation *operation;
     struct submission *submission;
+    uint64_t numbering; // its kernels' footprint_data, with no table; 0 before the first
+    size_t last;        // of their numbers
 } submitting;
 
 bool history_holds_back(void)
@@ -115,6 +117,7 @@ struct operation *history_take_off(struct stream *stream, struct submission *sub
             (struct actor){operation, submission->tensors[operation->tensor_count], .is_tensor = true};
     submitting.operation = operation;
     submitting.submission = submission;
+    submitting.numbering = 0;
     return operation;
 }
 
@@ -128,18 +131,40 @@ void history_land(struct operation *operation, uint64_t time)
     submitting.operation = NULL;
 }
 
-unsigned history_add_kernel(uint32_t part, const char *name, const struct stack *captured, bool unseen)
+// A graph's nodes do not all take a grid's id, and some take more than one.
+static bool reserve_kernels(struct history *history, uint64_t grid)
+{
+    const struct submission *submission = submitting.submission;
+    size_t wanted = submission->graph ? 2 * submission->kernel_count + submission->use_count + 1 : 1;
+    unsigned span_log = 0;
+    while (span_log < FOOTPRINT_LARGEST_SPAN_LOG && 1U << span_log < wanted)
+        span_log++;
+    if (history->actor_count + (1U << span_log) > MOST_ACTORS)
+        return false;
+    submitting.numbering = footprint_data(0, (unsigned)history->actor_count, grid, span_log);
+    submitting.last = history->actor_count + (1U << span_log) - 1;
+    while (history->actor_count <= submitting.last)
+        history->actors[history->actor_count++] =
+            (struct actor){submitting.operation, {.part = submission->graph ? SOME_NODE : 0}, .unused = true};
+    return true;
+}
+
+uint64_t history_add_kernel(const struct actor *kernel, uint64_t table, uint64_t grid)
 {
     struct history *history = recording.history;
     if (!submitting.operation)
         return 0;
-    bool has_room = history->actor_count < MOST_ACTORS;
-    history->has_gaps |= !has_room;
-    submitting.submission->gaps |= unseen || !has_room ? gap_bit(GAP_UNSEEN_KERNEL) : 0;
-    if (!has_room)
+    struct submission *submission = submitting.submission;
+    bool numbered = (submission->graph && submitting.numbering) || reserve_kernels(history, grid);
+    history->has_gaps |= !numbered;
+    submission->gaps |= kernel->unseen || !numbered ? gap_bit(GAP_UNSEEN_KERNEL) : 0;
+    if (!numbered)
         return 0;
-    history->actors[history->actor_count] = (struct actor){submitting.operation, {.part = part}, name, captured, .unseen = unseen};
-    return (unsigned)history->actor_count++;
+    struct actor *actor = &history->actors[footprint_maker_of(submitting.numbering, grid).launch];
+    bool is_alone = actor->unused && (!submission->graph || actor != &history->actors[submitting.last]);
+    *actor = is_alone ? *kernel : (struct actor){.use.part = SOME_NODE, .unseen = actor->unseen || kernel->unseen};
+    actor->operation = submitting.operation;
+    return table ? submitting.numbering | footprint_data(table, 0, 0, 0) : 0;
 }
 
 void history_note_meeting(struct stream *stream)

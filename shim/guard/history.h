@@ -31,6 +31,7 @@ struct actor {
     const char *name;
     const struct stack *captured; // of a graph's node
     bool unseen;                  // a kernel that leaves no footprints
+    bool unused;                  // a number that no kernel has taken
     bool is_tensor;               // no use, but a tensor whose map a kernel was given: see tensor_stores.h
 };
 
@@ -85,8 +86,9 @@ void history_clear(struct history *history);
 struct operation *history_take_off(struct stream *stream, struct submission *submission);
 void history_land(struct operation *operation, uint64_t time);
 
-// For the operation that this thread is submitting: adds a kernel, and returns its number. 0 if it is not to be noted.
-unsigned history_add_kernel(uint32_t part, const char *name, const struct stack *captured, bool unseen);
+// Adds a kernel to the operation that this thread is submitting, and returns its footprint_data for that table. That is 0
+// if it is to leave no footprints.
+uint64_t history_add_kernel(const struct actor *kernel, uint64_t table, uint64_t grid);
 
 // The stream's latest operation is a meeting: see hearsay.h.
 void history_note_meeting(struct stream *stream);

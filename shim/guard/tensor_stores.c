@@ -49,7 +49,7 @@ bool guard_infer_stores(const struct history *history, const struct footprints *
     struct kernel_facts *all = guard_take(size);
     bool unseen = false, whole = true;
     for (size_t i = 1; all && i < history->actor_count; i++)
-        if (actor_is_kernel(&history->actors[i]))
+        if (actor_is_kernel(&history->actors[i]) && !history->actors[i].unused)
             all[i] = facts_of(history, &history->actors[i]);
     for (const struct footprints *table = tables; all && table < tables + table_count; table++) {
         whole &= !table->lost_any;

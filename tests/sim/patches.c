@@ -16,7 +16,7 @@ static void patch_all(void *data, int domain, uint32_t id, const void *details)
         tool_patch(loaded->context, last_patched = loaded->module);
     if (launch && give_data)
         OK(sanitizer.set_launch_data(launch->handle, launch->function, launch->stream_handle,
-                                     table ? (void *)footprint_data(table, ++launches) : NULL));
+                                     table ? (void *)footprint_data(table, ++launches, 0, 0) : NULL));
 }
 
 // Each of four words in its own way, which is the word's index as a footprint's kind.
@@ -74,7 +74,8 @@ SCENARIO(footprints_have_the_addresses_of_the_program)
 {
     CUfunction function = patched_kernel();
     CUdeviceptr device;
-    OK(cuMemAlloc(&table, sizeof(struct footprint_table)));
+    OK(cuMemAlloc(&table, sizeof(struct footprint_table) + FOOTPRINT_ALIGNMENT));
+    table += -table % FOOTPRINT_ALIGNMENT;
     OK(cuMemAlloc(&device, 32));
     static int registered[8], pageable[8];
     OK(cuMemHostRegister(registered, sizeof registered, 0));

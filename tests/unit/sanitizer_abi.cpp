@@ -26,7 +26,6 @@ INSTRUCTION(MEMCPY_ASYNC);
 INSTRUCTION(BULK_COPY_GLOBAL_TO_SHARED);
 INSTRUCTION(BULK_COPY_SHARED_TO_GLOBAL);
 INSTRUCTION(TMA_LOAD);
-INSTRUCTION(DEVICE_RESIZE_SHMEM);
 
 #define FLAG(name) SANITIZER_MEMORY_DEVICE_FLAG_##name
 EQUAL(ACCESS_FLAG_READ, FLAG(READ));
@@ -42,6 +41,7 @@ MEMBER(san_launch, stream_handle, Sanitizer_LaunchData, hStream);
 MEMBER(san_launch, module, Sanitizer_LaunchData, module);
 MEMBER(san_launch, function, Sanitizer_LaunchData, function);
 MEMBER(san_launch, name, Sanitizer_LaunchData, functionName);
+MEMBER(san_launch, grid, Sanitizer_LaunchData, gridId);
 MEMBER(san_launch, handle, Sanitizer_LaunchData, hLaunch);
 MEMBER(san_node, exec, Sanitizer_GraphNodeLaunchData, graphExec);
 MEMBER(san_node, node, Sanitizer_GraphNodeLaunchData, node);

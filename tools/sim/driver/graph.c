@@ -211,6 +211,13 @@ static void enqueue_all(struct executable *executable, const struct steps *steps
     for (size_t i = 0; i < steps->count; i++)
         if (steps->items[i].task.kind == TASK_KERNEL)
             patch_launch(&steps->items[i].task, stream, executable->handle, steps->items[i].original);
+    // As on a real GPU, the data that is set last holds for all the kernels of a branch. Here there is just one.
+    const struct patch *last = NULL;
+    for (size_t i = steps->count; i-- > 0;) {
+        struct patch *patch = &steps->items[i].task.kernel.patch;
+        if (steps->items[i].task.kind == TASK_KERNEL && patch->has_data)
+            patch->data = (last = last ? last : patch)->data;
+    }
     schedule_add(stream, &empty, &executable->last_launch);
     for (size_t i = 0; i < steps->count; i++)
         enqueue(&steps->items[i].task, stream);

@@ -24,7 +24,7 @@ static void announce(struct kernel_task *kernel, const struct function *function
         .name = function->name,
         .shape = {shape->gridDimX, shape->gridDimY, shape->gridDimZ, shape->blockDimX, shape->blockDimY,
                   shape->blockDimZ},
-        .grid = ++last_grid,
+        .grid = kernel->patch.grid = ++last_grid,
         .handle = &kernel->patch,
         .device = stream->context->device,
         .api_context = stream->context->handle,

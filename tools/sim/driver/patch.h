@@ -10,7 +10,7 @@ struct task;
 struct patch {
     bool present;
     bool has_data;
-    uint64_t data;
+    uint64_t data, grid;
 };
 
 // Comes before a kernel is queued or captured. It loads the kernel's library and, unless the stream is capturing, runs

@@ -24,14 +24,14 @@ CUresult uses_end(void)
 }
 
 // The table must be at the device's address, and the access at the program's.
-static CUresult translate(uint64_t *data, const void **address)
+static CUresult translate(struct footprint_maker *maker, const void **address)
 {
     LOCK();
-    const struct footprint_table *table = footprint_table_of(*data);
+    const struct footprint_table *table = maker->table;
     const struct allocation *allocation = memory_find((CUdeviceptr)table);
     if (table && !(allocation && memory_holds(allocation, (CUdeviceptr)table, sizeof *table)))
         return CUDA_ERROR_ILLEGAL_ADDRESS;
-    *data = footprint_data((uintptr_t)pages_reach(table), (unsigned)(*data % FOOTPRINT_LAUNCHES));
+    maker->table = pages_reach(table);
     *address = sight_program_address(&running.kernel->sight, *address);
     return CUDA_SUCCESS;
 }
@@ -40,10 +40,10 @@ static void note(const void *address, size_t size, bool write, uint32_t scope)
 {
     if (!running.kernel || !running.kernel->patch.present || running.error)
         return;
-    uint64_t data = running.kernel->patch.data;
-    running.error = running.kernel->patch.has_data ? translate(&data, &address) : CUDA_ERROR_ILLEGAL_ADDRESS;
+    struct footprint_maker maker = footprint_maker_of(running.kernel->patch.data, running.kernel->patch.grid);
+    running.error = running.kernel->patch.has_data ? translate(&maker, &address) : CUDA_ERROR_ILLEGAL_ADDRESS;
     if (!running.error)
-        footprint_access(data, (uintptr_t)address, size, scope | (write ? ACCESS_FLAG_WRITE : ACCESS_FLAG_READ),
+        footprint_access(maker, (uintptr_t)address, size, scope | (write ? ACCESS_FLAG_WRITE : ACCESS_FLAG_READ),
                          UINT32_MAX);
 }
 

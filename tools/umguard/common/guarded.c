@@ -50,11 +50,12 @@ struct ending guarded_run(char **argv, bool require_cuda, const struct witness *
         exit(STATUS_UNGUARDED);
     struct ending ending = program_supervise(argv);
     bool succeeded = !ending.signal && ending.status == 0;
-    bool bypassed = witness && ending.started && (preloadable || witness_total(witness, COUNTER_CALLED)) &&
+    bool refused = witness_total(witness, COUNTER_REFUSALS);
+    bool bypassed = witness && !refused && ending.started && (preloadable || witness_total(witness, COUNTER_CALLED)) &&
                     tell_of_bypass(witness, argv[0], require_cuda);
     if (bypassed && require_cuda && succeeded)
         ending.status = STATUS_UNGUARDED;
-    if (witness_total(witness, COUNTER_REFUSALS) && succeeded) {
+    if (refused && succeeded) {
         ending.status = STATUS_BAD_INPUT;
         warnx("'%s' succeeded, but a process under it could not check kernels: exiting with %d", argv[0], ending.status);
     }
@@ -63,7 +64,7 @@ struct ending guarded_run(char **argv, bool require_cuda, const struct witness *
         ending.status = error_status;
         warnx("'%s' succeeded, but a process under it had errors: exiting with %d", argv[0], ending.status);
     }
-    if (seen && witness_total(witness, COUNTER_STARTED) && !witness_total(witness, COUNTER_REFUSALS))
+    if (seen && witness_total(witness, COUNTER_STARTED) && !refused)
         *seen = witness;
     return ending;
 }
