@@ -32,6 +32,6 @@ if cuda_headers.found()
 endif
 
 foreach suite : ['checked', 'unit', 'sim', 'report', 'examples', 'command', 'python', 'rules', 'hooks', 'signals', 'gates',
-  'threads', 'modes', 'pinned', 'processes', 'io', 'hosts', 'foreign', 'profile', 'syncs', 'compatibility']
+  'threads', 'modes', 'pinned', 'streams', 'processes', 'io', 'hosts', 'foreign', 'profile', 'syncs', 'compatibility']
   subdir(suite)
 endforeach

@@ -1,0 +1,98 @@
+#include "flags.h"
+
+#include "oracle.h"
+
+typedef bool part_test(const struct part *part);
+
+static bool is_kernel(const struct part *part)
+{
+    return part->kind == PART_KERNEL;
+}
+
+static bool may_set_flag(const struct part *part)
+{
+    return is_kernel(part) || area_span(&part->written) <= 8;
+}
+
+static bool has_atomic(const struct part *part)
+{
+    return part->atomic.width;
+}
+
+static bool host_sees(const struct area *area)
+{
+    return area->width && (area->memory == PINNED || area->memory == MANAGED);
+}
+
+static bool may_wait_for_host(const struct part *part)
+{
+    return host_sees(&part->atomic);
+}
+
+static bool may_tell_host(const struct part *part)
+{
+    return is_kernel(part) && (host_sees(&part->written) || host_sees(&part->atomic));
+}
+
+static bool some_part(const struct parts *parts, part_test *test)
+{
+    for (int i = 0; i < parts->count; i++)
+        if (test(&parts->list[i]))
+            return true;
+    return false;
+}
+
+static bool some_step(const struct order *order, step_set steps, part_test *test)
+{
+    for (int i = 0; i < order->script->step_count; i++)
+        if (steps & step_bit(i) && some_part(parts_of(order->script, i), test))
+            return true;
+    return false;
+}
+
+static step_set from(const struct order *order, int step)
+{
+    step_set steps = step_bit(step);
+    for (int i = step; i < order->script->step_count; i++)
+        steps |= order->before[i] & step_bit(step) ? step_bit(i) : 0;
+    return steps;
+}
+
+// What `first` comes after cannot be waiting for it.
+static step_set holding_back(const struct order *order, int first, int second)
+{
+    return (order->before[second] | step_bit(second)) & ~order->before[first];
+}
+
+bool flag_may_order_unseen(const struct order *order, int earlier, int later)
+{
+    return some_step(order, from(order, earlier) & (step_bit(later) - 1), may_set_flag) &&
+           some_step(order, holding_back(order, earlier, later), is_kernel);
+}
+
+static bool may_signal_to_atomic(const struct order *order, step_set steps)
+{
+    for (int i = 0; i < order->script->step_count; i++)
+        for (int other = 0; steps & step_bit(i) && other < order->script->step_count; other++)
+            if (steps_clash(order->script, i, other, ANYWHERE) & CLASH_ATOMIC)
+                return true;
+    return some_step(order, steps, has_atomic);
+}
+
+static bool may_come_first(const struct order *order, int first, int second)
+{
+    step_set followers = from(order, first), waiters = holding_back(order, first, second);
+    return some_step(order, followers & (step_bit(second) - 1), may_tell_host) ||
+           some_step(order, waiters, may_wait_for_host) ||
+           (some_step(order, waiters, has_atomic) && may_signal_to_atomic(order, followers));
+}
+
+bool flag_may_order_seen(const struct order *order, int earlier, int later)
+{
+    return may_come_first(order, earlier, later) || may_come_first(order, later, earlier);
+}
+
+bool flag_may_order_nodes(const struct parts *graph, bool kernels_seen)
+{
+    return some_part(graph, kernels_seen ? has_atomic : is_kernel);
+}
