@@ -34,6 +34,11 @@ static bool may_tell_host(const struct part *part)
     return is_kernel(part) && (host_sees(&part->written) || host_sees(&part->atomic));
 }
 
+static bool may_talk_with_host(const struct part *part)
+{
+    return is_kernel(part) && (host_sees(&part->read) || may_tell_host(part));
+}
+
 static bool some_part(const struct parts *parts, part_test *test)
 {
     for (int i = 0; i < parts->count; i++)
@@ -66,8 +71,9 @@ static step_set holding_back(const struct order *order, int first, int second)
 
 bool flag_may_order_unseen(const struct order *order, int earlier, int later)
 {
-    return some_step(order, from(order, earlier) & (step_bit(later) - 1), may_set_flag) &&
-           some_step(order, holding_back(order, earlier, later), is_kernel);
+    step_set followers = from(order, earlier) & (step_bit(later) - 1), waiters = holding_back(order, earlier, later);
+    return some_step(order, followers | waiters, may_talk_with_host) ||
+           (some_step(order, followers, may_set_flag) && some_step(order, waiters, is_kernel));
 }
 
 static bool may_signal_to_atomic(const struct order *order, step_set steps)

@@ -5,7 +5,8 @@
 
 #include "order.h"
 
-// By default, any kernel may do either, and a tiny copy or fill may set a flag.
+// By default, any kernel may do either, and a tiny copy or fill may set a flag. The host may do the other half for a
+// kernel that is given pinned or managed memory.
 bool flag_may_order_unseen(const struct order *order, int earlier, int later);
 
 // With kernels=1, only an atomic can wait. But the host can, for what a kernel writes to pinned or managed memory.
