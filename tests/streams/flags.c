@@ -69,9 +69,12 @@ static step_set holding_back(const struct order *order, int first, int second)
     return (order->before[second] | step_bit(second)) & ~order->before[first];
 }
 
+// umguard remembers only each stream's latest kernel, so it may take any kernel that is in flight for a waiter.
 bool flag_may_order_unseen(const struct order *order, int earlier, int later)
 {
-    step_set followers = from(order, earlier) & (step_bit(later) - 1), waiters = holding_back(order, earlier, later);
+    step_set queued = step_bit(later) - 1, followers = from(order, earlier) & queued;
+    step_set learnt = order->complete[later] & ~order->complete[earlier];
+    step_set waiters = (queued & ~order->before[earlier] & ~step_bit(earlier)) | learnt | step_bit(later);
     return some_step(order, followers | waiters, may_talk_with_host) ||
            (some_step(order, followers, may_set_flag) && some_step(order, waiters, is_kernel));
 }

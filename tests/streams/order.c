@@ -30,6 +30,7 @@ static void add_work(struct order *order, int index)
         if (step->waits_for & step_bit(i))
             awaited |= order->before[i] | step_bit(i);
     order->before[index] = advance(order, step->stream, awaited);
+    order->complete[index] = order->host;
     order->lane[index] = order->made[step->stream] * MOST_STREAMS + step->stream;
     order->work |= step_bit(index);
     step_set after = advance(order, step->stream, step_bit(index));
@@ -82,14 +83,17 @@ step_set order_preview(const struct order *order, int step)
     return next.before[step];
 }
 
-// No event can be recorded in a stream that is gone, so there the host waits.
+// No event can be recorded in a stream that is gone, so there the host waits. The record itself takes part in the legacy
+// stream's order, but umguard does not count on that.
 void order_cure(struct order *order, int earlier, int later)
 {
     const struct step *steps = order->script->steps;
+    int leader = steps[earlier].stream;
+    step_set covered = order->script->streams[leader] == LEGACY ? order->blocking : 0;
     if (order->destroyed & step_bit(earlier))
         order->host |= order->before[earlier] | step_bit(earlier);
     else
-        advance(order, steps[later].stream, advance(order, steps[earlier].stream, 0));
+        advance(order, steps[later].stream, order->streams[leader] | covered);
 }
 
 struct order order_of(const struct script *script)
