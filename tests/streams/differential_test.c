@@ -32,7 +32,8 @@ static void run(struct trial *trial, const char *options)
 {
     play_script(&trial->playback, &trial->script, trial->seed, options);
     if (trial->verbose)
-        fprintf(stderr, "%s%s%s\n", script_text(&trial->script), trial->playback.description, trial->playback.outcome.err);
+        fprintf(stderr, "%s%s%s\n", script_text(&trial->script), trial->playback.description,
+                trial->playback.outcome.err);
 }
 
 // playback.c has checked that the Fix's steps say this.
@@ -112,7 +113,8 @@ ParameterizedTest(struct batch *batch, streams, random_programs)
         fault = fault ? fault : check_reports(&trial, &tally, false);
         fault = fault ? fault : check_reports(&trial, &tally, true);
         if (fault) {
-            fprintf(stderr, "seed %lu: %s\n%s%s\n", seed, fault, script_text(&trial.script), trial.playback.description);
+            fprintf(stderr, "seed %lu: %s\n%s%s\n", seed, fault, script_text(&trial.script),
+                    trial.playback.description);
             tally.disagreements++;
         }
     }

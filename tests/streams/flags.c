@@ -69,12 +69,14 @@ static step_set holding_back(const struct order *order, int first, int second)
     return (order->before[second] | step_bit(second)) & ~order->before[first];
 }
 
-// umguard remembers only each stream's latest kernel, so it may take any kernel that is in flight for a waiter.
+// umguard remembers only each stream's latest kernel, so it may take any kernel that is in flight for a waiter. After a
+// sync of anything, even the earlier operation itself may be taken for one that has ended.
 bool flag_may_order_unseen(const struct order *order, int earlier, int later)
 {
     step_set queued = step_bit(later) - 1, followers = from(order, earlier) & queued;
     step_set learnt = order->complete[later] & ~order->complete[earlier];
-    step_set waiters = (queued & ~order->before[earlier] & ~step_bit(earlier)) | learnt | step_bit(later);
+    step_set waiters = (queued & ~order->before[earlier] & ~step_bit(earlier)) | step_bit(later);
+    waiters |= learnt ? learnt | step_bit(earlier) : 0;
     return some_step(order, followers | waiters, may_talk_with_host) ||
            (some_step(order, followers, may_set_flag) && some_step(order, waiters, is_kernel));
 }

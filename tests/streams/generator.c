@@ -92,13 +92,14 @@ static bool spans_overlap(const struct area *one, const struct area *other)
 static struct part some_copy(struct generator *generator, enum verb verb)
 {
     for (;;) {
-        struct area size = some_size(generator, chance(generator, 50) ? 1 : 2 + below(generator, 2),
-                                     generator->tiny_writes);
+        struct area size =
+            some_size(generator, chance(generator, 50) ? 1 : 2 + below(generator, 2), generator->tiny_writes);
         int source = verb <= BLOCKING && chance(generator, 20) ? PAGEABLE_SOURCE : some_memory(generator, 30);
         int target = verb == BLOCKING && chance(generator, 30) ? PAGEABLE_TARGET : some_memory(generator, 30);
         struct part copy = {.kind = PART_COPY, .read = place(generator, size, source)};
         copy.written = place(generator, size, target);
-        bool on_host = (source == PINNED || source == PAGEABLE_SOURCE) && (target == PINNED || target == PAGEABLE_TARGET);
+        bool on_host =
+            (source == PINNED || source == PAGEABLE_SOURCE) && (target == PINNED || target == PAGEABLE_TARGET);
         if (!on_host && !spans_overlap(&copy.read, &copy.written))
             return copy;
     }
@@ -236,7 +237,8 @@ static void choose_streams(struct generator *generator)
 void script_generate(struct script *script, unsigned long seed)
 {
     *script = (struct script){0};
-    struct generator generator = {.random = seed, .script = script, .order.script = script, .next_pooled = FIRST_POOLED};
+    struct generator generator = {
+        .random = seed, .script = script, .order.script = script, .next_pooled = FIRST_POOLED};
     generator.careless = (int[]){0, 25, 70}[below(&generator, 3)];
     generator.kernels = chance(&generator, 50);
     generator.atomics = chance(&generator, 35);

@@ -1,4 +1,4 @@
-// Makes the script for a seed. A third of the scripts are free of races, and a half have no kernels.
+// Makes the script for a seed. About half of the scripts are free of races, and half have no kernels.
 #pragma once
 
 #include "script.h"

@@ -83,8 +83,8 @@ step_set order_preview(const struct order *order, int step)
     return next.before[step];
 }
 
-// No event can be recorded in a stream that is gone, so there the host waits. The record itself takes part in the legacy
-// stream's order, but umguard does not count on that.
+// No event can be recorded in a stream that is gone, so there the host waits. The record itself takes part in the
+// legacy stream's order, but umguard does not count on that.
 void order_cure(struct order *order, int earlier, int later)
 {
     const struct step *steps = order->script->steps;

@@ -64,14 +64,14 @@ static const char *read_finding(struct reader *reader, json_t *record)
                                               names_stream_of(reader, record, "fix_steps.0.for", report.earlier)))
         return "a Fix names the wrong streams";
     // Pooled memory may be gone by the time that its kernels are judged.
-    report.offset = json_object_get(record, "allocation")
-                        ? (int)(strtoul(json_at(record, "touch.address"), NULL, 16) -
-                                strtoul(json_at(record, "allocation.base"), NULL, 16))
-                        : -1;
+    report.offset = json_object_get(record, "allocation") ? (int)(strtoul(json_at(record, "touch.address"), NULL, 16) -
+                                                                  strtoul(json_at(record, "allocation.base"), NULL, 16))
+                                                          : -1;
     cr_assert_lt(playback->count, MOST_REPORTS);
     playback->reports[playback->count++] = report;
-    playback->description = format("%sduring step %d: %d and %d, at offset %d: %s\n", playback->description, report.during,
-                                   report.earlier, report.later, report.offset, json_at(record, "title"));
+    playback->description =
+        format("%sduring step %d: %d and %d, at offset %d: %s\n", playback->description, report.during, report.earlier,
+               report.later, report.offset, json_at(record, "title"));
     return NULL;
 }
 
@@ -110,13 +110,14 @@ void play_script(struct playback *playback, const struct script *script, unsigne
     const struct setup *setup = setup_for(seed);
     const char *schedule = seed % 5 ? format("%lu", seed) : "lazy";
     *playback = (struct playback){0};
-    playback->outcome = process_run(&(struct process){
-        .argv = ARGS(build_path("tests/streams/player"), path, records),
-        .device = setup->device,
-        .options = format("gate=%s,budget=off,json_path=%s,%s", setup->gate, records, options),
-        .env = ARGS(format("UMGUARD_SIM_SEED=%s", schedule), "UMGUARD_WITNESS=-1.0")});
-    playback->description = format("%s, on %s with gate=%s and the schedule %s: status %d, signal %d\n", options,
-                                   setup->device, setup->gate, schedule, playback->outcome.status, playback->outcome.signal);
+    playback->outcome = process_run(
+        &(struct process){.argv = ARGS(build_path("tests/streams/player"), path, records),
+                          .device = setup->device,
+                          .options = format("gate=%s,budget=off,json_path=%s,%s", setup->gate, records, options),
+                          .env = ARGS(format("UMGUARD_SIM_SEED=%s", schedule), "UMGUARD_WITNESS=-1.0")});
+    playback->description =
+        format("%s, on %s with gate=%s and the schedule %s: status %d, signal %d\n", options, setup->device,
+               setup->gate, schedule, playback->outcome.status, playback->outcome.signal);
 
     struct reader reader = {.playback = playback, .script = script};
     char *rest;

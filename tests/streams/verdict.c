@@ -1,7 +1,5 @@
 #include "verdict.h"
 
-#include <string.h>
-
 #include "flags.h"
 #include "oracle.h"
 
@@ -9,14 +7,15 @@ struct court {
     const struct script *script;
     const struct playback *playback;
     bool kernels_seen;
-    unsigned covered;    // the ways to clash that must be reported
-    struct order cured;  // the script's order, with the waits that umguard has added
+    unsigned covered;   // the ways to clash that must be reported
+    struct order cured; // the script's order, with the waits that umguard has added
     struct verdict verdict;
 };
 
-#define EACH_REPORT(report, court) \
-    for (const struct report *report = (court)->playback->reports; \
-         (report) < (court)->playback->reports + (court)->playback->count; (report)++)
+static const struct report *reports_end(const struct court *court)
+{
+    return court->playback->reports + court->playback->count;
+}
 
 static void object(struct court *court, const char *fault)
 {
@@ -43,7 +42,9 @@ static unsigned clash_reported(const struct order *order, const struct report *r
     if (report->reason == WITHIN_GRAPH)
         return clash_in_graph(order->script, report);
     if (report->reason == WITHIN_BATCH)
-        return order->script->steps[report->later].verb == QUEUE_BATCH ? step_inner_clashes(order->script, report->later) : 0;
+        return order->script->steps[report->later].verb == QUEUE_BATCH
+                   ? step_inner_clashes(order->script, report->later)
+                   : 0;
     bool ordered = report->earlier >= report->later || order->before[report->later] & step_bit(report->earlier);
     return ordered ? 0 : steps_clash(order->script, report->earlier, report->later, report->offset);
 }
@@ -51,7 +52,7 @@ static unsigned clash_reported(const struct order *order, const struct report *r
 static void find_false_alarms(struct court *court)
 {
     struct order written = order_of(court->script);
-    EACH_REPORT(report, court)
+    for (const struct report *report = court->playback->reports; report < reports_end(court); report++)
         if (!(clash_reported(&written, report) & court->covered))
             object(court, format("false alarm: %d and %d do not race at that byte", report->earlier, report->later));
 }
@@ -60,7 +61,7 @@ static void find_false_alarms(struct court *court)
 static void follow_cures(struct court *court)
 {
     for (int step = 0; step < court->script->step_count; step++) {
-        EACH_REPORT(report, court) {
+        for (const struct report *report = court->playback->reports; report < reports_end(court); report++) {
             if (report->reason != BETWEEN_STREAMS || report->later != step || report->during != step)
                 continue;
             if (order_preview(&court->cured, step) & step_bit(report->earlier) && !court->script->steps[step].split)
@@ -82,7 +83,7 @@ static void excuse(struct court *court, bool flag_may_order, const char *race)
 
 static bool is_reported(const struct court *court, int earlier, int later)
 {
-    EACH_REPORT(report, court)
+    for (const struct report *report = court->playback->reports; report < reports_end(court); report++)
         if (report->earlier == earlier && report->later == later)
             return true;
     return false;
@@ -109,7 +110,7 @@ static void find_miss_within(struct court *court, int index)
 {
     const struct step *step = &court->script->steps[index];
     bool reported = is_reported(court, index, index), is_graph = step->verb == LAUNCH_GRAPH;
-    EACH_REPORT(report, court)
+    for (const struct report *report = court->playback->reports; report < reports_end(court); report++)
         reported |= is_graph && report->reason == WITHIN_GRAPH && graph_of(report->later) == step->object;
     if (!reported && step_inner_clashes(court->script, index) & court->covered)
         excuse(court, is_graph && flag_may_order_nodes(parts_of(court->script, index), court->kernels_seen),

@@ -48,7 +48,7 @@ static void launch_kernel(const struct part *part, CUstream stream)
             (void *[]){&starts[0], &starts[1], &starts[2], (void *)part});
 }
 
-#define END(side, area)                                                                                           \
+#define END(side, area) \
     .side##MemoryType = CU_MEMORYTYPE_UNIFIED, .side##Device = start_of(area), .side##Pitch = (size_t)(area)->pitch
 #define BOTH_ENDS(from, to) \
     END(src, from), END(dst, to), .WidthInBytes = (size_t)(to)->width, .Height = (size_t)(to)->rows
