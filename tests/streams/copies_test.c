@@ -1,0 +1,46 @@
+// The races of programs/copies.c, and which settings cure them.
+#include "race_trials.h"
+
+TEST_REPORTED(copies, read_after_write, "stream-race",
+              "race between two streams: a copy reads bytes that a fill writes")
+TEST_REPORTED(copies, free_during_copy, "early-free", "memory is freed in one stream while a copy in another")
+TEST_REPORTED(copies, free_during_kernel, "early-free", "memory is freed in one stream while a kernel in another")
+TEST_SILENT(copies, batch_downloads_over_source)
+
+Test(copies, chain_in_batch)
+{
+    const struct trial *trial = LAZY_CASE(copies, chain_in_batch);
+    struct run run = expect_reported(trial, "stream-race", "race within a batch: a copy reads bytes that another copy");
+    EXPECT(run, contains(run.err, "Fix: move copy 2 to a later batch than copy 0.") && strcmp(run.out, SEVENS) == 0);
+    expect_fields(first_record(trial), ARGS("reason", "batch", "fix_steps.0.action", "split-batch"));
+}
+
+Test(cures, report_mode_adds_the_wait)
+{
+    const struct trial *trial = LAZY_CASE(copies, read_after_write);
+    EACH_SETUP(setup, trial) {
+        expect_output(trial, setup, NULL, ZEROS);
+        expect_like(run_buggy(trial, setup, "report"), (struct run){.out = SEVENS}, true);
+    }
+}
+
+Test(cures, the_curing_modes_add_it_with_watch_all)
+{
+    const struct trial *trial = LAZY_CASE(copies, read_after_write, .options = "watch=all");
+    EACH_SETUP(setup, trial) {
+        expect_silent(expect_output(trial, setup, "sync", SEVENS));
+        if (setup->limited)
+            expect_silent(expect_output(trial, setup, "share", SEVENS));
+    }
+}
+
+// The old value shows that nothing has waited for the first stream, on the host or on the device.
+Test(cures, other_settings_add_no_wait)
+{
+    const struct trial *managed = LAZY_CASE(copies, read_after_write, .options = "watch=managed");
+    EACH_SETUP(setup, managed) {
+        expect_silent(expect_output(managed, setup, "report", ZEROS));
+        expect_silent(expect_output(managed, setup, "sync", ZEROS));
+        expect_silent(expect_output(LAZY_CASE(copies, read_after_write), setup, "sync", ZEROS));
+    }
+}

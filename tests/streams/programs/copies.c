@@ -1,0 +1,87 @@
+// Races of copies, fills and frees, which need no look inside a kernel.
+#include "scene.h"
+
+static void produce(void)
+{
+    MUST(cuMemsetD8Async(block + 64, 7, 64, first)); // the fill
+}
+
+static void consume(void)
+{
+    MUST(cuMemcpyDtoDAsync(other_block, block + 96, 128, second)); // the copy
+}
+
+static void read_after_write(void)
+{
+    produce();
+    missing_wait();
+    consume();
+    say("value %x", fetch(second, other_block));
+    gpu_sync();
+}
+
+static void free_after(void (*use)(CUdeviceptr))
+{
+    CUdeviceptr pooled;
+    MUST(cuMemAllocAsync(&pooled, SIZE, first));
+    use(pooled);
+    missing_wait();
+    MUST(cuMemFreeAsync(pooled, second));
+    gpu_sync();
+}
+
+static void copy_from(CUdeviceptr pooled)
+{
+    MUST(cuMemcpyDtoDAsync(block, pooled + 32, 32, first));
+}
+
+static void give_to_kernel(CUdeviceptr pooled)
+{
+    write_bytes(first, pooled + 32, 32);
+}
+
+static void free_during_copy(void)
+{
+    free_after(copy_from);
+}
+
+static void free_during_kernel(void)
+{
+    free_after(give_to_kernel);
+}
+
+static void batch(CUdeviceptr *targets, CUdeviceptr *sources, size_t count)
+{
+    CUmemcpyAttributes in_order = {.srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM};
+    MUST(cuMemcpyBatchAsync(targets, sources, (size_t[]){32, 32, 32}, count, &in_order, &(size_t){0}, 1, first));
+}
+
+// The last copy reads what the first one writes.
+static void chain_in_batch(void)
+{
+    CUdeviceptr targets[] = {block + 32, other_block + 32, other_block}, sources[] = {block, block, block + 32};
+    MUST(cuMemsetD8Async(block, 7, 32, first));
+    batch(targets, sources, gpu_with_sync() ? 2 : 3);
+    if (gpu_with_sync())
+        batch(targets + 2, sources + 2, 1);
+    say("value %x", fetch(first, other_block));
+}
+
+// The device changes the source of the first upload, but only after that is complete.
+static void batch_downloads_over_source(void)
+{
+    CUdeviceptr pinned = (CUdeviceptr)gpu_pinned(SIZE);
+    MUST(cuMemsetD8Async(other_block, 7, 32, first));
+    MUST(cuMemcpyAsync(block, pinned + 64, 32, first));
+    batch((CUdeviceptr[]){block + 32, pinned + 64}, (CUdeviceptr[]){pinned + 128, other_block}, 2);
+    ((umguard_sim_run_stream_fn *)gpu_control("umguard_sim_run_stream"))(first);
+    gpu_sync();
+}
+
+int main(int argc, char **argv)
+{
+    static const struct program_case cases[] = {CASE(read_after_write), CASE(free_during_copy),
+                                                CASE(free_during_kernel), CASE(chain_in_batch),
+                                                CASE(batch_downloads_over_source)};
+    return scene_run(cases, COUNT(cases), argc, argv);
+}

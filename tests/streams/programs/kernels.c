@@ -1,0 +1,144 @@
+// Races of kernels, at the moments when kernels=1 must judge them, begin a burst or end one.
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include "scene.h"
+
+// More than a burst goes on for, after the last launch that it wanted.
+enum { LONG_RUN = 600 };
+
+static void race(void)
+{
+    write_bytes(first, block + 64, 64);
+    missing_wait();
+    read_bytes(second, block + 96, 128);
+}
+
+static void before_sync(void)
+{
+    race();
+    gpu_sync();
+}
+
+static void kernel_and_copy(void)
+{
+    write_bytes(first, block, 64);
+    missing_wait();
+    MUST(cuMemcpyDtoDAsync(other_block, block, 64, second));
+    gpu_sync();
+}
+
+// The counter is in device memory, so it is no flag for the host, though it is gone when the kernels are judged.
+static void beside_freed_counter(void)
+{
+    CUdeviceptr counter;
+    MUST(cuMemAllocAsync(&counter, SIZE, first));
+    MUST(cuMemsetD8Async(counter, 0, SIZE, first));
+    write_bytes(first, block, 64);
+    add_atomically(first, counter);
+    MUST(cuMemFreeAsync(counter, first));
+    missing_wait();
+    read_bytes(second, block, 64);
+    gpu_sync();
+}
+
+static void before_exit(void)
+{
+    race();
+}
+
+static void before_bare_exit(void)
+{
+    race();
+    say("done");
+    _exit(0);
+}
+
+static void before_reset(void)
+{
+    race();
+    MUST(cuDevicePrimaryCtxReset(0));
+}
+
+static void run_long(void)
+{
+    for (int i = 0; i < LONG_RUN; i++) {
+        read_bytes(first, other_block, 64);
+        MUST(cuStreamSynchronize(first));
+    }
+}
+
+static void at_late_site(void)
+{
+    run_long();
+    before_sync();
+}
+
+// The sites are old by the time that the wait is dropped, so only the budget can bring them a look. The buggy program
+// goes on until it has been reported.
+static void at_old_site(void)
+{
+    const char *(*next_report)(void) = (const char *(*)(void))dlsym(RTLD_DEFAULT, "umguard_next_report");
+    for (int i = 0; i < LONG_RUN || (!gpu_with_sync() && next_report && !next_report()); i++) {
+        write_bytes(first, block, 64);
+        if (i < LONG_RUN)
+            wait_for_first();
+        read_bytes(second, block, 64);
+        gpu_sync();
+    }
+}
+
+static void held_while_burst_ends(void)
+{
+    gpu_hold(second, NULL);
+    run_long();
+    gpu_release();
+}
+
+// Only the last round's kernel waits outside a burst, as its site is old by then.
+static void held_while_burst_begins(void)
+{
+    for (int left = 4; left-- > 0;) {
+        if (!left)
+            run_long();
+        gpu_hold(second, NULL);
+        if (!left)
+            write_bytes(first, block, 64);
+        gpu_release();
+    }
+}
+
+// Uses one byte in each of more blocks than the table has room for. It only says so, and needs no such memory.
+static int sprawl_body(const struct umguard_sim_launch *launch)
+{
+    for (size_t i = 0; i < 140000; i++)
+        launch->atomic_access((char *)((size_t)1 << 40) + i * 4096, 1, true);
+    return 0;
+}
+
+// The flag is set when the table is full. The accesses that it orders were noted before that, or are a copy's.
+static void full_table(void)
+{
+    write_bytes(first, block, 64);
+    gpu_run(first, "sprawl", sprawl_body, 0, NULL, NULL);
+    add_atomically(first, other_block + 128);
+    await_flag(second, other_block + 128);
+    MUST(cuMemcpyDtoDAsync(other_block, block, 64, second));
+    gpu_sync();
+}
+
+int main(int argc, char **argv)
+{
+    static const struct program_case cases[] = {CASE(before_sync),
+                                                CASE(kernel_and_copy),
+                                                CASE(beside_freed_counter),
+                                                CASE(before_exit),
+                                                CASE(before_bare_exit),
+                                                CASE(before_reset),
+                                                CASE(at_late_site),
+                                                CASE(at_old_site),
+                                                CASE(held_while_burst_ends),
+                                                CASE(held_while_burst_begins),
+                                                CASE(full_table)};
+    return scene_run(cases, COUNT(cases), argc, argv);
+}
