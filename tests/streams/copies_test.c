@@ -24,6 +24,14 @@ Test(cures, report_mode_adds_the_wait)
     }
 }
 
+Test(cures, a_repeated_race_is_cured_and_counted_each_time)
+{
+    const struct trial *trial = LAZY_CASE(copies, repeated);
+    struct run run = expect_reported(trial, "stream-race", "race between two streams");
+    EXPECT(run, strcmp(run.out, SEVENS) == 0 && contains(run.err, "3 errors at 1 site"));
+    expect_output(trial, setup_first(trial), NULL, "value 6060606\ndone\n");
+}
+
 Test(cures, the_curing_modes_add_it_with_watch_all)
 {
     const struct trial *trial = LAZY_CASE(copies, read_after_write, .options = "watch=all");

@@ -91,6 +91,7 @@ static const char *check_sync_mode(struct trial *trial, struct tally *tally)
     tally->cured += races;
     struct memories memories;
     run_in_queue_order(&trial->script, &memories);
+    trial->script.one_site = true;
     run(trial, "mode=sync,watch=all");
     const struct outcome *outcome = &trial->playback.outcome;
     if (outcome->status || *outcome->err)

@@ -28,7 +28,7 @@ static int site_in(json_t *record, const char *side)
 
 static bool has(json_t *record, const char *path, const char *value)
 {
-    return strcmp(json_at(record, path), value) == 0;
+    return value && strcmp(json_at(record, path), value) == 0;
 }
 
 static bool names_stream_of(const struct reader *reader, json_t *record, const char *path, int step)

@@ -77,6 +77,7 @@ enum stream_kind { LEGACY, PER_THREAD, BLOCKING_STREAM, NON_BLOCKING_STREAM };
 
 struct script {
     int stream_count, step_count;
+    bool one_site; // for all steps. umguard cures a pair of sites in another way once it has seen them race
     enum stream_kind streams[MOST_STREAMS];
     struct parts graphs[GRAPHS];
     struct step steps[MOST_STEPS];
@@ -93,7 +94,7 @@ static inline int site_of_node(int graph, int node)
 
 static inline step_set step_bit(int step)
 {
-    return (step_set)1 << step;
+    return (step_set)1 << (unsigned)step % MOST_STEPS;
 }
 
 static inline const struct parts *parts_of(const struct script *script, int step)

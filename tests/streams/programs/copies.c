@@ -20,6 +20,20 @@ static void read_after_write(void)
     gpu_sync();
 }
 
+// The first cure of two sites lets the earlier operation finish. Only the later ones depend on the wait that is added.
+static void repeated(void)
+{
+    for (unsigned char value = 5; value <= 7; value++) {
+        MUST(cuMemsetD8Async(block, value, 64, first));
+        missing_wait();
+        MUST(cuMemcpyDtoDAsync(other_block, block, 64, second));
+        unsigned seen = fetch(second, other_block);
+        gpu_sync();
+        if (value == 7)
+            say("value %x", seen);
+    }
+}
+
 static void free_after(void (*use)(CUdeviceptr))
 {
     CUdeviceptr pooled;
@@ -80,8 +94,8 @@ static void batch_downloads_over_source(void)
 
 int main(int argc, char **argv)
 {
-    static const struct program_case cases[] = {CASE(read_after_write), CASE(free_during_copy),
-                                                CASE(free_during_kernel), CASE(chain_in_batch),
-                                                CASE(batch_downloads_over_source)};
+    static const struct program_case cases[] = {CASE(read_after_write), CASE(repeated),
+                                                CASE(free_during_copy), CASE(free_during_kernel),
+                                                CASE(chain_in_batch),   CASE(batch_downloads_over_source)};
     return scene_run(cases, COUNT(cases), argc, argv);
 }

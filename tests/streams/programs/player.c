@@ -254,6 +254,11 @@ static void prepare(void)
         graphs[i] = capture(i);
 }
 
+static void call_site(int site)
+{
+    sites[site]();
+}
+
 static void play(int records)
 {
     step_set awaited = 0;
@@ -265,7 +270,7 @@ static void play(int records)
         for (int earlier = 0; earlier < i; earlier++)
             if (script.steps[i].waits_for & step_bit(earlier))
                 MUST(cuStreamWaitEvent(stream, step_ends[earlier], 0));
-        sites[i]();
+        (script.one_site ? perform : call_site)(i);
         if (awaited & step_bit(i))
             step_ends[i] = record_in(stream);
     }
