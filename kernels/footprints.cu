@@ -1,5 +1,6 @@
 // The device functions that NVIDIA's Sanitizer API calls before each instruction that uses global memory, with
-// kernels=1. Their parameters are that API's, and each returns 0 to let the kernel go on. shim/cuda/patches.c names them.
+// kernels=1. Their parameters are that API's, and each returns 0 to let the kernel go on. shim/cuda/patches.c names
+// them.
 #include "kernels/tensor_map.h"
 
 #define PATCH extern "C" __device__ __noinline__ int

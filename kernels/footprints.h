@@ -79,8 +79,8 @@ struct footprint_maker {
 // A table begins at a multiple of this.
 enum { FOOTPRINT_ALIGNMENT = 1 << 21, FOOTPRINT_LARGEST_SPAN_LOG = 14 };
 
-// The one word that the Sanitizer API passes to the device functions. The kernels of a graph's launch may all get the same
-// word, so they are told apart by their grids' ids: `first_grid` has the number `launch`, and later grids the next
+// The one word that the Sanitizer API passes to the device functions. The kernels of a graph's launch may all get the
+// same word, so they are told apart by their grids' ids: `first_grid` has the number `launch`, and later grids the next
 // ones, up to 2 to the `span_log` numbers in all. The last of those stands for any other grid.
 static inline uint64_t footprint_data(uint64_t table, unsigned launch, uint64_t first_grid, unsigned span_log)
 {
@@ -182,7 +182,8 @@ enum {
 };
 
 // A load, a store or an atomic. A wide load may be only partly used: `used` has a bit for each byte that is.
-FOOTPRINT_FUNCTION void footprint_access(struct footprint_maker maker, uint64_t address, uint64_t size, uint32_t flags, uint32_t used)
+FOOTPRINT_FUNCTION void footprint_access(struct footprint_maker maker, uint64_t address, uint64_t size, uint32_t flags,
+                                         uint32_t used)
 {
     bool reads = flags & ACCESS_FLAG_READ, writes = flags & ACCESS_FLAG_WRITE;
     bool strong = (reads && writes) || flags & (ACCESS_FLAG_STRONG | ACCESS_FLAG_ATOMIC_WRITE);
@@ -190,7 +191,8 @@ FOOTPRINT_FUNCTION void footprint_access(struct footprint_maker maker, uint64_t 
         return;
     if (strong && reads && writes && !(flags & ACCESS_FLAG_ATOMIC_WRITE))
         footprint_note(maker, address, size, FOOTPRINT_STRONG);
-    unsigned kind = (strong ? FOOTPRINT_STRONG : 0) | (writes || flags & ACCESS_FLAG_ATOMIC_WRITE ? FOOTPRINT_WRITES : 0);
+    unsigned kind =
+        (strong ? FOOTPRINT_STRONG : 0) | (writes || flags & ACCESS_FLAG_ATOMIC_WRITE ? FOOTPRINT_WRITES : 0);
     bool whole = kind || size > 32 || !(~(uint64_t)used & ((UINT64_C(1) << size) - 1));
     for (uint64_t offset = 0, step = whole ? size : 1; offset < size; offset += step)
         if (whole || used >> offset & 1)

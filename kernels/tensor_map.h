@@ -35,7 +35,8 @@ FOOTPRINT_FUNCTION bool tensor_read_map(const uint32_t *words, struct tensor *te
 }
 
 // Notes each row of the box, as far as it lies inside the tensor.
-FOOTPRINT_FUNCTION void tensor_note_box(struct footprint_maker maker, const struct tensor *tensor, const int32_t *corner, unsigned kind)
+FOOTPRINT_FUNCTION void tensor_note_box(struct footprint_maker maker, const struct tensor *tensor,
+                                        const int32_t *corner, unsigned kind)
 {
     uint64_t start = tensor->address;
     uint32_t counts[TENSOR_RANKS], rows = 1;

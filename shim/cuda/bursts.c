@@ -32,8 +32,8 @@ enum { PAUSE_SPACING = 10 };
 
 // Under the guard's lock.
 static struct {
-    size_t tail;        // kernels until the burst ends
-    size_t span, since; // kernels between two looks, and since the last
+    size_t tail;         // kernels until the burst ends
+    size_t span, since;  // kernels between two looks, and since the last
     uint32_t footprints; // at that look
     uint64_t patience, next_pause, next_glance;
     uint64_t charged_until;
@@ -73,8 +73,8 @@ static bool all_work_ends_by(uint64_t deadline)
             lock_pause();
         bool landed = list_empty(&guard.model.flights) && !(recording.history && recording.history->flying);
         BUSY_EACH(each)
-            if (each->model.id > last.stream && (!next.stream || each->model.id < next.stream))
-                next = (struct mark){each->model.id, each->model.tail, false};
+        if (each->model.id > last.stream && (!next.stream || each->model.id < next.stream))
+            next = (struct mark){each->model.id, each->model.tail, false};
         guard_unlock();
         if (!landed || !next.stream)
             return landed;
@@ -197,12 +197,13 @@ static enum chore chore_before(size_t kernels, bool wanted, bool renews_tail)
     return ends ? CHORE_END : measures ? CHORE_MEASURE : CHORE_NONE;
 }
 
-// A site is a kernel or a graph, and the stack that launches it. A Python package's native frames are left out, since they
-// differ between a first call and one that finds its plan in a cache. NULL when there is no memory.
+// A site is a kernel or a graph, and the stack that launches it. A Python package's native frames are left out, since
+// they differ between a first call and one that finds its plan in a cache. NULL when there is no memory.
 static atomic_uint *launches_at(const struct stack *stack, uintptr_t what)
 {
     bool added;
-    atomic_uint *_Atomic *known = table_add(&counts_by_stack, (uintptr_t[]){(uintptr_t)stack, what}, 2, sizeof *known, &added);
+    atomic_uint *_Atomic *known =
+        table_add(&counts_by_stack, (uintptr_t[]){(uintptr_t)stack, what}, 2, sizeof *known, &added);
     if (!known || *known)
         return known ? *known : NULL;
     uint64_t site = what;

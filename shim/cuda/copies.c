@@ -35,14 +35,15 @@ struct plan {
     struct submission submission;
     struct use *uses; // with room for them all, as the submission has for its operands
     struct hazards hazards;
-    uint32_t part;    // which copy of a batch is being examined
-    bool late;        // the driver may use pageable memory after the call has returned
+    uint32_t part; // which copy of a batch is being examined
+    bool late;     // the driver may use pageable memory after the call has returned
 };
 
 static void plan_start(struct plan *plan, const struct driver_call *call, cu_stream handle, enum work_kind kind,
                        struct operand *operands, struct use *uses)
 {
-    *plan = (struct plan){call, stream_find(call, handle),
+    *plan = (struct plan){call,
+                          stream_find(call, handle),
                           {.work = call_work(call, kind, WEIGHT_PLAIN_COPY), .operands = operands, .uses = uses},
                           .uses = uses};
     plan->submission.work.operands_known = true;
@@ -97,7 +98,7 @@ static bool on_host(struct holding *place, const struct end *end)
 static void note_use(struct plan *plan, struct holding *place, const struct end *end, enum access access)
 {
     if (policy.checks_streams && end->shape.start && resolve(place, end) != MEMORY_PAGEABLE)
-        plan->uses[plan->submission.use_count++] = (struct use){end->shape, access, plan->part};
+        plan->uses[plan->submission.use_count++] = (struct use){end->shape, access, .part = plan->part};
 }
 
 static void search_upload(struct holding *source, struct holding *target, const struct transfer *transfer)

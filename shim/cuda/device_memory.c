@@ -52,7 +52,7 @@ cu_result release_in_stream(const struct driver_call *call, cu_pointer pointer, 
     if (!pointer || block.base != pointer || !stream_runs(&stream))
         return take_place(call, handle);
     struct release release = {call, {pointer, pointer + block.size}};
-    struct use use = {shape_of_bytes(pointer, block.size), ACCESS_WRITE, 0};
+    struct use use = {shape_of_bytes(pointer, block.size), .access = ACCESS_WRITE};
     return hazards_submit(
         &(struct hazards){0}, &(struct driver_call){call->caller, call->per_thread, forget_and_free, &release}, &stream,
         &(struct submission){.work = call_work(call, WORK_FREE, WEIGHT_NONE), .uses = &use, .use_count = 1});

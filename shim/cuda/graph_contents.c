@@ -18,7 +18,8 @@ static const struct node *sum_up(struct contents *sum, const struct list *nodes)
     struct submission *model = &sum->model;
     const struct node *last_signal = NULL;
     model->work.operands_known = true;
-    ENABLED_EACH(node, nodes) {
+    ENABLED_EACH(node, nodes)
+    {
         const struct action *action = &node->action;
         model->work.weight = (uint8_t)larger(model->work.weight, action->weight);
         model->work.operands_known &= !action->opaque;
@@ -34,6 +35,7 @@ static const struct node *sum_up(struct contents *sum, const struct list *nodes)
         sum->chore_count += has_chore(action);
         last_signal = action->signals ? node : last_signal;
     }
+    model->work.only_copies = !model->kernel_count;
     return last_signal;
 }
 
@@ -47,7 +49,8 @@ static bool flags_may_order(const struct inner_search *search, uint32_t first, u
 {
     const struct graph_order *order = search->contents->model.graph_order;
     bool signals = false, waits = false;
-    ENABLED_EACH(node, search->nodes) {
+    ENABLED_EACH(node, search->nodes)
+    {
         if (!node->action.runs_kernels && !node->action.meets)
             continue;
         signals |= graph_order_leads(order, first, node->part);
@@ -67,14 +70,7 @@ static bool note_race(const struct use *first, const struct use *second, struct 
         contents->model.gaps |= gap_bit(GAP_HEARSAY);
         return true;
     }
-    struct inner_race *race = &contents->races[contents->race_count++];
-    *race = (struct inner_race){.accesses = {first->access, second->access}, .bytes = bytes};
-    ENABLED_EACH(node, search->nodes) {
-        if (node->part == first->part || node->part == second->part) {
-            race->stacks[node->part == second->part] = node->action.origin.stack;
-            race->kinds[node->part == second->part] = node->action.fills ? WORK_FILL : WORK_COPY;
-        }
-    }
+    contents->races[contents->race_count++] = (struct inner_race){first, second, bytes};
     return contents->race_count < MOST_INNER_RACES;
 }
 
@@ -83,7 +79,8 @@ struct contents *contents_make(const struct list *nodes, struct graph_order *ord
     struct contents sum = {.references = 1};
     const struct node *last_signal = sum_up(&sum, nodes);
     sum.size = sizeof sum + sum.model.operand_count * sizeof(struct operand) +
-               (sum.model.use_count + sum.model.tensor_count) * sizeof(struct use) + sum.chore_count * sizeof(struct chore);
+               (sum.model.use_count + sum.model.tensor_count) * sizeof(struct use) +
+               sum.chore_count * sizeof(struct chore);
     struct contents *contents = pool_take(&guard.pool, sum.size);
     if (!contents)
         return NULL;
@@ -97,7 +94,8 @@ struct contents *contents_make(const struct list *nodes, struct graph_order *ord
     *contents = sum;
 
     bool before_signal = last_signal;
-    ENABLED_EACH(node, nodes) {
+    ENABLED_EACH(node, nodes)
+    {
         const struct action *action = &node->action;
         before_signal &= node != last_signal;
         for (size_t i = 0; i < action->operand_count; i++) {
@@ -106,7 +104,7 @@ struct contents *contents_make(const struct list *nodes, struct graph_order *ord
         }
         for (enum access access = ACCESS_READ; access <= ACCESS_WRITE; access++)
             if (action->used[access].width)
-                *use++ = (struct use){action->used[access], access, node->part};
+                *use++ = (struct use){action->used[access], access, node->part, action->origin.stack, action->fills};
         for (size_t i = 0; action->tensors && i < action->tensors->count; i++)
             *tensor++ = (struct use){action->tensors->list[i].shape, .part = node->part};
         if (has_chore(action))
@@ -138,11 +136,12 @@ void contents_release(struct contents *contents)
 }
 
 // A node whose origin is not known is shown as the graph's launch.
-static struct finding_work describe_node(const struct driver_call *call, stream_id id, const struct stack *stack,
-                                         enum work_kind kind, enum access access)
+static struct finding_work describe_node(const struct driver_call *call, stream_id id, const struct use *use)
 {
-    struct finding_work work = {.stack = stack ? stack : call_stack(call), .kind = kind, .access = access};
-    work.thread = thread_id();
+    struct finding_work work = {.stack = use->captured ? use->captured : call_stack(call),
+                                .kind = use->fills ? WORK_FILL : WORK_COPY,
+                                .thread = thread_id(),
+                                .access = use->access};
     guard_lock();
     if (stream_known(id))
         work.stream = stream_name_of(stream_known(id));
@@ -154,8 +153,8 @@ void contents_find_faults(const struct contents *contents, const struct driver_c
                           struct hazards *hazards)
 {
     for (const struct inner_race *race = contents->races; race < contents->races + contents->race_count; race++) {
-        struct finding_work first = describe_node(call, stream, race->stacks[0], race->kinds[0], race->accesses[0]);
-        struct finding_work second = describe_node(call, stream, race->stacks[1], race->kinds[1], race->accesses[1]);
+        struct finding_work first = describe_node(call, stream, race->first);
+        struct finding_work second = describe_node(call, stream, race->second);
         guard_lock();
         struct finding finding = describe_race(first, second, race->bytes, RACE_GRAPH);
         guard_unlock();
@@ -164,11 +163,13 @@ void contents_find_faults(const struct contents *contents, const struct driver_c
     for (const struct chore *chore = contents->chores; chore < contents->chores + contents->chore_count; chore++) {
         const struct node_origin *origin = &chore->origin;
         if (origin->holder.address && holder_has_returned(&origin->holder))
-            hazards_hold(hazards, &(struct finding){
-                                      .kind = FINDING_DEAD_FRAME,
-                                      .touch = {call_stack(call), call->caller.name, origin->holder.address, 0,
-                                                origin->access, .thread = thread_id()},
-                                      .work = describe_node(call, stream, origin->stack, WORK_COPY, origin->access),
-                                  });
+            hazards_hold(hazards,
+                         &(struct finding){
+                             .kind = FINDING_DEAD_FRAME,
+                             .touch = {call_stack(call), call->caller.name, origin->holder.address, 0, origin->access,
+                                       .thread = thread_id()},
+                             .work = describe_node(call, stream,
+                                                   &(struct use){.access = origin->access, .captured = origin->stack}),
+                         });
     }
 }

@@ -15,9 +15,7 @@ struct chore {
 
 // Two of its copies and fills race at every launch.
 struct inner_race {
-    const struct stack *stacks[2];
-    enum work_kind kinds[2];
-    enum access accesses[2];
+    const struct use *first, *second;
     struct extent bytes;
 };
 
@@ -41,6 +39,7 @@ struct contents *contents_lend(struct contents *contents, struct submission *sub
 // Takes NULL too.
 void contents_release(struct contents *contents);
 
-// Without the lock: holds a finding for each race within the graph, and for each copy of a returned function's variable.
+// Without the lock: holds a finding for each race within the graph, and for each copy of a returned function's
+// variable.
 void contents_find_faults(const struct contents *contents, const struct driver_call *call, stream_id stream,
                           struct hazards *hazards);

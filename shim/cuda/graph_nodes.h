@@ -21,7 +21,7 @@ struct action {
     struct extent upload; // the host memory that it copies to the device
     struct operand *operands;
     size_t operand_count;
-    struct shape used[2]; // by enum access; with no width where it makes no use: see guard/uses.h
+    struct shape used[2];    // by enum access; with no width where it makes no use: see guard/uses.h
     struct tensors *tensors; // in the guard's pool; NULL if it has none
     struct node_origin origin;
 };

@@ -217,7 +217,8 @@ static bool leave_to_graphs(cu_graph source)
 // The Sanitizer API names a running node by its handle in the source only for as long as that exists.
 cu_result graph_source_end(const struct driver_call *call, cu_graph source)
 {
-    return policy.checks_kernels && source && !self.in_callback && leave_to_graphs(source) ? DRV_SUCCESS : call_make(call);
+    return policy.checks_kernels && source && !self.in_callback && leave_to_graphs(source) ? DRV_SUCCESS
+                                                                                           : call_make(call);
 }
 
 // It is forgotten before the call, since the driver may hand its handle to another thread at once.
@@ -251,6 +252,7 @@ struct launch {
     cu_graph_exec exec;
     struct submission submission;
     struct contents *contents; // NULL if the graph is not known
+    struct mark leaders[8];
 };
 
 // If the program jumps out of the call, the launch counts as accepted, and so as following the last one.
@@ -299,17 +301,28 @@ static void end_launch(struct call_frame *frame)
     guard_unlock();
 }
 
-// The model hears of the graph's waits only after the launch, and by then that has been checked for races.
-static void prepare(const struct launch *launch)
+// Past the room for them, all later work is taken to come after a leader.
+static void add_leader(struct launch *launch, uintptr_t event)
 {
-    struct mark last = policy.checks_streams ? event_get((uintptr_t)launch->exec) : (struct mark){0};
-    if (last.stream && last.stream != launch->stream)
-        guard_note_told(last);
+    struct mark leader = policy.checks_streams ? event_get(event) : (struct mark){0};
+    if (!leader.stream || leader.stream == launch->stream)
+        return;
+    if (launch->submission.leader_count < COUNT(launch->leaders))
+        launch->leaders[launch->submission.leader_count++] = leader;
+    else
+        guard_note_told(leader);
+}
+
+static void prepare(struct launch *launch)
+{
+    launch->submission.graph = (uintptr_t)launch->exec;
+    launch->submission.leaders = launch->leaders;
+    add_leader(launch, (uintptr_t)launch->exec);
     for (size_t i = 0; launch->contents && i < launch->contents->chore_count; i++) {
         const struct chore *chore = &launch->contents->chores[i];
         upload_search(chore->upload.start, chore->upload.end - chore->upload.start);
-        if (chore->event && !chore->records && policy.checks_streams)
-            guard_note_told(event_get((uintptr_t)chore->event));
+        if (chore->event && !chore->records)
+            add_leader(launch, (uintptr_t)chore->event);
     }
 }
 
@@ -330,13 +343,13 @@ cu_result graph_launch(const struct driver_call *call, cu_graph_exec exec, cu_st
         launch.contents = contents_lend(graph->contents, &launch.submission);
     guard_unlock();
     frame_enter(&launch.frame, FRAME_PLAIN, end_launch);
-    launch.submission.graph = (uintptr_t)exec;
     prepare(&launch);
     struct hazards hazards = {0};
     if (launch.contents)
         contents_find_faults(launch.contents, call, stream.id, &hazards);
-    cu_result result = hazards_submit(
-        &hazards, &(struct driver_call){call->caller, call->per_thread, make_launch, &launch}, &stream, &launch.submission);
+    cu_result result =
+        hazards_submit(&hazards, &(struct driver_call){call->caller, call->per_thread, make_launch, &launch}, &stream,
+                       &launch.submission);
     frame_leave(&launch.frame);
     return result;
 }

@@ -123,6 +123,7 @@ void hazards_finish(const struct submission *submission)
         poll_until((struct mark){submission->stream, submission->time, false}, system_now() + policy.wait_limit, true))
         return;
     table_add(&stuck_sites, &site, 1, 0, &added);
-    report_notice("an asynchronous copy of pageable memory did not finish within wait_limit, and may be waiting for the "
-                  "host. The copies from that line are no longer finished before they return");
+    report_notice(
+        "an asynchronous copy of pageable memory did not finish within wait_limit, and may be waiting for the "
+        "host. The copies from that line are no longer finished before they return");
 }

@@ -1,4 +1,5 @@
-// What umguard knew when the program made a graph's node, and the driver does not keep. Called without the guard's lock.
+// What umguard knew when the program made a graph's node, and the driver does not keep. Called without the guard's
+// lock.
 #pragma once
 
 #include "shim/cuda/streams.h"

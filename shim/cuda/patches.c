@@ -168,7 +168,7 @@ static void number_launch(const struct san_launch *launch, const struct san_node
     bool patched = module && module->patched;
     cu_pointer table = patched ? tables_use(launch->context) : 0;
     kernel.unseen = !table;
-    kernel.use.part = node ? graph_part_of(node->exec, node->node, &kernel.captured) : 0;
+    kernel.use.part = node ? graph_part_of(node->exec, node->node, &kernel.use.captured) : 0;
     uint64_t data = history_add_kernel(&kernel, table, launch->grid);
     guard_unlock();
     if (patched)

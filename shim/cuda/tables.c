@@ -35,7 +35,8 @@ static void make(struct table_record *table)
         memory += -memory % FOOTPRINT_ALIGNMENT;
         (void)(result || (result = driver.create_stream(&stream, DRV_STREAM_NON_BLOCKING)) ||
                (result = driver.fill(memory, 0, sizeof(struct footprint_table), stream)) ||
-               (result = driver.fill(memory + offsetof(struct footprint_table, reads_maps), tensor_maps_read_back(table->context->device, memory), 1, stream)) ||
+               (result = driver.fill(memory + offsetof(struct footprint_table, reads_maps),
+                                     tensor_maps_read_back(table->context->device, memory), 1, stream)) ||
                (result = driver.sync_stream(stream)));
         frame_leave(&visit.frame);
     }
@@ -126,14 +127,16 @@ static struct footprints fetch(struct table_record *table)
     const struct footprint_head *head = &table->head;
     if (!table->copy && head->count)
         driver.allocate_pinned((void **)&table->copy, FOOTPRINTS * sizeof *table->copy, 0);
-    bool fetched = !head->count || (table->copy && download(table, table->copy, offsetof(struct footprint_table, footprints),
-                                                            head->count * sizeof *table->copy));
+    bool fetched =
+        !head->count || (table->copy && download(table, table->copy, offsetof(struct footprint_table, footprints),
+                                                 head->count * sizeof *table->copy));
     bool lost_strong = head->lost[true] || !fetched;
     return (struct footprints){table->copy, fetched ? head->count : 0, lost_strong, lost_strong || head->lost[false]};
 }
 
 // Each table's context is visited until the end, since its copy would end with it.
-static void judge_from(struct table_record *table, const struct history *history, struct footprints *found, size_t count)
+static void judge_from(struct table_record *table, const struct history *history, struct footprints *found,
+                       size_t count)
 {
     struct visit visit;
     while (table < tables + MOST_TABLES && !visit_table(&visit, table))

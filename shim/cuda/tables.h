@@ -1,5 +1,5 @@
-// Each context's table of footprints, in device memory: see kernels/footprints.h. umguard reaches it through a stream of
-// its own. Called without the guard's lock, unless a function says otherwise.
+// Each context's table of footprints, in device memory: see kernels/footprints.h. umguard reaches it through a stream
+// of its own. Called without the guard's lock, unless a function says otherwise.
 #pragma once
 
 #include "shim/cuda/streams.h"

@@ -29,7 +29,7 @@ static bool try_file(struct search *search, const char *path)
         return false;
     }
     bool whole = true;
-#define BIND(member, symbol, parameters)                                                              \
+#define BIND(member, symbol, parameters)                                                          \
     search->calls->member = (__typeof__(search->calls->member))symbols_dlsym()(library, #symbol); \
     whole &= search->calls->member != NULL;
     SANITIZER_CALLS(BIND)
@@ -95,7 +95,10 @@ bool sanitizer_load(struct sanitizer *calls, const char *path, struct text *prob
         text_print(&file, "/" LIBRARY);
     if (*path ? try_file(&search, file.bytes) : try_usual_places(&search))
         return true;
-    text_print(problem, "%s. Install NVIDIA's Sanitizer API 13.5 or later, with 'pip install -U nvidia-cuda-sanitizer-api' or a CUDA "
-               "Toolkit, or name its file with sanitizer_path", problem->length ? "" : LIBRARY " was not found");
+    text_print(
+        problem,
+        "%s. Install NVIDIA's Sanitizer API 13.5 or later, with 'pip install -U nvidia-cuda-sanitizer-api' or a CUDA "
+        "Toolkit, or name its file with sanitizer_path",
+        problem->length ? "" : LIBRARY " was not found");
     return false;
 }

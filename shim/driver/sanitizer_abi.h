@@ -62,13 +62,13 @@ typedef void san_callback(void *data, int domain, uint32_t id, const void *detai
 
 // X(member, symbol, parameters). The last is only a sign of version 13.2, the first that tells a volatile
 // access from a plain one.
-#define SANITIZER_CALLS(X)                                                                         \
-    X(describe, sanitizerGetResultString, (san_result, const char **))                             \
-    X(subscribe, sanitizerSubscribe, (void **, san_callback *, void *))                            \
-    X(enable, sanitizerEnableCallback, (uint32_t, void *, int, uint32_t))                          \
-    X(add_patches, sanitizerAddPatches, (const void *, cu_context))                                \
-    X(choose_patch, sanitizerPatchInstructions, (int, cu_module, const char *))                    \
-    X(patch, sanitizerPatchModule, (cu_module))                                                    \
-    X(unpatch, sanitizerUnpatchModule, (cu_module))                                                \
+#define SANITIZER_CALLS(X)                                                                          \
+    X(describe, sanitizerGetResultString, (san_result, const char **))                              \
+    X(subscribe, sanitizerSubscribe, (void **, san_callback *, void *))                             \
+    X(enable, sanitizerEnableCallback, (uint32_t, void *, int, uint32_t))                           \
+    X(add_patches, sanitizerAddPatches, (const void *, cu_context))                                 \
+    X(choose_patch, sanitizerPatchInstructions, (int, cu_module, const char *))                     \
+    X(patch, sanitizerPatchModule, (cu_module))                                                     \
+    X(unpatch, sanitizerUnpatchModule, (cu_module))                                                 \
     X(set_launch_data, sanitizerSetLaunchCallbackData, (void *, cu_function, void *, const void *)) \
     X(is_recursive, sanitizerIsInsideRecursiveCallback, (uint32_t *))

@@ -11,8 +11,8 @@ void hearsay_note_told(struct mark mark)
         record_of(stream)->told = larger(record_of(stream)->told, mark.time);
     } else if (stream) {
         BUSY_EACH(each)
-            if (each->model.context == stream->context)
-                each->told = larger(each->told, mark.time);
+        if (each->model.context == stream->context)
+            each->told = larger(each->told, mark.time);
     }
 }
 
@@ -38,7 +38,7 @@ void guard_note_barrier(void)
     guard_lock();
     meeting_ended = guard.model.clock;
     BUSY_EACH(each)
-        each->told = guard.model.clock;
+    each->told = guard.model.clock;
     guard_unlock();
 }
 
@@ -57,21 +57,22 @@ void hearsay_follow(struct stream_record *stream)
 void hearsay_add_told(const struct ancestry *ancestry)
 {
     BUSY_EACH(each)
-        ancestry_add(ancestry, &each->model, each->told);
+    ancestry_add(ancestry, &each->model, each->told);
 }
 
 static bool host_may_know(struct stream *stream, uint64_t time)
 {
     struct ancestry told = ancestry_begin(&guard.model, 0, time);
     BUSY_EACH(each)
-        ancestry_add(&told, &each->model, larger(each->told, each->awaits_host));
+    ancestry_add(&told, &each->model, larger(each->told, each->awaits_host));
     return time <= meeting_ended || time <= ancestry_time(&told, stream);
 }
 
 static bool flag_may_follow(struct stream *stream, uint64_t time, uint64_t signals_from)
 {
     struct ancestry signals = ancestry_begin(&guard.model, 0, time);
-    BUSY_EACH(each) {
+    BUSY_EACH(each)
+    {
         uint64_t last = larger(each->model.last_kernel, each->last_flag);
         if (last >= signals_from)
             ancestry_add(&signals, &each->model, last);
@@ -79,14 +80,16 @@ static bool flag_may_follow(struct stream *stream, uint64_t time, uint64_t signa
     return time <= ancestry_time(&signals, stream);
 }
 
-struct doubt hearsay_doubt(struct stream *earlier, uint64_t time, uint64_t signals_from, struct stream *later)
+struct doubt hearsay_doubt(struct stream *earlier, uint64_t time, uint64_t signals_from, struct stream *later,
+                           const struct submission *submission)
 {
     // What the earlier operation comes after cannot be waiting for it.
     struct ancestry first = ancestry_begin(&guard.model, 0, 0), second = ancestry_begin(&guard.model, 1, 0);
     ancestry_add(&first, earlier, time);
-    ancestry_add_next(&second, later);
-    struct doubt doubt = {.ordered = model_would_hold(&guard.model, later)};
-    BUSY_EACH(each) {
+    ancestry_add_work(&second, later, submission);
+    struct doubt doubt = {.ordered = submission->meets || work_waits_for_callback(later, submission)};
+    BUSY_EACH(each)
+    {
         uint64_t shared = ancestry_time(&first, &each->model);
         if (ancestry_time(&second, &each->model) > shared) {
             doubt.waiter |= each->model.last_kernel > shared;

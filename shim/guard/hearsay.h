@@ -5,8 +5,7 @@
 // As in records.h, a function needs the guard's lock unless its name begins with guard_.
 #pragma once
 
-#include "shim/guard/records.h"
-#include "shim/model/ancestry.h"
+#include "shim/guard/work.h"
 
 // A copy, a fill or a store of at most this many bytes may be setting a flag.
 enum { LARGEST_FLAG = 8 };
@@ -32,6 +31,7 @@ struct doubt {
     bool waiter;  // if not: a kernel ahead of the later one may be waiting for a flag that nothing has yet set
 };
 
-// Whether hearsay may order the work at `time` in `earlier` before the next operation of `later`. Only work at
+// Whether hearsay may order the work at `time` in `earlier` before the submission to `later`. Only work at
 // `signals_from` or after can be what signals. It uses up both of the model's ancestries.
-struct doubt hearsay_doubt(struct stream *earlier, uint64_t time, uint64_t signals_from, struct stream *later);
+struct doubt hearsay_doubt(struct stream *earlier, uint64_t time, uint64_t signals_from, struct stream *later,
+                           const struct submission *submission);

@@ -27,7 +27,7 @@ struct piece {
     const struct actor *actor;
     const struct footprint *footprint; // or else
     const struct shape *shape;
-    unsigned kind;                     // as a footprint's
+    unsigned kind; // as a footprint's
     struct piece *next_open;
 };
 
@@ -57,7 +57,8 @@ static uintptr_t piece_next(const struct piece *piece, uintptr_t address)
         return shape_next(piece->shape, address, &run);
     uintptr_t start = footprint_start(piece->footprint);
     unsigned grain_log = footprint_grain_log(piece->footprint);
-    for (size_t bit = address > start ? (address - start) >> grain_log : 0; bit < FOOTPRINT_BITS; bit = (bit | 31) + 1) {
+    for (size_t bit = address > start ? (address - start) >> grain_log : 0; bit < FOOTPRINT_BITS;
+         bit = (bit | 31) + 1) {
         uint32_t word = piece->footprint->bits[bit / 32] >> bit % 32;
         if (word)
             return larger(address, start + ((bit + (size_t)__builtin_ctz(word)) << grain_log));
@@ -109,8 +110,11 @@ static void add_footprint(struct trial *trial, const struct footprint *footprint
     if (!strong && !(writes && piece->end - piece->start <= LARGEST_HOST_FLAG))
         return;
     guard_lock();
-    bool others_see = buffer_at(piece->start) || (strong && (guard_status.shares_memory || !device_block_at(piece->start)));
+    bool on_host = buffer_at(piece->start), on_device = device_block_at(piece->start);
     guard_unlock();
+    RANGES_EACH(const struct ending, ending, &history->endings, piece->start, piece->start + 1)
+        *(ending->on_host ? &on_host : &on_device) = true;
+    bool others_see = on_host || (strong && (guard_status.shares_memory || !on_device));
     *role_of(trial, piece->actor) |= !others_see ? 0 : writes ? TELLS_HOST : WAITS_OTHERS;
 }
 
@@ -165,14 +169,15 @@ static bool is_before(const struct actor *one, const struct actor *other)
 
 static void compare(struct trial *trial, const struct piece *one, const struct piece *other)
 {
-    const struct piece *earlier = is_before(one->actor, other->actor) ? one : other, *later = earlier == one ? other : one;
+    const struct piece *earlier = is_before(one->actor, other->actor) ? one : other,
+                       *later = earlier == one ? other : one;
     bool plain = !((one->kind | other->kind) & FOOTPRINT_STRONG);
     // uses.c and the graph's own check have seen to two copies of one call.
     bool same_call = one->actor->operation == other->actor->operation;
     if (!((one->kind | other->kind) & FOOTPRINT_WRITES) ||
         (!plain && one->kind != FOOTPRINT_STRONG && other->kind != FOOTPRINT_STRONG) ||
-        (same_call && !actor_is_kernel(one->actor) && !actor_is_kernel(other->actor)) || leads(earlier->actor, later->actor) ||
-        leads(later->actor, earlier->actor))
+        (same_call && !actor_is_kernel(one->actor) && !actor_is_kernel(other->actor)) ||
+        leads(earlier->actor, later->actor) || leads(later->actor, earlier->actor))
         return;
     uintptr_t address = first_common_byte(one, other);
     if (address == UINTPTR_MAX)
@@ -213,7 +218,8 @@ static void drop_lonely(struct trial *trial, unsigned stream)
 {
     struct piece *end = trial->pieces + trial->piece_count, *kept = trial->pieces;
     for (const struct piece *piece = trial->pieces; piece < end; piece++) {
-        size_t first = piece->start / REGION, count = is_in_line(piece, stream) ? 0 : (piece->end - 1) / REGION + 1 - first;
+        size_t first = piece->start / REGION,
+               count = is_in_line(piece, stream) ? 0 : (piece->end - 1) / REGION + 1 - first;
         for (size_t i = 0; i < count && i < REGIONS; i++)
             trial->shared_regions[(first + i) % REGIONS] = true;
     }
@@ -243,7 +249,8 @@ static void sweep(struct trial *trial)
     }
 }
 
-// Whether flags may keep `second` from starting until `first` has ended. What `first` comes after cannot wait for it.
+// Whether flags may keep `second` from starting until `first` has ended. What `first` comes after cannot wait for it;
+// but all later work is taken to come after a meeting, which may have told the host.
 static bool flags_may_order(struct trial *trial, const struct actor *first, const struct actor *second)
 {
     const struct history *history = trial->history;
@@ -251,7 +258,8 @@ static bool flags_may_order(struct trial *trial, const struct actor *first, cons
     for (const struct actor *actor = &history->actors[1]; actor < history->actors + history->actor_count; actor++) {
         unsigned role = *role_of(trial, actor);
         bool follows = role && leads(first, actor);
-        bool holds_back = role && leads(actor, second) && (actor == second || !leads(actor, first));
+        bool holds_back =
+            role && leads(actor, second) && (actor == second || actor->operation->meets || !leads(actor, first));
         if ((holds_back && role & WAITS_OTHERS) ||
             (follows && role & TELLS_HOST && actor->operation < second->operation))
             return true;
@@ -266,11 +274,11 @@ static struct finding_work side_of(const struct piece *piece, bool within_graph)
     struct finding_work work = piece->actor->operation->work;
     work.access = piece->kind & FOOTPRINT_WRITES ? ACCESS_WRITE : ACCESS_READ;
     if (work.kind == WORK_GRAPH && (actor_is_kernel(piece->actor) || within_graph)) {
-        work.kind = actor_is_kernel(piece->actor) ? WORK_KERNEL : WORK_COPY;
+        work.kind = actor_is_kernel(piece->actor) ? WORK_KERNEL : piece->actor->use.fills ? WORK_FILL : WORK_COPY;
         work.name = piece->actor->name;
     }
-    if (within_graph && piece->actor->captured)
-        work.stack = piece->actor->captured;
+    if (within_graph && piece->actor->use.captured)
+        work.stack = piece->actor->use.captured;
     work.time = 0;
     return work;
 }
@@ -284,8 +292,9 @@ static void give_verdict(struct trial *trial, const struct suspect *suspect)
     }
     bool within_graph = earlier->operation == later->operation;
     guard_lock();
-    struct finding finding = describe_race(side_of(suspect->earlier, within_graph), side_of(suspect->later, within_graph),
-                                           suspect->bytes, within_graph ? RACE_GRAPH : RACE_STREAMS);
+    struct finding finding =
+        describe_race(side_of(suspect->earlier, within_graph), side_of(suspect->later, within_graph), suspect->bytes,
+                      within_graph ? RACE_GRAPH : RACE_STREAMS);
     guard_unlock();
     guard_report_race(&finding, earlier->operation->work.stack, later->operation->work.stack);
 }

@@ -11,5 +11,6 @@ struct footprints {
     bool lost_strong, lost_any; // such an access has found no room
 };
 
-// Reports each race whose later actor has not been judged yet. Called without the guard's lock, for a history to which nothing is being added.
+// Reports each race whose later actor has not been judged yet. Called without the guard's lock, for a history to which
+// nothing is being added.
 void guard_judge_history(const struct history *history, const struct footprints *tables, size_t table_count);

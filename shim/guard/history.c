@@ -56,7 +56,8 @@ static struct history_stream *stream_in(struct history *history, stream_id id)
     return &history->streams[history->stream_count++];
 }
 
-static void place(struct history *history, struct operation *operation, struct stream *stream)
+static void place(struct history *history, struct operation *operation, struct stream *stream,
+                  const struct submission *submission)
 {
     uint64_t floor = history->operations[0].work.time;
     struct ancestry before = {.number = 0};
@@ -68,7 +69,7 @@ static void place(struct history *history, struct operation *operation, struct s
             continue;
         if (!before.number) {
             before = ancestry_begin(&guard.model, 0, history->flying ? 0 : floor);
-            ancestry_add_next(&before, stream);
+            ancestry_add_work(&before, stream, submission);
             hearsay_add_told(&before);
         }
         operation->after[i] = ancestry_time(&before, other);
@@ -76,8 +77,9 @@ static void place(struct history *history, struct operation *operation, struct s
     }
 }
 
-static struct operation *add_operation(struct stream *stream, const struct work *work, size_t actors)
+static struct operation *add_operation(struct stream *stream, const struct submission *submission)
 {
+    size_t actors = submission->use_count + submission->tensor_count + 1;
     struct history *history = recording.history;
     if (recording.pause_end) {
         recording.interrupted = true;
@@ -89,12 +91,12 @@ static struct operation *add_operation(struct stream *stream, const struct work 
     if (!entry)
         return NULL;
     struct operation *operation = &history->operations[history->operation_count++];
-    operation->work = describe_work(stream, work);
+    operation->work = describe_work(stream, &submission->work);
     operation->graph_order = NULL;
     operation->tensor_count = 0;
     operation->stream = (unsigned)(entry - history->streams);
-    operation->meets = model_would_hold(&guard.model, stream);
-    place(history, operation, stream);
+    operation->meets = submission->meets || work_waits_for_callback(stream, submission);
+    place(history, operation, stream, submission);
     entry->operations++;
     entry->flying++;
     history->flying++;
@@ -104,11 +106,10 @@ static struct operation *add_operation(struct stream *stream, const struct work 
 struct operation *history_take_off(struct stream *stream, struct submission *submission)
 {
     struct history *history = recording.history;
-    struct operation *operation = history ? add_operation(stream, &submission->work, submission->use_count + submission->tensor_count) : NULL;
+    struct operation *operation = history ? add_operation(stream, submission) : NULL;
     if (!operation)
         return NULL;
     operation->graph_order = graph_order_retain(submission->graph_order);
-    operation->meets |= submission->meets;
     history->overlaps |= submission->graph_order != NULL;
     for (size_t i = 0; i < submission->use_count; i++)
         history->actors[history->actor_count++] = (struct actor){operation, .use = submission->uses[i]};
@@ -170,10 +171,9 @@ uint64_t history_add_kernel(const struct actor *kernel, uint64_t table, uint64_t
 void history_note_meeting(struct stream *stream)
 {
     struct history *history = recording.history;
-    struct operation *operation = history ? add_operation(stream, &(struct work){0}, 1) : NULL;
+    struct operation *operation = history ? add_operation(stream, &(struct submission){.meets = true}) : NULL;
     if (!operation)
         return;
-    operation->meets = true;
     history->actors[history->actor_count++] = (struct actor){.operation = operation};
     history_land(operation, stream->tail);
 }
@@ -181,11 +181,14 @@ void history_note_meeting(struct stream *stream)
 void history_note_end(struct extent bytes)
 {
     struct history *history = recording.history;
-    struct ending *ending = history && history->operation_count && !recording.pause_end
-                                ? pool_take(&guard.pool, sizeof *ending) : NULL;
+    struct ending *ending =
+        history && history->operation_count && !recording.pause_end ? pool_take(&guard.pool, sizeof *ending) : NULL;
     if (!ending)
         return;
-    *ending = (struct ending){{.start = bytes.start, .end = bytes.end}, history->operation_count, history->last_ending};
+    *ending = (struct ending){{.start = bytes.start, .end = bytes.end},
+                              history->operation_count,
+                              buffer_at(bytes.start),
+                              history->last_ending};
     history->last_ending = ending;
     ranges_insert(&history->endings, &ending->range);
 }

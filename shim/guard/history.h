@@ -27,12 +27,11 @@ struct operation {
 // A kernel, or one use of a copy, a fill or a free. A kernel's footprints have its index as their launch.
 struct actor {
     const struct operation *operation;
-    struct use use; // a kernel's has only the part
+    struct use use; // a kernel's has no shape
     const char *name;
-    const struct stack *captured; // of a graph's node
-    bool unseen;                  // a kernel that leaves no footprints
-    bool unused;                  // a number that no kernel has taken
-    bool is_tensor;               // no use, but a tensor whose map a kernel was given: see tensor_stores.h
+    bool unseen;    // a kernel that leaves no footprints
+    bool unused;    // a number that no kernel has taken
+    bool is_tensor; // no use, but a tensor whose map a kernel was given: see tensor_stores.h
 };
 
 // Or a meeting.
@@ -45,6 +44,7 @@ static inline bool actor_is_kernel(const struct actor *actor)
 struct ending {
     struct range range;
     size_t operations;
+    bool on_host; // it was pinned or managed
     struct ending *older;
 };
 
@@ -86,8 +86,8 @@ void history_clear(struct history *history);
 struct operation *history_take_off(struct stream *stream, struct submission *submission);
 void history_land(struct operation *operation, uint64_t time);
 
-// Adds a kernel to the operation that this thread is submitting, and returns its footprint_data for that table. That is 0
-// if it is to leave no footprints.
+// Adds a kernel to the operation that this thread is submitting, and returns its footprint_data for that table. That is
+// 0 if it is to leave no footprints.
 uint64_t history_add_kernel(const struct actor *kernel, uint64_t table, uint64_t grid);
 
 // The stream's latest operation is a meeting: see hearsay.h.

@@ -238,9 +238,9 @@ static inline struct stream_record *record_of(const struct stream *stream)
 }
 
 // Runs the body for the record of each stream that has unfinished operations.
-#define BUSY_EACH(each)                                                                                               \
-    LIST_EACH(context_link, &guard.model.contexts)                                                                    \
-        LIST_EACH(link, &OWNER(context_link, struct context, link)->busy)                                             \
+#define BUSY_EACH(each)                                                   \
+    LIST_EACH(context_link, &guard.model.contexts)                        \
+        LIST_EACH(link, &OWNER(context_link, struct context, link)->busy) \
             for (struct stream_record *each = record_of(OWNER(link, struct stream, busy)); each; each = NULL)
 
 // Both return NULL when there is no memory. `locks`: the context's work locks managed memory.

@@ -26,7 +26,7 @@ void guard_sample_source(const struct submission *submission, const struct shape
     struct stream *stream = stream_known(submission->stream);
     struct use_record *use = stream && submission->time > stream->done[VIEW_LENIENT]
                                  ? use_add(&sampled_sources, stream, submission->time, &submission->work,
-                                           &(struct use){*source, ACCESS_READ, 0})
+                                           &(struct use){*source, .access = ACCESS_READ})
                                  : NULL;
     if (use) {
         use->hash = hash_of(source);

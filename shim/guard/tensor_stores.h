@@ -1,6 +1,6 @@
-// NVIDIA's Sanitizer API cannot patch a tensor copy that stores, which is how cuBLAS writes a product on recent GPUs. But
-// a product writes the whole of its result. So if such a kernel has written nothing that could be seen, and has read from
-// all but one of the tensors whose maps it was given, then it has written that one.
+// NVIDIA's Sanitizer API cannot patch a tensor copy that stores, which is how cuBLAS writes a product on recent GPUs.
+// But a product writes the whole of its result. So if such a kernel has written nothing that could be seen, and has
+// read from all but one of the tensors whose maps it was given, then it has written that one.
 #pragma once
 
 #include "shim/guard/hindsight.h"

@@ -19,8 +19,8 @@ static struct ranges given;  // stream-ordered allocations, to kernels: one use 
 static size_t use_count;
 static struct table site_pairs;
 
-// The latest uses by copies, all in one stream. They go into `copied` only when another stream needs to look at them, and
-// most are complete before that.
+// The latest uses by copies, all in one stream. They go into `copied` only when another stream needs to look at them,
+// and most are complete before that.
 enum { MOST_RECENT = 1024 };
 static struct list recent = {&recent, &recent};
 static size_t recent_count;
@@ -83,9 +83,9 @@ void uses_drop_until(struct stream_record *stream, uint64_t time)
 }
 
 // The body may drop `each`.
-#define USES_EACH(each, set, start, end)                                                                   \
-    for (struct use_record *each = (struct use_record *)ranges_first(set, start, end), *after_##each;      \
-         each && (after_##each = (struct use_record *)ranges_next(&each->range, start, end), true); \
+#define USES_EACH(each, set, start, end)                                                              \
+    for (struct use_record *each = (struct use_record *)ranges_first(set, start, end), *after_##each; \
+         each && (after_##each = (struct use_record *)ranges_next(&each->range, start, end), true);   \
          each = after_##each)
 
 static void file_recent(void)
@@ -104,16 +104,16 @@ void uses_forget(struct extent bytes)
     struct ranges *sets[] = {&copied, &given, &sampled_sources};
     for (size_t i = 0; i < COUNT(sets); i++)
         USES_EACH(use, sets[i], bytes.start, bytes.end)
-            if (!use->flying)
-                use_drop(use);
+    if (!use->flying)
+        use_drop(use);
     history_note_end(bytes);
 }
 
 static struct use_record *given_in(const struct stream *stream, uintptr_t address)
 {
     USES_EACH(use, &given, address, address + 1)
-        if (use->stream == stream)
-            return use;
+    if (use->stream == stream)
+        return use;
     return NULL;
 }
 
@@ -131,7 +131,8 @@ void uses_note_given(struct stream *stream, const struct work *work, uintptr_t a
     if (known)
         use_drop(known);
     use_add(&given, stream, stream->tail, work,
-            &(struct use){shape_of_bytes(block->range.start, block->range.end - block->range.start), ACCESS_READ, 0});
+            &(struct use){shape_of_bytes(block->range.start, block->range.end - block->range.start),
+                          .access = ACCESS_READ});
 }
 
 struct finding describe_race(struct finding_work earlier, struct finding_work later, struct extent bytes,
@@ -193,7 +194,7 @@ static bool comes_after(struct search *search, const struct use_record *earlier)
         return false;
     if (!search->before.number || search->before.floor > earlier->time) {
         search->before = ancestry_begin(&guard.model, 0, earlier->time);
-        ancestry_add_next(&search->before, search->stream);
+        ancestry_add_work(&search->before, search->stream, search->submission);
     }
     return earlier->time <= ancestry_time(&search->before, earlier->stream);
 }
@@ -206,8 +207,8 @@ static bool is_hazard(struct search *search, const struct use_record *earlier, c
     bool added, by_kernel = earlier->set == &given;
     const uintptr_t key[] = {(uintptr_t)earlier->work.stack, (uintptr_t)work->stack};
     struct site_pair *pair = table_add(&site_pairs, key, COUNT(key), sizeof *pair, &added);
-    struct doubt doubt = hearsay_doubt(earlier->stream, earlier->time, earlier->time + by_kernel, search->stream);
-    doubt.ordered |= search->submission->meets;
+    struct doubt doubt =
+        hearsay_doubt(earlier->stream, earlier->time, earlier->time + by_kernel, search->stream, search->submission);
     search->before.number = 0;
     if (!pair || (pair->held_until && system_now() < pair->held_until) || (doubt.ordered && policy.reports)) {
         search->submission->gaps |= gap_bit(GAP_HEARSAY);
@@ -239,7 +240,8 @@ static bool replaces(const struct use *later, const struct use_record *earlier)
 static bool search_set(struct search *search, struct ranges *set, const struct use *use)
 {
     size_t overlaps = 0;
-    USES_EACH(earlier, set, use->shape.start, shape_end(&use->shape)) {
+    USES_EACH(earlier, set, use->shape.start, shape_end(&use->shape))
+    {
         struct extent bytes;
         if (!comes_after(search, earlier)) {
             if (conflict(&earlier->use, use, &bytes) && is_hazard(search, earlier, use, bytes))
@@ -272,8 +274,7 @@ void uses_take_off(struct stream *stream, struct submission *submission)
 {
     list_init(&submission->flying_uses);
     for (size_t i = 0; i < submission->use_count; i++) {
-        struct use_record *use =
-            use_make(NULL, stream, guard.model.clock + 1, &submission->work, &submission->uses[i]);
+        struct use_record *use = use_make(NULL, stream, guard.model.clock + 1, &submission->work, &submission->uses[i]);
         if (use) {
             use->flying = true;
             list_append(&submission->flying_uses, &use->link);

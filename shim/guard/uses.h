@@ -11,7 +11,7 @@ struct use_record {
     struct range range; // from its first byte to its last
     struct ranges *set; // that it is in; NULL while it is among the recent ones
     struct list recent;
-    struct list link;   // in its stream's `uses`, oldest first; or in its submission's, while it is in flight
+    struct list link; // in its stream's `uses`, oldest first; or in its submission's, while it is in flight
     struct stream *stream;
     uint64_t time; // while it is in flight, the earliest that it can get
     bool flying;
@@ -22,7 +22,7 @@ struct use_record {
 
 // What is known of the operations of two sites that seem to race.
 struct site_pair {
-    atomic_bool races;          // the earlier one has been seen to finish without the later one
+    atomic_bool races;           // the earlier one has been seen to finish without the later one
     _Atomic uint64_t held_until; // it did not, and may be waiting for it. Until this time the pair is left alone
 };
 

@@ -58,6 +58,21 @@ static struct stream *lock_for(const struct submission *submission)
     return stream;
 }
 
+void ancestry_add_work(const struct ancestry *ancestry, struct stream *stream, const struct submission *submission)
+{
+    ancestry_add_next(ancestry, stream);
+    for (size_t i = 0; i < submission->leader_count; i++) {
+        struct stream *leader = stream_known(submission->leaders[i].stream);
+        if (leader)
+            ancestry_add(ancestry, leader, submission->leaders[i].time);
+    }
+}
+
+bool work_waits_for_callback(const struct stream *stream, const struct submission *submission)
+{
+    return model_would_hold(&guard.model, stream) || (submission->leader_count && guard.model.callbacks);
+}
+
 void work_count(const struct work *work, uint64_t count)
 {
     if (policy.reports && work->kind != WORK_FREE)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "shim/guard/buffers.h"
+#include "shim/model/ancestry.h"
 
 // What a call that carries work also waits for.
 enum implied_sync {
@@ -26,7 +27,9 @@ struct operand {
 struct use {
     struct shape shape;
     enum access access;
-    uint32_t part; // which copy of a batch, or which node of a graph
+    uint32_t part;                // which copy of a batch, or which node of a graph
+    const struct stack *captured; // where such a node was made; may be NULL
+    bool fills;                   // such a node does
 };
 
 struct submission {
@@ -47,13 +50,15 @@ struct submission {
     bool (*settle)(struct stream *stream, struct submission *submission);
     struct hazards *hazards; // for `settle`
     struct list flying_uses;
-    bool meets;                      // of a graph: some node is a meeting. See hearsay.h
+    bool meets;                 // of a graph: some node is a meeting. See hearsay.h
+    const struct mark *leaders; // of a graph: places that it waits for, of which the model hears only afterwards
+    size_t leader_count;
     struct graph_order *graph_order; // of a graph
     size_t kernel_count;             // of a graph
     uintptr_t graph;                 // its handle
     const struct use *tensors;       // whose maps its kernels were given: see tensor_stores.h
     size_t tensor_count;
-    struct operation *operation;     // see history.h; set by guard_begin_work
+    struct operation *operation; // see history.h; set by guard_begin_work
 
     // Set by guard_begin_work. The caller records a marker if one is needed, and may if one is wanted.
     bool needs_marker, wants_marker;
@@ -96,6 +101,10 @@ bool guard_begin_work(struct flight *flight, struct submission *submission);
 
 // After the driver's call, if that has returned true.
 void guard_end_work(struct flight *flight, enum progress progress);
+
+// Adds all that the work will come after, once it is in the stream.
+void ancestry_add_work(const struct ancestry *ancestry, struct stream *stream, const struct submission *submission);
+bool work_waits_for_callback(const struct stream *stream, const struct submission *submission);
 
 // For the summary of a run.
 void work_count(const struct work *work, uint64_t count);

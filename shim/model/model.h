@@ -41,6 +41,7 @@ struct work {
     bool operands_known : 1;
     bool signals : 1;       // it may tell the host, through memory, that all before it is complete
     bool has_host_node : 1; // of a graph
+    bool only_copies : 1;   // of a graph: it has no kernel
 };
 
 struct stream {
@@ -179,7 +180,7 @@ static inline bool stream_covers(const struct stream *leader, const struct strea
 
 static inline bool work_runs_kernels(const struct work *work)
 {
-    return work->kind == WORK_KERNEL || (work->kind == WORK_GRAPH && work->weight >= WEIGHT_DOUBTED);
+    return work->kind == WORK_KERNEL || (work->kind == WORK_GRAPH && !work->only_copies);
 }
 
 static inline bool stream_complete(const struct stream *stream)

@@ -75,8 +75,8 @@ struct diagnosis diagnosis_make(const struct finding *finding, struct text *name
 const char *work_kind_name(enum work_kind kind)
 {
     static const char *const nouns[] = {
-        [WORK_KERNEL] = "kernel", [WORK_COPY] = "copy",     [WORK_FILL] = "fill",
-        [WORK_GRAPH] = "graph",   [WORK_ATTACH] = "attach", [WORK_CALLBACK] = "callback", [WORK_FREE] = "free"};
+        [WORK_KERNEL] = "kernel", [WORK_COPY] = "copy",         [WORK_FILL] = "fill", [WORK_GRAPH] = "graph",
+        [WORK_ATTACH] = "attach", [WORK_CALLBACK] = "callback", [WORK_FREE] = "free"};
     return nouns[kind];
 }
 

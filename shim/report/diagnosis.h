@@ -11,8 +11,8 @@ struct diagnosis {
     struct frames touch;
     struct frames allocation;
     struct frames work;
-    const char *work_name; // demangled; may be NULL
-    const char *variable;  // likewise
+    const char *work_name;  // demangled; may be NULL
+    const char *variable;   // likewise
     const char *later_name; // likewise
 };
 

@@ -278,8 +278,7 @@ static void wait_print(struct text *text, const struct diagnosis *diagnosis, con
         return;
     struct stream_name user = finding->work.stream;
     user.made = NULL;
-    text_print(text,
-               " Or, if the earlier operation's tensor %s, call %s on it first, with ",
+    text_print(text, " Or, if the earlier operation's tensor %s, call %s on it first, with ",
                finding->later.kind == WORK_FREE ? "is what is freed here" : "was freed, and its memory is being reused",
                calls->keep);
     print_stream(text, &user);

@@ -127,7 +127,9 @@ static void allocation_print(struct text *text, const struct diagnosis *diagnosi
         name_print(text, diagnosis->variable);
     } else {
         text_print(text, "a %zu-byte %sallocation", allocation->size,
-                   allocation->pinned ? "pinned " : allocation->device ? "device " : "");
+                   allocation->pinned   ? "pinned "
+                   : allocation->device ? "device "
+                                        : "");
     }
 
     bool attached = finding->kind != FINDING_FREED_TOUCH && finding->kind != FINDING_RACE && !allocation->pinned;
@@ -137,7 +139,7 @@ static void allocation_print(struct text *text, const struct diagnosis *diagnosi
     } else if (attached) {
         text_print(text, ", attached %s", allocation->attachment == ATTACH_HOST ? "to the host" : "globally");
     }
-    const struct dialect *package = 
+    const struct dialect *package =
         allocation->pinned || allocation->device ? dialect_called(diagnosis->allocation) : NULL;
     if (package && package->pool)
         text_print(text, ", which %s reuses, so this may be an earlier owner's stack", package->pool);

@@ -52,8 +52,9 @@ void race_cause(struct text *text, const struct diagnosis *diagnosis)
                                           [RACE_BATCH] = "The copies of one batch run in any order",
                                           [RACE_GRAPH] = "Neither of the two nodes depends on the other"};
     if (finding->kind == FINDING_DEAD_FRAME)
-        text_print(text, "A graph keeps the address of a copy's host memory, not its bytes. Each launch uses whatever is "
-                         "at that place on the stack by then. This is a bug on every GPU.");
+        text_print(text,
+                   "A graph keeps the address of a copy's host memory, not its bytes. Each launch uses whatever is "
+                   "at that place on the stack by then. This is a bug on every GPU.");
     else if (finding->kind == FINDING_CHANGED_SOURCE)
         text_print(text, "Unlike cudaMemcpyAsync, a batch copy may read pageable memory after its call has returned. "
                          "These bytes were different at the sync that completed it, so the device may have got the "

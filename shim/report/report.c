@@ -89,9 +89,9 @@ static enum severity severity_of(const struct finding *finding)
         return SEVERITY_ERROR;
     if (finding->kind == FINDING_REFUSED_CALL)
         return SEVERITY_WARNING;
-    return finding_is_unspecified(finding) ? SEVERITY_SILENT
+    return finding_is_unspecified(finding)                             ? SEVERITY_SILENT
            : finding->work.by_kernel && finding->kind == FINDING_TOUCH ? SEVERITY_WARNING
-                                           : SEVERITY_ERROR;
+                                                                       : SEVERITY_ERROR;
 }
 
 bool report_is_error(const struct finding *finding)
@@ -277,11 +277,9 @@ struct site *report_finding_after(const struct finding *finding, void (*complete
 
     // A repeat needs no symbols.
     int saved_errno = errno;
-    const uintptr_t key[] = {KEY_FINDING, (uintptr_t)finding_kind_name(finding), (uintptr_t)finding->touch.stack,
-                             is_kernel_warning(finding),
-                             workers_follow_launch(finding) || finding_is_of_operations(finding)
-                                 ? (uintptr_t)finding->work.stack
-                                 : 0};
+    const uintptr_t key[] = {
+        KEY_FINDING, (uintptr_t)finding_kind_name(finding), (uintptr_t)finding->touch.stack, is_kernel_warning(finding),
+        workers_follow_launch(finding) || finding_is_of_operations(finding) ? (uintptr_t)finding->work.stack : 0};
     bool added = false;
     struct site *_Atomic *site = table_add(&known, key, COUNT(key), sizeof *site, &added);
     struct site_outcome outcome = {.suppression = severity == SEVERITY_SILENT ? NULL : suppression_of(finding)};

@@ -63,7 +63,8 @@ static struct caller *openmp_caller(const struct finding *finding)
 // NULL too if Python did not launch the work.
 static struct caller *python_caller(const struct finding *finding)
 {
-    if (finding->kind != FINDING_TOUCH || !finding->touch.stack || !finding_has_work(finding) || !stack_has_python(finding->work.stack))
+    if (finding->kind != FINDING_TOUCH || !finding->touch.stack || !finding_has_work(finding) ||
+        !stack_has_python(finding->work.stack))
         return NULL;
     const struct module *library = finding->touch.stack->depth ? finding->touch.stack->modules[0] : NULL;
     const uintptr_t key[] = {(uintptr_t)library, (uintptr_t)finding->work.stack, (uintptr_t)finding->allocation.stack};

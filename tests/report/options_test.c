@@ -86,7 +86,8 @@ Test(options, an_empty_path_turns_its_option_off)
 
 Test(options, errors_name_the_option_and_its_choices)
 {
-    expect_refused("mood=sync", "unknown option 'mood'; the options are mode, watch, kernels, sanitizer_path, gate, exitcode,");
+    expect_refused("mood=sync",
+                   "unknown option 'mood'; the options are mode, watch, kernels, sanitizer_path, gate, exitcode,");
     expect_refused("mode=fast", "bad value 'fast' for mode; the choices are report, sync, abort and share");
     expect_refused("gate", "gate needs '=' and a value; the choices are auto, native, keys and pinned");
     expect_refused("strict=2", "for strict; the choices are 0 and 1");

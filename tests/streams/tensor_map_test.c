@@ -67,7 +67,7 @@ Test(tensor_map, a_box_is_noted_as_far_as_it_lies_inside_the_tensor)
             corner[i] = random_below(&random, (int)tensor.lengths[i] + 2) - 1;
         struct footprint_table *table = calloc(1, sizeof *table);
         cr_assert(table);
-        tensor_note_box(footprint_data((uintptr_t)table, LAUNCH), &tensor, corner, FOOTPRINT_WRITES);
+        tensor_note_box((struct footprint_maker){table, LAUNCH}, &tensor, corner, FOOTPRINT_WRITES);
 
         bool wanted[SPAN] = {false}, noted[SPAN] = {false};
         ++*(mark_box(wanted, &tensor, corner) ? &inside : &outside);

@@ -1,5 +1,5 @@
-// Holds umguard's declarations of NVIDIA's Sanitizer API equal to that API's headers, which tools/check-entries fetches.
-// There is nothing to run: a difference stops the build.
+// Holds umguard's declarations of NVIDIA's Sanitizer API equal to that API's headers, which tools/check-entries
+// fetches. There is nothing to run: a difference stops the build.
 #include <sanitizer.h>
 
 #include <type_traits>
@@ -55,5 +55,5 @@ CALLBACK(MemoryAccess, void *, uint32_t, uint32_t, const void *);
 CALLBACK(MemcpyAsync, void *, uint32_t, uint32_t, uint32_t);
 CALLBACK(BulkCopyGlobalToShared, uint64_t, uint32_t, uint32_t, uint32_t, uint32_t);
 CALLBACK(BulkCopySharedToGlobal, uint64_t, uint32_t, uint32_t, uint32_t);
-CALLBACK(TensorMemoryLoad, uint64_t, uint32_t, uint32_t, int32_t, int32_t, int32_t, int32_t, int32_t, uint32_t, uint32_t,
-         uint32_t, uint32_t);
+CALLBACK(TensorMemoryLoad, uint64_t, uint32_t, uint32_t, int32_t, int32_t, int32_t, int32_t, int32_t, uint32_t,
+         uint32_t, uint32_t, uint32_t);

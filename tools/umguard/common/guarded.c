@@ -57,7 +57,8 @@ struct ending guarded_run(char **argv, bool require_cuda, const struct witness *
         ending.status = STATUS_UNGUARDED;
     if (refused && succeeded) {
         ending.status = STATUS_BAD_INPUT;
-        warnx("'%s' succeeded, but a process under it could not check kernels: exiting with %d", argv[0], ending.status);
+        warnx("'%s' succeeded, but a process under it could not check kernels: exiting with %d", argv[0],
+              ending.status);
     }
     int error_status = witness_total(witness, COUNTER_FAILURES) && succeeded ? flags_options().exitcode : 0;
     if (error_status) {
