@@ -63,7 +63,7 @@ GAP(unguarded_host, "--watch=all", "read_only", "unguarded-host", "the upload", 
 GAP(pageable, "--watch=auto", "pageable", "pageable", "the download", NULL)
 GAP(kernel_given_pinned, "--watch=auto", "kernel_given", "kernel-given-pinned", "the launch", "--watch=all")
 GAP(stored_pointer, "--watch=all", "stored_pointer", "stored-pointer", "the pinned allocation", NULL)
-GAP(streams, "--watch=auto", "streams", "streams", "the launch", "--kernels=1")
+GAP(streams, "--kernels=0", "streams", "streams", "the launch", "--kernels=1")
 GAP(rationed_copy, "--budget=0", "many_downloads", "rationed-copy", "the download", "--budget=off")
 GAP(unwatched_pinned, "--watch=managed", "none", "unwatched-pinned", "the pinned allocation", "--watch=all")
 GAP(unwatched_managed, "--watch=pinned", "none", "unwatched-managed", "the managed allocation", "--watch=all")

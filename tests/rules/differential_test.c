@@ -107,7 +107,8 @@ static const char *check_verdicts(struct trial *trial, struct program program)
     for (;;) {
         const char *trace = program_text(&program, false);
         trial->evidence = "";
-        struct log guarded = run(trial, trace, "full", on_full(trial, "mode=abort,strict=1"));
+        // The programs' copies also race with each other, which no device crashes at.
+        struct log guarded = run(trial, trace, "full", on_full(trial, "mode=abort,strict=1,watch=managed"));
         if (!attachments_agree(&program, &guarded))
             return "other launches are reported than those whose memory is attached elsewhere";
         if (has_wrong_attachment(log_last(&guarded))) {

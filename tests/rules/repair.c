@@ -252,12 +252,13 @@ static void take_step(struct repair *repair, const json_t *step)
     }
 }
 
-// A callback can overlap the work of any stream, and a run shows only some of them.
+// A callback or a copy can overlap the work of several streams, and a run shows only one of them.
 const char *draft_error(const struct draft *draft, const struct log *log, const json_t *finding)
 {
     const struct repair repair = {.log = log};
     struct stream stream = {"", 0};
-    if (same(field(json_object_get(finding, "touch"), "place"), "callback"))
+    if (same(field(json_object_get(finding, "touch"), "place"), "callback") ||
+        same(field(finding, "kind"), "stream-race"))
         stream = stream_of(&repair, json_object_get(json_object_get(finding, "launch"), "stream"), 0);
     return format("%d %s@%d", draft_blamed(draft, log)->id, stream.name, stream.thread);
 }

@@ -9,7 +9,9 @@
 #include "tools/sim/driver/schedule.h"
 #include "tools/sim/driver/stream.h"
 
-enum { STACK_DEPTH = 64 };
+// The stack counts against the 1.6 KB of static thread-local storage that glibc has for all libraries that are loaded
+// late, and umguard may be one of those.
+enum { STACK_DEPTH = 32 };
 
 static const struct handle_kind context_kind = {free};
 static struct context *primaries[MACHINE_MAX_DEVICES];
