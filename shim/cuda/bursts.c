@@ -9,6 +9,7 @@
 #include "shim/cuda/tables.h"
 #include "shim/guard/rations.h"
 #include "shim/report/counts.h"
+#include "shim/stack/holder.h"
 #include "shim/stack/modules.h"
 
 enum { FIRST_LAUNCHES = 3 };
@@ -106,9 +107,6 @@ static void review(struct history *history, enum chore chore)
         tables_clear();
 
     guard_lock();
-    // Work that comes later may race with what is forgotten here.
-    if (renews && chore != CHORE_RENEW && !history_complete(history) && guard_status.only_active == UINT64_MAX)
-        counts_add_gap(GAP_UNSEEN_KERNEL, NULL);
     uint32_t growth = head.count - (uint32_t)smaller(head.count, burst.footprints);
     if (growth > FOOTPRINTS / 4)
         burst.span = larger(smaller(burst.span, burst.since) / 2, LEAST_SPAN);
@@ -117,7 +115,7 @@ static void review(struct history *history, enum chore chore)
     burst.since = 0;
     burst.footprints = renews ? 0 : head.count;
     if (renews)
-        history_clear(history);
+        history_renew(history);
     guard_unlock();
 }
 
@@ -125,8 +123,7 @@ static void do_chore(enum chore chore)
 {
     if (chore != CHORE_BEGIN)
         review(recording.history, chore);
-    if (chore == CHORE_BEGIN || chore == CHORE_END || chore == CHORE_MEASURE)
-        patches_set(chore != CHORE_END);
+    patches_set(chore != CHORE_END);
     guard_lock();
     if (chore == CHORE_END)
         history_free(recording.history);
@@ -266,9 +263,11 @@ void bursts_judge_now(void)
 {
     if (!recording.history || !guard_can_lock())
         return;
+    // Judging calls the driver and malloc, which a signal handler that exits may have interrupted.
+    bool safe = !may_be_in_signal_handler();
     guard_lock();
     burst.next_pause = 0;
-    unlock_and_pause(recording.history && recording.history->overlaps ? CHORE_GLANCE : CHORE_NONE, true);
+    unlock_and_pause(safe && recording.history && recording.history->overlaps ? CHORE_GLANCE : CHORE_NONE, true);
     guard_lock();
     if (recording.history && recording.history->overlaps)
         counts_add_gap(GAP_UNSEEN_KERNEL, NULL);

@@ -82,7 +82,7 @@ cu_result add_host_function(const struct driver_call *call, cu_stream handle, cu
 
 // hints.c. A device may be DRV_DEVICE_CPU.
 cu_result attach(const struct driver_call *call, cu_stream handle, cu_pointer pointer, size_t length, unsigned flags);
-cu_result prefetch(const struct driver_call *call, cu_pointer pointer, size_t size, cu_device device);
+cu_result prefetch(const struct driver_call *call, cu_stream handle, cu_pointer pointer, size_t size, cu_device device);
 cu_result advise(const struct driver_call *call, cu_pointer pointer, size_t size, int advice, cu_device device);
 cu_device device_at(struct cu_location location);
 
@@ -95,7 +95,7 @@ struct hint_batch {
     size_t location_count;
 };
 
-cu_result hint_batch(const struct driver_call *call, enum refusal refusal, struct hint_batch batch);
+cu_result hint_batch(const struct driver_call *call, cu_stream handle, enum refusal refusal, struct hint_batch batch);
 cu_result ask_range(const struct driver_call *call, size_t count, const int *attributes, void *const *values,
                     const size_t *sizes, cu_pointer pointer);
 

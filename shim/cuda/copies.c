@@ -286,7 +286,7 @@ static bool batch_races(struct plan *plan)
         uses_each_conflict(submission->uses, submission->use_count, note_race_in_batch, &race);
     }
     guard_unlock();
-    if (race.kind == FINDING_RACE && stream_runs(&plan->stream))
+    if (race.kind == FINDING_RACE)
         hazards_hold(&plan->hazards, &race);
     return race.kind == FINDING_RACE;
 }

@@ -28,6 +28,8 @@ static const struct node *sum_up(struct contents *sum, const struct list *nodes)
         model->unwatched |= action->unwatched;
         model->meets |= action->meets;
         model->gaps |= action->pageable ? gap_bit(GAP_PAGEABLE) : 0;
+        if (policy.checks_streams && (action->hides_copies || node->part == MOST_ORDERED_NODES))
+            model->gaps |= gap_bit(GAP_GRAPH_COPIES);
         model->kernel_count += action->runs_kernels;
         model->operand_count += action->operand_count;
         model->use_count += (size_t)(action->used[ACCESS_READ].width > 0) + (action->used[ACCESS_WRITE].width > 0);

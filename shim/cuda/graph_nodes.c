@@ -85,6 +85,7 @@ struct action node_action(cu_graph_node handle, int type, const void *settings)
             guard_note_callback();
     }
     action.runs_kernels = type == DRV_NODE_KERNEL || type == DRV_NODE_CONDITIONAL;
+    action.hides_copies = type == DRV_NODE_COPY_BATCH || type == DRV_NODE_FABRIC_BATCH || type == DRV_NODE_CONDITIONAL;
     action.fills = type == DRV_NODE_FILL;
     action.meets = type == DRV_NODE_HOST || type == DRV_NODE_MEMORY_OPERATIONS || type == DRV_NODE_SEMAPHORE_SIGNAL ||
                    type == DRV_NODE_SEMAPHORE_WAIT;

@@ -9,11 +9,12 @@
 // What one node does. The operands are in the guard's pool.
 struct action {
     enum weight weight;
-    bool opaque;    // what it is given is not known
-    bool unwatched; // as in struct submission
-    bool signals;   // it may tell the host how far the graph has come
-    bool pageable;  // it copies such memory
-    bool meets;     // see guard/hearsay.h
+    bool opaque;       // what it is given is not known
+    bool unwatched;    // as in struct submission
+    bool signals;      // it may tell the host how far the graph has come
+    bool pageable;     // it copies such memory
+    bool meets;        // see guard/hearsay.h
+    bool hides_copies; // the driver does not say which copies it makes
     bool runs_kernels, fills;
     bool calls_host;
     bool records_event;

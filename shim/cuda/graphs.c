@@ -200,14 +200,14 @@ cu_result graph_node_enable(const struct driver_call *call, cu_graph_exec exec, 
     return result;
 }
 
-// Whether some executable graph was made from the source. If so, they all own it from now on.
+// Whether some executable graph was made from the source. If so, one of them owns it from now on.
 static bool leave_to_graphs(cu_graph source)
 {
     bool needed = false;
     guard_lock();
     MAP_EACH(slot, &graphs) {
         struct graph *graph = slot->value;
-        graph->owns_source |= graph->source == source;
+        graph->owns_source |= !needed && graph->source == source;
         needed |= graph->source == source;
     }
     guard_unlock();

@@ -1,6 +1,7 @@
 #include "shim/cuda/hazards.h"
 
 #include "shim/base/table.h"
+#include "shim/cuda/events.h"
 #include "shim/cuda/poll.h"
 #include "shim/cuda/submit.h"
 #include "shim/guard/uses.h"
@@ -9,11 +10,16 @@
 // A batch or a graph may have thousands, mostly at one site.
 enum { MOST_FINDINGS = 16 };
 
-// A correct program is stalled for this long, once, if its streams wait for each other through flags.
-#define LONGEST_TRIAL (2 * SECOND)
+// A correct program whose streams wait for each other through flags is stalled once: for this long for each launch that
+// is ahead of the earlier operation, up to a few. Later trials get only a share of it.
+#define PATIENCE (2 * SECOND)
+enum { MOST_LAUNCHES = 5, LATER_SHARE = 8 };
 
-// After a trial that did not end, the next comes no sooner than this many times as long after it.
+// After a trial that did not end, the next at that site comes no sooner than this many times as long after it.
 enum { TRIAL_SPACING = 100 };
+#define FIRST_SPACING (10 * MILLISECOND)
+
+static atomic_bool trial_has_failed;
 
 struct held_finding {
     struct held_finding *next;
@@ -55,33 +61,45 @@ static struct mark await_landing(stream_id id, unsigned landings, uint64_t deadl
     return mark;
 }
 
-// A kernel may be waiting for a flag that only later work will set, and the two operations are then in order after all.
-// So the first time, the host waits to see that the earlier one, and all that is ahead of the later one, can finish.
-static bool passes_trial(const struct hazard *hazard, stream_id later, uint64_t deadline)
+// The driver shows no progress within a run of launches, so each of the first few adds to the patience.
+static uint64_t patience_for(const struct hazard *hazard)
 {
-    return hazard->pair->races || (poll_until(hazard->earlier, deadline, false) &&
-                                   (!hazard->behind_waiter || poll_until(guard_now(later), deadline, false)));
+    uint64_t patience = policy.reports ? smaller(PATIENCE, policy.wait_limit) : policy.wait_limit;
+    return trial_has_failed ? patience / LATER_SHARE : patience * smaller(larger(hazard->launches, 1), MOST_LAUNCHES);
 }
 
-// False if the earlier operation may be waiting for something that comes later.
+// A kernel may be waiting for a flag that only later work will set, and the two operations are then in order after all.
+// So the first cure at a site is a *trial*: the host waits to see that the earlier operation, and all that is ahead of
+// the later one, can finish. After that the GPU does the waiting. It can wait only for the whole of the other stream,
+// so the trial also finds out whether the rest of that finishes alone. False if the earlier operation has not finished.
 static bool cure(struct hazard *hazard, const struct stream_ref *stream, unsigned landings, uint64_t deadline)
 {
+    struct site_pair *pair = hazard->pair;
     if (!hazard->earlier.time)
         hazard->earlier = await_landing(hazard->earlier.stream, landings, deadline);
     if (!hazard->earlier.stream)
         return false;
     if (hazard->doubtful)
         return poll_until(hazard->earlier, deadline, true);
-    return passes_trial(hazard, stream->id, deadline) &&
-           (stream_follow(stream, hazard->earlier.stream) || poll_until(hazard->earlier, deadline, true));
+    if (pair->may_follow && stream_follow(stream, hazard->earlier.stream))
+        return true;
+    if (!poll_until(hazard->earlier, deadline, false) ||
+        (!pair->races && hazard->behind_waiter && !poll_until(guard_now(stream->id), deadline, false)))
+        return false;
+    if (!pair->races)
+        pair->may_follow = poll_until(guard_now(hazard->earlier.stream), deadline, false);
+    event_wait(stream->id, (uintptr_t)hazard, hazard->earlier);
+    return true;
 }
 
 // Not inlined, so that a copy with no hazard needs less stack.
 __attribute__((noinline)) static void settle(struct hazard *hazard, struct hazards *hazards, unsigned landings)
 {
-    uint64_t patience = policy.reports ? smaller(LONGEST_TRIAL, policy.wait_limit) : policy.wait_limit;
+    uint64_t patience = patience_for(hazard);
     if (self.in_driver || self.in_callback || !cure(hazard, hazards->stream, landings, system_now() + patience)) {
-        hazard->pair->held_until = system_now() + TRIAL_SPACING * patience;
+        // The first failure may be due to work that is slow only once, so the next trial follows soon.
+        bool again = atomic_exchange(&trial_has_failed, true);
+        hazard->pair->held_until = system_now() + (again ? TRIAL_SPACING * patience : FIRST_SPACING);
         if (!policy.reports)
             report_notice("a copy goes ahead of one in another stream that uses the same bytes, since that did not "
                           "finish within wait_limit, and may be waiting for it");

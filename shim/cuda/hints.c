@@ -146,9 +146,26 @@ static cu_result hint(const struct driver_call *call, struct extent bytes, int a
     return ideal == DRV_SUCCESS ? forgive(call_make(call)) : call_make(call);
 }
 
-cu_result prefetch(const struct driver_call *call, cu_pointer pointer, size_t size, cu_device device)
+static cu_result mark_stream(const void *stream)
 {
-    return hint(call, (struct extent){pointer, pointer + size}, PREFETCH, device);
+    return stream_runs(stream) ? stream_mark(((const struct stream_ref *)stream)->id) : DRV_SUCCESS;
+}
+
+// Like any operation, a hint orders the legacy stream and the blocking ones. The driver may not have been given it, so
+// a marker stands in for it.
+static cu_result keep_place(const struct driver_call *call, cu_stream handle, cu_result result)
+{
+    if (result != DRV_SUCCESS)
+        return result;
+    struct stream_ref stream = stream_find(call, handle);
+    if (stream.kind != STREAM_NON_BLOCKING)
+        take_place(&(struct driver_call){call->caller, call->per_thread, mark_stream, &stream}, handle);
+    return result;
+}
+
+cu_result prefetch(const struct driver_call *call, cu_stream handle, cu_pointer pointer, size_t size, cu_device device)
+{
+    return keep_place(call, handle, hint(call, (struct extent){pointer, pointer + size}, PREFETCH, device));
 }
 
 cu_result advise(const struct driver_call *call, cu_pointer pointer, size_t size, int advice, cu_device device)
@@ -169,7 +186,7 @@ cu_device device_at(struct cu_location location)
 }
 
 // A batch is only a hint, so one pinned member is reason enough to drop it all.
-cu_result hint_batch(const struct driver_call *call, enum refusal refusal, struct hint_batch batch)
+cu_result hint_batch(const struct driver_call *call, cu_stream handle, enum refusal refusal, struct hint_batch batch)
 {
     bool imitated = false;
     bool any = false;
@@ -188,7 +205,7 @@ cu_result hint_batch(const struct driver_call *call, enum refusal refusal, struc
         any = true;
         imitated |= kind_imitated(buffer.kind);
     }
-    return imitated ? DRV_SUCCESS : any ? forgive(call_make(call)) : call_make(call);
+    return keep_place(call, handle, imitated ? DRV_SUCCESS : any ? forgive(call_make(call)) : call_make(call));
 }
 
 static int location_type(int device)

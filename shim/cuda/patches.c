@@ -6,6 +6,7 @@
 #include "shim/cuda/graphs.h"
 #include "shim/cuda/kernels.h"
 #include "shim/cuda/tables.h"
+#include "shim/guard/hearsay.h"
 #include "shim/guard/history.h"
 #include "shim/report/counts.h"
 #include "shim/report/notice.h"
@@ -135,8 +136,10 @@ static void add_module(const struct san_module *loaded)
     struct module_record *record = map_obtain(&modules, &guard.pool, (uintptr_t)loaded->module, sizeof *record);
     if (record)
         *record = (struct module_record){.context = loaded->context};
+    // Patching waits for the GPU. If that may be waiting for this thread, it is left to the next pause.
+    bool now = !hearsay_work_may_wait();
     guard_unlock();
-    if (take_api_lock()) {
+    if (now && take_api_lock()) {
         follow(loaded->module);
         pthread_mutex_unlock(&api_lock);
     }

@@ -1,8 +1,12 @@
 #include "shim/guard/hearsay.h"
 
-// The model's clock when a kernel was last learnt to be complete; and a meeting, or a barrier. Whoever learnt that may
-// know by hearsay that other work is complete too.
-static uint64_t kernel_ended, meeting_ended;
+#include "shim/guard/device_memory.h"
+
+enum { LARGEST_FLAG = 8 };
+
+// The model's clock when something that may have read a flag was last learnt to be complete; and a meeting, or a
+// barrier. Whoever learnt that may know by hearsay that other work is complete too.
+static uint64_t reader_ended, meeting_ended;
 
 void hearsay_note_told(struct mark mark)
 {
@@ -42,13 +46,50 @@ void guard_note_barrier(void)
     guard_unlock();
 }
 
+static bool may_be_flag(const struct use *use)
+{
+    return shape_end(&use->shape) - use->shape.start <= LARGEST_FLAG;
+}
+
+// A copy has no use of its target if that is pageable.
+static bool is_poll(const struct submission *submission)
+{
+    bool reads_flag = false, on_host = true;
+    for (const struct use *use = submission->uses; use < submission->uses + submission->use_count; use++)
+        reads_flag |= use->access == ACCESS_READ && may_be_flag(use);
+    for (const struct use *use = submission->uses; reads_flag && use < submission->uses + submission->use_count; use++)
+        on_host &= use->access == ACCESS_READ || !device_block_at(use->shape.start);
+    return reads_flag && on_host;
+}
+
+void hearsay_note_uses(struct stream_record *stream, const struct submission *submission)
+{
+    for (const struct use *use = submission->uses; use < submission->uses + submission->use_count; use++)
+        if (use->access == ACCESS_WRITE && may_be_flag(use))
+            stream->last_flag = larger(stream->last_flag, submission->time);
+    if (!is_poll(submission))
+        return;
+    if (submission->time)
+        stream->last_poll = submission->time;
+    else
+        reader_ended = guard.model.clock;
+}
+
+bool hearsay_work_may_wait(void)
+{
+    BUSY_EACH(each)
+    if (larger(each->met, each->awaits_host) > each->model.done[VIEW_STRICT])
+        return true;
+    return guard.model.callbacks;
+}
+
 void hearsay_follow(struct stream_record *stream)
 {
     uint64_t done = stream->model.done[VIEW_LENIENT];
     if (done == stream->heard)
         return;
-    if (stream->model.last_kernel > stream->heard)
-        kernel_ended = guard.model.clock;
+    if (larger(stream->model.last_kernel, stream->last_poll) > stream->heard)
+        reader_ended = guard.model.clock;
     if (stream->met > stream->heard)
         meeting_ended = guard.model.clock;
     stream->heard = done;
@@ -97,6 +138,6 @@ struct doubt hearsay_doubt(struct stream *earlier, uint64_t time, uint64_t signa
         }
     }
     doubt.ordered = doubt.ordered || host_may_know(earlier, time) ||
-                    ((doubt.waiter || time <= kernel_ended) && flag_may_follow(earlier, time, signals_from));
+                    ((doubt.waiter || time <= reader_ended) && flag_may_follow(earlier, time, signals_from));
     return doubt;
 }

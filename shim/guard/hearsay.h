@@ -7,9 +7,6 @@
 
 #include "shim/guard/work.h"
 
-// A copy, a fill or a store of at most this many bytes may be setting a flag.
-enum { LARGEST_FLAG = 8 };
-
 // Someone may learn that the place is complete, in a way that is no sync.
 void hearsay_note_told(struct mark mark);
 void guard_note_told(struct mark mark);
@@ -19,6 +16,12 @@ void hearsay_note_meeting(struct mark mark);
 
 // All work so far may be ordered before all later work.
 void guard_note_barrier(void);
+
+// For copies and fills that have landed. A small one may set a flag, or fetch one for the host.
+void hearsay_note_uses(struct stream_record *stream, const struct submission *submission);
+
+// Whether some unfinished work may be waiting for the host or another process.
+bool hearsay_work_may_wait(void);
 
 // For a stream that may have become more complete.
 void hearsay_follow(struct stream_record *stream);

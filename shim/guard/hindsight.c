@@ -43,6 +43,7 @@ struct trial {
     uint16_t suspects_of[MOST_ACTORS]; // one more than the index of each later actor's last suspect
     const struct shape *stores[MOST_ACTORS];
     bool shared_regions[REGIONS];
+    const struct actor *overwrites_flag; // a plain and a strong write that may race; the later of the two
     size_t suspect_count;
     struct suspect suspects[MOST_SUSPECTS];
     size_t piece_count;
@@ -171,20 +172,26 @@ static void compare(struct trial *trial, const struct piece *one, const struct p
 {
     const struct piece *earlier = is_before(one->actor, other->actor) ? one : other,
                        *later = earlier == one ? other : one;
-    bool plain = !((one->kind | other->kind) & FOOTPRINT_STRONG);
+    const struct piece *strong = one->kind & FOOTPRINT_STRONG ? one : other, *rest = strong == one ? other : one;
+    const unsigned strong_write = FOOTPRINT_STRONG | FOOTPRINT_WRITES;
     // uses.c and the graph's own check have seen to two copies of one call.
     bool same_call = one->actor->operation == other->actor->operation;
-    if (!((one->kind | other->kind) & FOOTPRINT_WRITES) ||
-        (!plain && one->kind != FOOTPRINT_STRONG && other->kind != FOOTPRINT_STRONG) ||
+    if (!((one->kind | other->kind) & FOOTPRINT_WRITES) || (one->kind & other->kind) == strong_write ||
         (same_call && !actor_is_kernel(one->actor) && !actor_is_kernel(other->actor)) ||
         leads(earlier->actor, later->actor) || leads(later->actor, earlier->actor))
         return;
     uintptr_t address = first_common_byte(one, other);
     if (address == UINTPTR_MAX)
         return;
-    if (!plain) {
+    if (one->kind == FOOTPRINT_STRONG || other->kind == FOOTPRINT_STRONG) {
         *role_of(trial, one->actor) |= one->kind == FOOTPRINT_STRONG ? WAITS : SIGNALS;
         *role_of(trial, other->actor) |= other->kind == FOOTPRINT_STRONG ? WAITS : SIGNALS;
+    } else if (strong->kind == strong_write && !rest->kind) {
+        // The host may be polling the flag with a copy.
+        *role_of(trial, strong->actor) |= actor_is_kernel(rest->actor) ? 0 : TELLS_HOST;
+    } else if (strong->kind == strong_write) {
+        if (later->actor >= &trial->history->actors[trial->history->judged])
+            trial->overwrites_flag = later->actor;
     } else if (!ended_between(trial->history, address, earlier->actor, later->actor)) {
         suspect(trial, earlier, later, address);
     }
@@ -320,6 +327,8 @@ void guard_judge_history(const struct history *history, const struct footprints 
         for (size_t i = 0; i < table->count; i++)
             add_footprint(trial, &table->list[i]);
     sweep(trial);
+    if (trial->overwrites_flag)
+        counts_add_gap(GAP_HEARSAY, trial->overwrites_flag->operation->work.stack);
     for (size_t i = history->judged; i < history->actor_count; i++)
         for (uint16_t number = trial->suspects_of[i]; number; number = trial->suspects[number - 1].next)
             give_verdict(trial, &trial->suspects[number - 1]);

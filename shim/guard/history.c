@@ -1,6 +1,7 @@
 #include "shim/guard/history.h"
 
 #include "shim/guard/hearsay.h"
+#include "shim/guard/uses.h"
 
 struct recording recording;
 
@@ -16,15 +17,7 @@ bool history_holds_back(void)
     return !self.in_driver && !self.in_callback && system_now() < recording.pause_end;
 }
 
-struct history *history_make(void)
-{
-    struct history *history = pool_take(&guard.pool, sizeof *history);
-    if (history)
-        history_clear(history);
-    return history;
-}
-
-void history_clear(struct history *history)
+static void clear(struct history *history)
 {
     for (size_t i = 0; i < history->operation_count; i++)
         graph_order_release(&guard.pool, history->operations[i].graph_order);
@@ -38,9 +31,46 @@ void history_clear(struct history *history)
     history->overlaps = history->has_gaps = false;
 }
 
+static void note_forgotten_work(struct history *history)
+{
+    history->floor = UINT64_MAX;
+    BUSY_EACH(each)
+    {
+        uint64_t last_use = list_empty(&each->uses) ? 0 : OWNER(each->uses.previous, struct use_record, link)->time;
+        uint64_t last = larger(each->model.last_kernel, last_use);
+        if (last <= each->model.done[VIEW_LENIENT])
+            continue;
+        history->floor = smaller(history->floor, last);
+        if (history->stream_count < MOST_HISTORY_STREAMS / 2)
+            history->streams[history->stream_count++] =
+                (struct history_stream){each->model.id, last, .forgotten = last};
+        else
+            guard.gaps |= gap_bit(history->blindness);
+    }
+}
+
+struct history *history_make(void)
+{
+    struct history *history = pool_take(&guard.pool, sizeof *history);
+    if (!history)
+        return NULL;
+    clear(history);
+    history->blindness = GAP_RATIONED_KERNEL;
+    note_forgotten_work(history);
+    return history;
+}
+
+void history_renew(struct history *history)
+{
+    if (!history_complete(history))
+        history->blindness = GAP_UNSEEN_KERNEL;
+    clear(history);
+    note_forgotten_work(history);
+}
+
 void history_free(struct history *history)
 {
-    history_clear(history);
+    clear(history);
     pool_give(&guard.pool, history, sizeof *history);
 }
 
@@ -59,7 +89,7 @@ static struct history_stream *stream_in(struct history *history, stream_id id)
 static void place(struct history *history, struct operation *operation, struct stream *stream,
                   const struct submission *submission)
 {
-    uint64_t floor = history->operations[0].work.time;
+    uint64_t floor = smaller(history->floor, history->operations[0].work.time);
     struct ancestry before = {.number = 0};
     for (size_t i = 0; i < history->stream_count; i++) {
         const struct history_stream *entry = &history->streams[i];
@@ -73,7 +103,8 @@ static void place(struct history *history, struct operation *operation, struct s
             hearsay_add_told(&before);
         }
         operation->after[i] = ancestry_time(&before, other);
-        history->overlaps |= entry->flying || operation->after[i] < entry->last;
+        history->overlaps |= entry->flying || (entry->operations && operation->after[i] < entry->last);
+        guard.gaps |= operation->after[i] < entry->forgotten ? gap_bit(history->blindness) : 0;
     }
 }
 
@@ -88,6 +119,7 @@ static struct operation *add_operation(struct stream *stream, const struct submi
     bool has_room = history->operation_count < MOST_OPERATIONS && history->actor_count + actors < MOST_ACTORS;
     struct history_stream *entry = has_room ? stream_in(history, stream->id) : NULL;
     history->has_gaps |= !entry;
+    guard.gaps |= entry ? 0 : gap_bit(GAP_UNSEEN_KERNEL);
     if (!entry)
         return NULL;
     struct operation *operation = &history->operations[history->operation_count++];
@@ -197,7 +229,8 @@ bool history_complete(const struct history *history)
 {
     for (size_t i = 0; i < history->stream_count; i++) {
         const struct stream *stream = stream_known(history->streams[i].id);
-        if (stream ? history->streams[i].last > stream->done[VIEW_STRICT] : !model_idle(&guard.model))
+        if (history->streams[i].operations &&
+            (stream ? history->streams[i].last > stream->done[VIEW_STRICT] : !model_idle(&guard.model)))
             return false;
     }
     return !history->flying;

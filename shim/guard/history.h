@@ -52,13 +52,16 @@ struct history {
     size_t operation_count, actor_count, stream_count;
     size_t judged; // how many actors it had when it was last judged
     unsigned flying;
-    bool overlaps; // some two actors are not ordered, and one of them has not been judged
-    bool has_gaps; // some operations are missing
+    bool overlaps;      // some two actors are not ordered, and one of them has not been judged
+    bool has_gaps;      // some operations are missing
+    enum gap blindness; // counted for an operation that may race with forgotten work
+    uint64_t floor;     // the earliest such work; UINT64_MAX if there is none
     struct ranges endings;
     struct ending *last_ending;
     struct history_stream {
         stream_id id;
-        uint64_t last; // its latest operation here
+        uint64_t last;      // its latest operation here, or else `forgotten`
+        uint64_t forgotten; // its latest unfinished work from before this history
         unsigned flying, operations;
     } streams[MOST_HISTORY_STREAMS];
     struct operation operations[MOST_OPERATIONS];
@@ -79,8 +82,8 @@ bool history_holds_back(void);
 struct history *history_make(void);
 void history_free(struct history *history);
 
-// Keeps its memory.
-void history_clear(struct history *history);
+// Forgets all operations, and keeps its memory.
+void history_renew(struct history *history);
 
 // NULL outside a burst, and when there is no room.
 struct operation *history_take_off(struct stream *stream, struct submission *submission);

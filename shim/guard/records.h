@@ -52,6 +52,7 @@ struct stream_record {
     uint64_t told;      // someone may learn that it is complete up to here
     uint64_t met;       // its latest meeting
     uint64_t last_flag; // its latest copy or fill that may set a flag
+    uint64_t last_poll; // its latest download that may read one
     uint64_t heard;     // how far it was complete when hearsay_follow last saw it
 };
 

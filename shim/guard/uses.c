@@ -8,14 +8,19 @@
 #include "shim/guard/history.h"
 #include "shim/guard/rations.h"
 #include "shim/guard/sources.h"
+#include "shim/model/steps.h"
 #include "shim/report/counts.h"
 #include "shim/stack/origin.h"
 
 // A stream that is never synchronized would gather uses without end, and each new copy would look at them all.
 enum { MOST_USES = 1 << 16, MOST_OVERLAPS = 256 };
 
-static struct ranges copied; // by copies and fills
-static struct ranges given;  // stream-ordered allocations, to kernels: one use for each stream
+// Among a stream's own uses there is no race to find. A new one looks at a few, only to drop those that it replaces.
+enum { MOST_OWN_OVERLAPS = 4 };
+
+static struct ranges copied;             // by copies and fills
+static struct ranges given;              // stream-ordered allocations, to kernels: one use for each stream
+static const struct stream *only_copier; // of all the uses in `copied`; NULL if they may be of several
 static size_t use_count;
 static struct table site_pairs;
 
@@ -92,6 +97,7 @@ static void file_recent(void)
 {
     LIST_EACH(link, &recent) {
         struct use_record *use = OWNER(link, struct use_record, recent);
+        only_copier = !copied.root || only_copier == use->stream ? use->stream : NULL;
         ranges_insert(use->set = &copied, &use->range);
     }
     list_init(&recent);
@@ -222,6 +228,7 @@ static bool is_hazard(struct search *search, const struct use_record *earlier, c
     *search->hazard = (struct hazard){describe_race(first, second, bytes, RACE_STREAMS),
                                       {earlier->stream->id, earlier->flying ? 0 : earlier->time, false},
                                       pair,
+                                      steps_count_before(earlier->stream, earlier->time),
                                       doubt.ordered,
                                       doubt.waiter};
     return true;
@@ -243,12 +250,16 @@ static bool search_set(struct search *search, struct ranges *set, const struct u
     USES_EACH(earlier, set, use->shape.start, shape_end(&use->shape))
     {
         struct extent bytes;
-        if (!comes_after(search, earlier)) {
-            if (conflict(&earlier->use, use, &bytes) && is_hazard(search, earlier, use, bytes))
-                return true;
-        } else if (!earlier->flying && replaces(use, earlier)) {
+        bool ordered = comes_after(search, earlier);
+        if (!ordered && conflict(&earlier->use, use, &bytes) && is_hazard(search, earlier, use, bytes))
+            return true;
+        if (earlier->flying)
+            continue;
+        if (ordered && replaces(use, earlier)) {
             use_drop(earlier);
-        } else if (!earlier->flying && conflict(&earlier->use, use, &bytes) && ++overlaps > MOST_OVERLAPS) {
+        } else if (++overlaps > MOST_OWN_OVERLAPS && set == &copied && only_copier == search->stream) {
+            break;
+        } else if (overlaps > MOST_OVERLAPS) {
             search->submission->gaps |= gap_bit(GAP_TOO_MANY);
             use_drop(earlier);
         }
@@ -286,12 +297,11 @@ void uses_land(struct stream *stream, struct submission *submission)
 {
     struct stream_record *record = record_of(stream);
     record->landings++;
+    hearsay_note_uses(record, submission);
     LIST_EACH(link, &submission->flying_uses) {
         struct use_record *use = OWNER(link, struct use_record, link);
         use->flying = false;
         use->time = submission->time;
-        if (use->use.access == ACCESS_WRITE && use->range.end - use->range.start <= LARGEST_FLAG)
-            record->last_flag = larger(record->last_flag, use->time);
         if (use->time)
             list_append(&record->uses, link);
         else

@@ -23,7 +23,8 @@ struct use_record {
 // What is known of the operations of two sites that seem to race.
 struct site_pair {
     atomic_bool races;           // the earlier one has been seen to finish without the later one
-    _Atomic uint64_t held_until; // it did not, and may be waiting for it. Until this time the pair is left alone
+    atomic_bool may_follow;      // so has the rest of its stream, so the later one can wait for all of that
+    _Atomic uint64_t held_until; // it may be waiting for the later one. Until this time the pair is left alone
 };
 
 // An operation that would race with an earlier one if it were queued now.
@@ -31,6 +32,7 @@ struct hazard {
     struct finding finding;
     struct mark earlier; // its time is 0 if that operation is still in flight
     struct site_pair *pair;
+    uint64_t launches;  // and other work, that may be unfinished ahead of the earlier operation in its stream
     bool doubtful;      // hearsay may order the two
     bool behind_waiter; // see struct doubt
 };

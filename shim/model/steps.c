@@ -163,6 +163,14 @@ bool steps_hide_signal(const struct stream *stream, uint64_t time)
     return work_asked_about(stream, time).signal > time;
 }
 
+uint64_t steps_count_before(const struct stream *stream, uint64_t time)
+{
+    uint64_t count = 0;
+    LIST_EACH(link, &stream->steps)
+        count += step_at(link)->first < time ? step_at(link)->count - (step_at(link)->last >= time) : 0;
+    return count;
+}
+
 uint64_t step_length(const struct step *step)
 {
     return step->work.kind == WORK_CALLBACK ? 1 : work_asked_about(step->stream, step->last).count;

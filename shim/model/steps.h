@@ -49,6 +49,9 @@ bool steps_hide_signal(const struct stream *stream, uint64_t time);
 // How many launches must finish before the driver can tell that this step has.
 uint64_t step_length(const struct step *step);
 
+// How much work may be unfinished ahead of the stream's operation at `time`. Its own step counts in full.
+uint64_t steps_count_before(const struct stream *stream, uint64_t time);
+
 // The oldest step that the stream needs to reach `time`, in it or in one that it waits for. NULL if there is none.
 const struct step *step_in_the_way(const struct stream *stream, uint64_t time);
 

@@ -22,6 +22,7 @@ const struct gap_row gap_rows[GAP_COUNT] = {
     [GAP_STORED_POINTER] = {"stored-pointer", "pinned allocations that kernels can reach by an uploaded pointer", 0},
     [GAP_STREAMS] = {"streams", "streams that ran side by side, whose kernels were not checked for races", "kernels=1"},
     [GAP_HEARSAY] = {"hidden-order", "operations that may race, unless a flag or another process orders them", 0},
+    [GAP_GRAPH_COPIES] = {"graph-copies", "launches of graphs that have copies which were not checked for races", 0},
     [GAP_RATIONED_KERNEL] = {"rationed-kernel", "launches that the budget kept from being looked into", "budget=off"},
     [GAP_UNSEEN_KERNEL] = {"unseen-kernel", "times that some of the kernels' reads and writes could not be compared", 0},
     [GAP_TENSOR_STORE] = {"tensor-store", "times that kernels may have stored through tensor maps, which cannot be seen", 0},

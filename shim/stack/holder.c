@@ -67,3 +67,8 @@ bool holder_has_returned(const struct holder *holder)
         return now.top != holder->top || (now.function != holder->function && now.returns_to != holder->returns_to);
     return holder->thread && system_call(SYS_tgkill, getpid(), holder->thread, 0) == -ESRCH;
 }
+
+bool may_be_in_signal_handler(void)
+{
+    return !search_for(0).stack_top;
+}

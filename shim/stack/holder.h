@@ -18,3 +18,6 @@ struct holder holder_of(uintptr_t address);
 
 // Whether that call has surely returned. A later call of the same function, at the same depth, takes its place.
 bool holder_has_returned(const struct holder *holder);
+
+// False if the calling thread's frames can all be walked, and no signal has interrupted one.
+bool may_be_in_signal_handler(void);

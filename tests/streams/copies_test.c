@@ -7,6 +7,20 @@ TEST_REPORTED(copies, free_during_copy, "early-free", "memory is freed in one st
 TEST_REPORTED(copies, free_during_kernel, "early-free", "memory is freed in one stream while a kernel in another")
 TEST_SILENT(copies, batch_downloads_over_source)
 
+TEST_REPORTED(copies, before_a_handshake, "stream-race", "race between two streams", .options = "wait_limit=0.5")
+
+TEST_REPORTED(copies, captured_batch, "stream-race", "race within a batch")
+
+Test(copies, huge_graph_is_a_gap)
+{
+    EXPECT_IN(gaps_of(CASE_IN(copies, huge_graph)), "\"graph-copies\"");
+}
+
+Test(copies, columns_in_one_stream_are_all_kept)
+{
+    EXPECT_NOT_IN(gaps_of(CASE_IN(copies, columns)), "too-many");
+}
+
 Test(copies, chain_in_batch)
 {
     const struct trial *trial = LAZY_CASE(copies, chain_in_batch);
@@ -30,6 +44,12 @@ Test(cures, a_repeated_race_is_cured_and_counted_each_time)
     struct run run = expect_reported(trial, "stream-race", "race between two streams");
     EXPECT(run, strcmp(run.out, SEVENS) == 0 && contains(run.err, "3 errors at 1 site"));
     expect_output(trial, setup_first(trial), NULL, "value 6060606\ndone\n");
+}
+
+Test(cures, each_kernel_ahead_adds_to_the_patience)
+{
+    const struct trial *trial = LAZY_CASE(copies, behind_a_queue, .options = "wait_limit=0.6");
+    expect_like(run_buggy(trial, setup_first(trial), "report"), (struct run){.out = SEVENS}, true);
 }
 
 Test(cures, the_curing_modes_add_it_with_watch_all)

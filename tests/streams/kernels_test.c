@@ -18,6 +18,16 @@ Test(kernels, are_a_gap_by_default)
     EXPECT_IN(gaps_of(CASE_IN(kernels, held_while_burst_ends)), "\"option\":\"kernels=1\"");
 }
 
+Test(kernels, what_cannot_be_judged_is_a_gap)
+{
+    const char *options = "kernels=1 budget=off";
+    EXPECT_IN(gaps_of(CASE_IN(kernels, before_exit_in_handler, .options = options)), "\"unseen-kernel\"");
+    EXPECT_IN(gaps_of(CASE_IN(kernels, far_apart, .options = options)), "\"unseen-kernel\"");
+    EXPECT_IN(gaps_of(CASE_IN(kernels, fill_and_atomic, .options = options)), "\"hidden-order\"");
+}
+
+TEST_CORRECT(kernels, load_while_stream_waits, .options = "kernels=1", .where = ON_SIMULATED_FULL_DEVICE)
+
 static void expect_found(const struct trial *trial)
 {
     EXPECT_IN(json_at(first_record(trial), "text"), TWO_KERNELS);

@@ -36,11 +36,21 @@ TEST_NO_ALARM(fill_sets_flag, SEVENS)
 TEST_NO_ALARM(host_syncs_with_waiter, SEVENS)
 TEST_NO_ALARM(host_polls_kernel, SEVENS)
 TEST_NO_ALARM(host_polls_value, SEVENS)
+TEST_NO_ALARM(host_polls_with_copies, SEVENS)
 TEST_NO_ALARM(callback_tells_host, SEVENS)
 TEST_NO_ALARM(callback_holds_consumer, SEVENS)
 TEST_NO_ALARM(atomics, "value 2\ndone\n")
 TEST_NO_ALARM(reads_beside_reads, ZEROS)
 TEST_NO_ALARM(bytes_of_one_word, SEVENS)
+
+// Report mode warns of any prefetch, and work runs only if something waits for it.
+Test(ordered, prefetch_in_the_default_stream)
+{
+    struct trial trial = trial_of(PROGRAM("ordered", "prefetch_in_the_default_stream", "copies"), "");
+    trial.env = ARGS("UMGUARD_SIM_SEED=lazy");
+    struct run run = run_correct(&trial, setup_first(&trial), "report");
+    EXPECT(run, run.status == 0 && strcmp(run.out, SEVENS) == 0 && !contains(run.err, "race"));
+}
 
 Test(ordered, one_byte_in_common_is_a_race)
 {

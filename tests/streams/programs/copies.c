@@ -34,6 +34,38 @@ static void repeated(void)
     }
 }
 
+// The second stream must not be made to wait for all of the first.
+static void before_a_handshake(void)
+{
+    for (CUdeviceptr flag = other_block; flag < other_block + 12; flag += 4) {
+        produce();
+        missing_wait();
+        await_flag(first, flag);
+        MUST(cuMemsetD8Async(block + 64, 7, 64, second));
+        add_atomically(second, flag);
+        gpu_sync();
+    }
+}
+
+// Together, the kernels take longer than wait_limit.
+static void behind_a_queue(void)
+{
+    word *counter = (word *)gpu_device(sizeof *counter);
+    for (int i = 0; i < 8; i++)
+        gpu_add(first, counter, 100000);
+    read_after_write();
+}
+
+// Each copy's span overlaps every other's.
+static void columns(void)
+{
+    enum { COLUMNS = 3000, ROWS = 4 };
+    CUdeviceptr matrix = gpu_device((size_t)COLUMNS * ROWS);
+    for (size_t i = 0; i < COLUMNS; i++)
+        MUST(cuMemsetD2D8Async(matrix + i, COLUMNS, 7, 1, ROWS, first));
+    gpu_sync();
+}
+
 static void free_after(void (*use)(CUdeviceptr))
 {
     CUdeviceptr pooled;
@@ -81,6 +113,31 @@ static void chain_in_batch(void)
     say("value %x", fetch(first, other_block));
 }
 
+static void launch_captured(void)
+{
+    CUgraph graph;
+    CUgraphExec executable;
+    MUST(cuStreamEndCapture(first, &graph));
+    MUST(cuGraphInstantiate(&executable, graph, 0));
+    MUST(cuGraphLaunch(executable, first));
+    gpu_sync();
+}
+
+static void captured_batch(void)
+{
+    MUST(cuStreamBeginCapture(first, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    batch((CUdeviceptr[]){block + 32, other_block}, (CUdeviceptr[]){block, block + (gpu_with_sync() ? 0 : 32)}, 2);
+    launch_captured();
+}
+
+static void huge_graph(void)
+{
+    MUST(cuStreamBeginCapture(first, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    for (int i = 0; i <= 1 << 14; i++)
+        produce();
+    launch_captured();
+}
+
 // The device changes the source of the first upload, but only after that is complete.
 static void batch_downloads_over_source(void)
 {
@@ -94,8 +151,16 @@ static void batch_downloads_over_source(void)
 
 int main(int argc, char **argv)
 {
-    static const struct program_case cases[] = {CASE(read_after_write), CASE(repeated),
-                                                CASE(free_during_copy), CASE(free_during_kernel),
-                                                CASE(chain_in_batch),   CASE(batch_downloads_over_source)};
+    static const struct program_case cases[] = {CASE(read_after_write),
+                                                CASE(repeated),
+                                                CASE(before_a_handshake),
+                                                CASE(behind_a_queue),
+                                                CASE(columns),
+                                                CASE(captured_batch),
+                                                CASE(huge_graph),
+                                                CASE(free_during_copy),
+                                                CASE(free_during_kernel),
+                                                CASE(chain_in_batch),
+                                                CASE(batch_downloads_over_source)};
     return scene_run(cases, COUNT(cases), argc, argv);
 }

@@ -1,5 +1,6 @@
 // Races of kernels, at the moments when kernels=1 must judge them, begin a burst or end one.
 #include <dlfcn.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "scene.h"
@@ -54,16 +55,61 @@ static void before_bare_exit(void)
     _exit(0);
 }
 
+static void leave(int signal)
+{
+    (void)signal;
+    _exit(0);
+}
+
+static void before_exit_in_handler(void)
+{
+    write_bytes(first, block, 64);
+    write_bytes(second, other_block, 64);
+    signal(SIGUSR1, leave);
+    raise(SIGUSR1);
+}
+
+static void fill_and_atomic(void)
+{
+    MUST(cuMemsetD8Async(block, 0, 64, first));
+    add_atomically(second, block);
+    gpu_sync();
+}
+
+// The history has no room for all of these, so the first kernel is forgotten before the last is launched.
+static void far_apart(void)
+{
+    write_bytes(first, block, 64);
+    for (int i = 0; i < 3000; i++)
+        read_bytes(first, other_block, 64);
+    read_bytes(second, block, 64);
+    gpu_sync();
+}
+
+static void load_while_stream_waits(void)
+{
+    CUmodule module;
+    word *flag = gpu_pinned_word();
+    MUST(cuStreamWaitValue32(first, (CUdeviceptr)flag, 1, CU_STREAM_WAIT_VALUE_EQ));
+    write_bytes(first, block, 64);
+    MUST(cuModuleLoadData(&module, "another module"));
+    *flag = 1;
+    gpu_sync();
+}
+
 static void before_reset(void)
 {
     race();
     MUST(cuDevicePrimaryCtxReset(0));
 }
 
+// The first rounds use up the budget's free time.
 static void run_long(void)
 {
-    for (int i = 0; i < LONG_RUN; i++) {
+    for (int i = -3; i < LONG_RUN; i++) {
         read_bytes(first, other_block, 64);
+        if (i < 0)
+            sleep_ms(100);
         MUST(cuStreamSynchronize(first));
     }
 }
@@ -134,6 +180,10 @@ int main(int argc, char **argv)
                                                 CASE(beside_freed_counter),
                                                 CASE(before_exit),
                                                 CASE(before_bare_exit),
+                                                CASE(before_exit_in_handler),
+                                                CASE(fill_and_atomic),
+                                                CASE(far_apart),
+                                                CASE(load_while_stream_waits),
                                                 CASE(before_reset),
                                                 CASE(at_late_site),
                                                 CASE(at_old_site),

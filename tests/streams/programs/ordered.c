@@ -113,6 +113,27 @@ static void host_polls_value(void)
     poll_and_consume(flag);
 }
 
+static void host_polls_with_copies(void)
+{
+    produce();
+    add_atomically(first, FLAG);
+    while (!fetch(second, FLAG))
+        sleep_ms(1);
+    consume();
+    conclude();
+}
+
+static void prefetch_in_the_default_stream(void)
+{
+    MUST(cuStreamCreate(&first, CU_STREAM_DEFAULT));
+    MUST(cuStreamCreate(&second, CU_STREAM_DEFAULT));
+    CUdeviceptr managed = (CUdeviceptr)gpu_managed(SIZE);
+    produce();
+    MUST(cuMemPrefetchAsync(managed, SIZE, (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE}, 0, NULL));
+    consume();
+    conclude();
+}
+
 static word told;
 
 static void tell(void *unused)
@@ -184,6 +205,8 @@ int main(int argc, char **argv)
                                                 CASE(host_syncs_with_waiter),
                                                 CASE(host_polls_kernel),
                                                 CASE(host_polls_value),
+                                                CASE(host_polls_with_copies),
+                                                CASE(prefetch_in_the_default_stream),
                                                 CASE(callback_tells_host),
                                                 CASE(callback_holds_consumer),
                                                 CASE(atomics),
