@@ -14,3 +14,9 @@ CORRECT(source_is_read_during_the_call)
 CORRECT(copy_is_refused)
 CORRECT(pool_recycles_by_event)
 CORRECT(reset_with_a_copy_in_flight)
+
+// With default options, so that the edge of this pool stays open and is sampled.
+Test(correct, graph_uploads_and_then_downloads)
+{
+    expect_harmless(&(struct trial){.argv = PROGRAM("correct", "graph_uploads_and_then_downloads")}, "report");
+}

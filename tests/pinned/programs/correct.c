@@ -70,11 +70,25 @@ static void reset_with_a_copy_in_flight(void)
     say("folder %d", getcwd((char *)page, PAGE) != NULL);
 }
 
+// The bytes that went up have changed by the sync, and not by the host.
+static void graph_uploads_and_then_downloads(void)
+{
+    start();
+    byte *bytes = (byte *)gpu_pinned(PAGE) + 100;
+    bytes[0] = 3;
+    begin_capture();
+    upload(bytes, 100);
+    download(bytes, 100);
+    MUST(cuGraphLaunch(end_capture(), stream));
+    say_uploaded(0);
+    say("read %d", *bytes);
+}
+
 int main(int argc, char **argv)
 {
     static const struct program_case cases[] = {
         CASE(blocking_copy_is_the_sync), CASE(source_is_read_during_the_call), CASE(copy_is_refused),
-        CASE(pool_recycles_by_event),    CASE(reset_with_a_copy_in_flight),
+        CASE(pool_recycles_by_event),    CASE(reset_with_a_copy_in_flight),    CASE(graph_uploads_and_then_downloads),
     };
     return program_run(cases, COUNT(cases), argc, argv);
 }
