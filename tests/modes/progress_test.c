@@ -9,9 +9,15 @@ static struct run expect_output_in(const struct trial *trial, const struct setup
     return run;
 }
 
+// A wait sees progress only once in 128 kernels, and each of those takes about 10 ms in the guest.
+static const char *limit_for_a_queue(void)
+{
+    return testing_in_guest() ? "wait_limit=4" : "wait_limit=1";
+}
+
 static void expect_waited_for(const char *name, const char *mode, const char *out)
 {
-    const struct trial trial = {.argv = PROGRAM("progress", name), .options = "wait_limit=1"};
+    const struct trial trial = {.argv = PROGRAM("progress", name), .options = limit_for_a_queue()};
     EACH_SETUP(setup, &trial) {
         struct run run = expect_output_in(&trial, setup, mode, out);
         EXPECT(run, !contains(run.err, "wait_limit"));
@@ -65,7 +71,8 @@ STUCK(stuck_kernel_has_a_pointer_to_it, sync, NEVER, true)
 STUCK(stuck_kernel_has_a_pointer_to_it, share, ALWAYS, true)
 STUCK(stuck_kernel_has_a_pinned_pointer_to_it, share, ALWAYS, true)
 STUCK(stuck_kernel_under_a_fast_timer, sync, ON_A_FULL_DEVICE, false)
-STUCK(stuck_kernel_ends_a_long_run, share, ALWAYS, true)
+// In the guest each launch is slow enough to get a marker. Those are thinned out, and the message names a neighbour.
+STUCK(stuck_kernel_ends_a_long_run, share, ALWAYS, !testing_in_guest())
 
 Test(progress, stuck_kernel_has_a_pointer_to_it_in_watched_pinned_memory)
 {
@@ -75,7 +82,7 @@ Test(progress, stuck_kernel_has_a_pointer_to_it_in_watched_pinned_memory)
 static void expect_other_stream_waited_for(const char *name, const char *mode)
 {
     const struct trial trial = {
-        .argv = PROGRAM("progress", name, "20000"), .options = "wait_limit=1", .where = ON_FULL_DEVICES};
+        .argv = PROGRAM("progress", name, "20000"), .options = limit_for_a_queue(), .where = ON_FULL_DEVICES};
     EACH_SETUP(setup, &trial)
         expect_output_in(&trial, setup, mode, "done 800\nseen 1\n");
 }
