@@ -128,7 +128,8 @@ static bool kernel_locks(const struct work *work, const struct buffer_record *bu
 // A copy that is made again closes the edges that were given up.
 static void close_pinned(struct claim_record *claim)
 {
-    // An earlier copy of the same batch or graph may have sampled what this one writes.
+    // An upload earlier in the same batch or graph may have left a hash of bytes that this copy now writes. That change
+    // must not be blamed on the host.
     samples_drop(claim, claim->model.access == ACCESS_WRITE ? claim->buffer : NULL);
     edges_note_copy(claim);
     claim->rationed = !claim->closure.end && !rations_allow(claim);

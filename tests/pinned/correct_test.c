@@ -15,7 +15,7 @@ CORRECT(copy_is_refused)
 CORRECT(pool_recycles_by_event)
 CORRECT(reset_with_a_copy_in_flight)
 
-// With default options, so that the edge of this pool stays open and is sampled.
+// With default options the page stays open, and umguard looks for an overwrite by comparing its bytes at the sync.
 Test(correct, graph_uploads_and_then_downloads)
 {
     expect_harmless(&(struct trial){.argv = PROGRAM("correct", "graph_uploads_and_then_downloads")}, "report");
