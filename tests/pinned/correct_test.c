@@ -14,3 +14,9 @@ CORRECT(source_is_read_during_the_call)
 CORRECT(copy_is_refused)
 CORRECT(pool_recycles_by_event)
 CORRECT(reset_with_a_copy_in_flight)
+
+// With default options the page stays open, and umguard looks for an overwrite by comparing its bytes at the sync.
+Test(correct, graph_uploads_and_then_downloads)
+{
+    expect_harmless(&(struct trial){.argv = PROGRAM("correct", "graph_uploads_and_then_downloads")}, "report");
+}
