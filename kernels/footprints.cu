@@ -56,6 +56,15 @@ PATCH umguard_bulk_store(uint64_t data, uint64_t, uint64_t target, uint32_t, uin
     return 0;
 }
 
+// A kernel's malloc() may return what another has freed, and the heap's own locking orders the two. That is not
+// patched, so the call is noted as a wait for a flag.
+PATCH umguard_allocate(uint64_t data, uint64_t, uint64_t address, uint64_t)
+{
+    if (address)
+        footprint_note(maker_of(data), address, 1, FOOTPRINT_STRONG);
+    return 0;
+}
+
 // Mode 0 loads a plain box.
 PATCH umguard_tensor_load(uint64_t data, uint64_t, const uint32_t *map, uint32_t, uint32_t, int32_t x0, int32_t x1,
                           int32_t x2, int32_t x3, int32_t x4, uint32_t, uint32_t, uint32_t, uint32_t mode)

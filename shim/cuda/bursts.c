@@ -7,6 +7,7 @@
 #include "shim/cuda/patches.h"
 #include "shim/cuda/poll.h"
 #include "shim/cuda/tables.h"
+#include "shim/guard/hearsay.h"
 #include "shim/guard/rations.h"
 #include "shim/report/counts.h"
 #include "shim/stack/holder.h"
@@ -147,8 +148,8 @@ static void resume(struct call_frame *frame)
 static void unlock_and_pause(enum chore chore, bool waits)
 {
     uint64_t start = chore ? system_now() : 0, patience = waits ? burst.patience : 0;
-    if (!chore || recording.pause_end || guard.capture_start || self.in_driver || self.in_callback ||
-        (waits && start < burst.next_pause && !model_idle(&guard.model))) {
+    bool too_soon = waits && start < burst.next_pause && (!model_idle(&guard.model) || hearsay_work_may_wait());
+    if (!chore || too_soon || recording.pause_end || guard.capture_start || self.in_driver || self.in_callback) {
         guard_unlock();
         return;
     }

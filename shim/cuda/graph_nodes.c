@@ -6,6 +6,7 @@
 #include "shim/cuda/calls.h"
 #include "shim/cuda/launch.h"
 #include "shim/cuda/unwatched.h"
+#include "shim/guard/device_memory.h"
 
 static void keep_operands(struct action *action, const struct operand *operands, size_t count)
 {

@@ -86,9 +86,10 @@ static bool cure(struct hazard *hazard, const struct stream_ref *stream, unsigne
     if (!poll_until(hazard->earlier, deadline, false) ||
         (!pair->races && hazard->behind_waiter && !poll_until(guard_now(stream->id), deadline, false)))
         return false;
-    if (!pair->races)
-        pair->may_follow = poll_until(guard_now(hazard->earlier.stream), deadline, false);
-    event_wait(stream->id, (uintptr_t)hazard, hazard->earlier);
+    struct mark finished = hazard->earlier, tail = guard_now(finished.stream);
+    if (!pair->races && (pair->may_follow = poll_until(tail, deadline, false)))
+        finished = tail;
+    event_wait(stream->id, (uintptr_t)hazard, finished);
     return true;
 }
 

@@ -52,6 +52,7 @@ static inline void scan(struct arguments *found, const char *bytes, size_t size,
             found->known = false;
             continue;
         }
+        found->members |= (uint64_t)(size > sizeof word) << found->count;
         found->pointers[found->count] = word;
         found->parameters[found->count++] = parameter;
     }
@@ -77,7 +78,7 @@ static void examine(const struct kernel *kernel, void *const *parameters, void *
 {
     uintptr_t free_page = 0;
     found->known = found->unwatched = found->guarded = false;
-    found->count = found->tensors.count = 0;
+    found->count = found->tensors.count = found->members = 0;
     if (!kernel || (!may_read(found, (uintptr_t)(parameters ? parameters : extra), 1, &free_page) && found->guarded))
         return;
     if (LIKELY(kernel->parameters_known && (parameters || (!kernel->count && !extra)))) {
@@ -107,8 +108,10 @@ __attribute__((noinline)) void kernel_examine(cu_function function, void *const 
 void operands_of(const struct arguments *arguments, struct operand *operands)
 {
     for (size_t i = 0; i < arguments->count; i++)
-        operands[i] = (struct operand){
-            .shape.start = arguments->pointers[i], .access = ACCESS_WRITE, .parameter = arguments->parameters[i]};
+        operands[i] = (struct operand){.shape.start = arguments->pointers[i],
+                                       .access = ACCESS_WRITE,
+                                       .member = arguments->members >> i & 1,
+                                       .parameter = arguments->parameters[i]};
 }
 
 static void touch_argument(const struct driver_call *call, const void *bytes, size_t size)
@@ -204,6 +207,7 @@ static inline cu_result launch_kernel(const struct driver_call *call, cu_stream 
     in_lane.work.operands_known = arguments->known;
     in_lane.pointers = arguments->pointers;
     in_lane.count = arguments->count;
+    in_lane.members = arguments->members;
     in_lane.likeness = likeness_of_name(in_lane.work.name);
     for (size_t i = 0; i < arguments->count; i++)
         in_lane.likeness = likeness_with(in_lane.likeness, arguments->pointers[i]);

@@ -13,6 +13,7 @@ struct arguments {
     size_t count;
     uintptr_t pointers[MOST_ARGUMENTS];
     uint16_t parameters[MOST_ARGUMENTS]; // which one holds each
+    uint64_t members;                    // a bit for each that is only a part of its parameter
     struct tensors tensors;              // only with kernels=1
 };
 

@@ -23,6 +23,8 @@ static const struct {
     {SAN_INSTRUCTION_BULK_COPY_GLOBAL_TO_SHARED, "umguard_bulk_load"},
     {SAN_INSTRUCTION_BULK_COPY_SHARED_TO_GLOBAL, "umguard_bulk_store"},
     {SAN_INSTRUCTION_TMA_LOAD, "umguard_tensor_load"},
+    {SAN_INSTRUCTION_DEVICE_SIDE_MALLOC, "umguard_allocate"},
+    {SAN_INSTRUCTION_DEVICE_ALIGNED_MALLOC, "umguard_allocate"},
 };
 
 struct module_record {
@@ -162,19 +164,21 @@ void patches_forget(cu_context context)
     guard_unlock();
 }
 
-// A patched kernel that is given no data kills its context, so one that is not to be noted is given 0.
+// A patched kernel that is given no data kills its context, so one that is not to be noted is given 0. So is one
+// whose module another thread may be patching just now.
 static void number_launch(const struct san_launch *launch, const struct san_node *node)
 {
     struct actor kernel = {.name = recording.history ? kernel_keep_name(launch->name) : NULL};
     guard_lock();
     const struct module_record *module = map_get(&modules, (uintptr_t)launch->module);
     bool patched = module && module->patched;
+    bool needs_data = patched || (module && patching);
     cu_pointer table = patched ? tables_use(launch->context) : 0;
     kernel.unseen = !table;
     kernel.use.part = node ? graph_part_of(node->exec, node->node, &kernel.use.captured) : 0;
     uint64_t data = history_add_kernel(&kernel, table, launch->grid);
     guard_unlock();
-    if (patched)
+    if (needs_data)
         api.set_launch_data(launch->handle, launch->function, launch->stream_handle, (const void *)data);
 }
 

@@ -199,7 +199,7 @@ static struct buffer_record *buffer_given(const struct operand *operand)
 void claim_operand(struct stream *stream, const struct work *work, struct operand *operand)
 {
     if (!operand->shape.width && guard_status.watched_size)
-        uses_note_given(stream, work, operand->shape.start);
+        uses_note_given(stream, work, operand);
     struct buffer_record *buffer = buffer_given(operand);
     if (!buffer)
         return;

@@ -21,6 +21,7 @@ struct known {
     struct work work;
     uint64_t likeness;
     unsigned first, count; // among the lane's pointers
+    uint64_t members;      // as a lane_call's
 };
 
 struct lane {
@@ -67,14 +68,14 @@ static uint8_t add_key(struct lane *lane, uint64_t key)
     return slot;
 }
 
-// Returns the place for the launch's pointers.
-static uintptr_t *add_launch(struct lane *lane, stream_id stream, const struct work *work, uint64_t likeness,
-                             size_t count)
+// The caller fills in the launch's pointers and members.
+static struct known *add_launch(struct lane *lane, stream_id stream, const struct work *work, uint64_t likeness,
+                                size_t count)
 {
     struct known *known = &lane->known[add_key(lane, key_of(stream, work, likeness))];
-    *known = (struct known){stream, *work, likeness, lane->pointer_count, (unsigned)count};
+    *known = (struct known){stream, *work, likeness, lane->pointer_count, (unsigned)count, 0};
     lane->pointer_count += known->count;
-    return &lane->pointers[known->first];
+    return known;
 }
 
 static void fold(const struct lane *lane, const struct known *launch, uint64_t count, uint64_t legacy_tail)
@@ -83,9 +84,11 @@ static void fold(const struct lane *lane, const struct known *launch, uint64_t c
     model_submit(&guard.model, stream, &launch->work, smaller(legacy_tail, stream->context->legacy->tail));
     step_add(&guard.model, stream, &launch->work, launch->likeness, count);
     work_count(&launch->work, count);
-    for (unsigned i = launch->first; i < launch->first + launch->count; i++)
+    for (unsigned i = 0; i < launch->count; i++)
         claim_operand(stream, &launch->work,
-                      &(struct operand){.shape.start = lane->pointers[i], .access = ACCESS_WRITE});
+                      &(struct operand){.shape.start = lane->pointers[launch->first + i],
+                                        .access = ACCESS_WRITE,
+                                        .member = launch->members >> i & 1});
     claim_the_rest(stream, &launch->work);
 }
 
@@ -157,10 +160,12 @@ void lane_open(struct stream *stream, const struct submission *submission)
     }
     list_append(&guard.lanes, &lane->link);
     lane->stream_kinds |= kind_of(stream);
-    uintptr_t *pointers =
+    struct known *known =
         add_launch(lane, stream->id, &submission->work, submission->likeness, submission->operand_count);
-    for (size_t i = 0; i < submission->operand_count; i++)
-        pointers[i] = submission->operands[i].shape.start;
+    for (size_t i = 0; i < submission->operand_count; i++) {
+        lane->pointers[known->first + i] = submission->operands[i].shape.start;
+        known->members |= (uint64_t)submission->operands[i].member << i;
+    }
 
     bool arguments_matter = policy.shares || pinned_memory_escaped() || guard_status.has_attachments;
     if (submission->wants_marker && !submission->marked && !arguments_matter)
@@ -205,9 +210,10 @@ __attribute__((noinline)) static bool learn(struct lane *lane, const struct lane
     // It takes the lock to tell whether a pointer is into pinned memory.
     if (call->count && guard_status.has_pinned)
         return false;
-    uintptr_t *pointers = add_launch(lane, call->stream, &call->work, call->likeness, call->count);
+    struct known *known = add_launch(lane, call->stream, &call->work, call->likeness, call->count);
+    known->members = call->members;
     for (size_t i = 0; i < call->count; i++)
-        pointers[i] = call->pointers[i];
+        lane->pointers[known->first + i] = call->pointers[i];
     return true;
 }
 

@@ -13,6 +13,7 @@ struct lane_call {
     struct work work;
     const uintptr_t *pointers; // those of its arguments that point into guarded memory
     size_t count;
+    uint64_t members; // a bit for each that stands in a structure
     uint64_t likeness;
     bool refused; // the caller sets this if the driver turns the launch down
 

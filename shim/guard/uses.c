@@ -123,10 +123,12 @@ static struct use_record *given_in(const struct stream *stream, uintptr_t addres
     return NULL;
 }
 
-void uses_note_given(struct stream *stream, const struct work *work, uintptr_t address)
+void uses_note_given(struct stream *stream, const struct work *work, const struct operand *argument)
 {
+    uintptr_t address = argument->shape.start;
     sources_forget((struct extent){address, address + 1});
-    const struct device_block *block = device_block_at(address);
+    // Programs share one structure among kernels that each use a part of it, and leave stale pointers in it.
+    const struct device_block *block = argument->member ? NULL : device_block_at(address);
     if (!block || !block->pooled)
         return;
     // It may only be the end of another allocation that this kernel was given.

@@ -44,8 +44,8 @@ bool uses_find_hazard(struct stream *stream, struct submission *submission, stru
 void uses_take_off(struct stream *stream, struct submission *submission);
 void uses_land(struct stream *stream, struct submission *submission);
 
-// The stream's latest operation is a kernel that was given this address.
-void uses_note_given(struct stream *stream, const struct work *work, uintptr_t address);
+// The stream's latest operation is a kernel that was given this argument.
+void uses_note_given(struct stream *stream, const struct work *work, const struct operand *argument);
 
 // Adds a use of the stream's operation at `time`, which must be its latest with any. NULL when there is no memory.
 struct use_record *use_add(struct ranges *set, struct stream *stream, uint64_t time, const struct work *work,

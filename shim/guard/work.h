@@ -19,6 +19,7 @@ struct operand {
     enum access access;
     bool finished;      // the call is done with it when it returns
     bool signalled;     // of a graph: a later node may tell the host that the graph is done with it
+    bool member;        // of a kernel: it stands in a structure
     uint16_t parameter; // of a kernel: which one holds it
     uint64_t buffer;    // its id, for observers; set by guard_end_work
 };

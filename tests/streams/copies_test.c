@@ -5,11 +5,17 @@ TEST_REPORTED(copies, read_after_write, "stream-race",
               "race between two streams: a copy reads bytes that a fill writes")
 TEST_REPORTED(copies, free_during_copy, "early-free", "memory is freed in one stream while a copy in another")
 TEST_REPORTED(copies, free_during_kernel, "early-free", "memory is freed in one stream while a kernel in another")
+TEST_SILENT(copies, shared_structure)
 TEST_SILENT(copies, batch_downloads_over_source)
 
 TEST_REPORTED(copies, before_a_handshake, "stream-race", "race between two streams", .options = "wait_limit=0.5")
 
 TEST_REPORTED(copies, captured_batch, "stream-race", "race within a batch")
+
+Test(copies, pointer_in_a_structure_is_left_to_kernels)
+{
+    EXPECT_IN(json_at(first_record(LAZY_CASE(copies, shared_structure, .options = "kernels=1")), "kind"), "early-free");
+}
 
 Test(copies, huge_graph_is_a_gap)
 {

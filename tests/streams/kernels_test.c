@@ -53,6 +53,9 @@ Test(kernels, at_old_site)
 // A kernel that was kept waiting until it gave up would make the program say "released 0".
 TEST_CORRECT(kernels, held_while_burst_ends, IMPATIENT)
 
+// With a pause in vain at every launch, this would run into the test's time limit.
+TEST_CORRECT(kernels, behind_a_gate, IMPATIENT)
+
 Test(kernels, held_while_burst_begins)
 {
     const struct trial *trial = CASE_IN(kernels, held_while_burst_begins, IMPATIENT);

@@ -96,6 +96,35 @@ static void free_during_kernel(void)
     free_after(give_to_kernel);
 }
 
+struct halves {
+    char *halves[2];
+    size_t chosen;
+};
+
+static int half_body(const struct umguard_sim_launch *launch)
+{
+    const struct halves *given = launch->arguments[0];
+    launch->access(given->halves[given->chosen], SIZE, true);
+    return 0;
+}
+
+// Both streams' kernels are given both allocations, often enough to get a lane. The buggy form uses the wrong ones.
+static void shared_structure(void)
+{
+    const CUstream streams[] = {first, second};
+    struct halves given;
+    for (size_t i = 0; i < 2; i++)
+        MUST(cuMemAllocAsync((CUdeviceptr *)&given.halves[i], SIZE, streams[i]));
+    gpu_sync();
+    for (size_t i = 0; i < 40; i++) {
+        given.chosen = (i + !gpu_with_sync()) % 2;
+        gpu_run(streams[i % 2], "half", half_body, 1, (size_t[]){sizeof given}, (void *[]){&given});
+    }
+    for (size_t i = 0; i < 2; i++)
+        MUST(cuMemFreeAsync((CUdeviceptr)given.halves[i], streams[i]));
+    gpu_sync();
+}
+
 static void batch(CUdeviceptr *targets, CUdeviceptr *sources, size_t count)
 {
     CUmemcpyAttributes in_order = {.srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM};
@@ -151,16 +180,10 @@ static void batch_downloads_over_source(void)
 
 int main(int argc, char **argv)
 {
-    static const struct program_case cases[] = {CASE(read_after_write),
-                                                CASE(repeated),
-                                                CASE(before_a_handshake),
-                                                CASE(behind_a_queue),
-                                                CASE(columns),
-                                                CASE(captured_batch),
-                                                CASE(huge_graph),
-                                                CASE(free_during_copy),
-                                                CASE(free_during_kernel),
-                                                CASE(chain_in_batch),
-                                                CASE(batch_downloads_over_source)};
+    static const struct program_case cases[] = {
+        CASE(read_after_write), CASE(repeated),         CASE(before_a_handshake),
+        CASE(behind_a_queue),   CASE(columns),          CASE(captured_batch),
+        CASE(huge_graph),       CASE(free_during_copy), CASE(free_during_kernel),
+        CASE(shared_structure), CASE(chain_in_batch),   CASE(batch_downloads_over_source)};
     return scene_run(cases, COUNT(cases), argc, argv);
 }

@@ -154,6 +154,28 @@ static void held_while_burst_begins(void)
     }
 }
 
+static word gate;
+
+static void await_gate(void *unused)
+{
+    (void)unused;
+    while (!gate)
+        sleep_ms(1);
+    gate = 0;
+}
+
+// More launches than may come between two pauses, each time behind a callback that waits for this thread.
+static void behind_a_gate(void)
+{
+    for (int round = 0; round < 3; round++) {
+        MUST(cuLaunchHostFunc(first, await_gate, NULL));
+        for (int i = 0; i < LONG_RUN; i++)
+            read_bytes(first, block, 64);
+        gate = 1;
+        gpu_sync();
+    }
+}
+
 // Uses one byte in each of more blocks than the table has room for. It only says so, and needs no such memory.
 static int sprawl_body(const struct umguard_sim_launch *launch)
 {
@@ -189,6 +211,7 @@ int main(int argc, char **argv)
                                                 CASE(at_old_site),
                                                 CASE(held_while_burst_ends),
                                                 CASE(held_while_burst_begins),
+                                                CASE(behind_a_gate),
                                                 CASE(full_table)};
     return scene_run(cases, COUNT(cases), argc, argv);
 }
