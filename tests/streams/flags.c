@@ -14,6 +14,14 @@ static bool may_set_flag(const struct part *part)
     return is_kernel(part) || area_span(&part->written) <= 8;
 }
 
+// The host may be polling a flag with it.
+static bool is_small_download(const struct part *part)
+{
+    int target = part->written.memory;
+    return part->kind == PART_COPY && area_span(&part->read) <= 8 &&
+           (target == PINNED || target == MANAGED || target == PAGEABLE_TARGET);
+}
+
 static bool has_atomic(const struct part *part)
 {
     return part->atomic.width;
@@ -78,7 +86,8 @@ bool flag_may_order_unseen(const struct order *order, int earlier, int later)
     step_set waiters = (queued & ~order->before[earlier] & ~step_bit(earlier)) | step_bit(later);
     waiters |= learnt ? learnt | step_bit(earlier) : 0;
     return some_step(order, followers | waiters, may_talk_with_host) ||
-           (some_step(order, followers, may_set_flag) && some_step(order, waiters, is_kernel));
+           (some_step(order, followers, may_set_flag) &&
+            (some_step(order, waiters, is_kernel) || some_step(order, learnt, is_small_download)));
 }
 
 static bool may_signal_to_atomic(const struct order *order, step_set steps)

@@ -66,10 +66,14 @@ void order_step(struct order *order, int index)
         order->host = order->work;
         break;
     case REPLACE_STREAM:
+        for (int i = 0; i < index; i++) {
+            if (order->script->steps[i].stream != step->stream || order->destroyed & step_bit(i))
+                continue;
+            order->destroyed |= step_bit(i);
+            order->last_clocks[i] = order->streams[step->stream];
+        }
         order->streams[step->stream] = 0;
         order->made[step->stream]++;
-        for (int i = 0; i < index; i++)
-            order->destroyed |= order->script->steps[i].stream == step->stream ? step_bit(i) : 0;
         break;
     default:
         add_work(order, index);
@@ -83,17 +87,14 @@ step_set order_preview(const struct order *order, int step)
     return next.before[step];
 }
 
-// No event can be recorded in a stream that is gone, so there the host waits. The record itself takes part in the
-// legacy stream's order, but umguard does not count on that.
+// The later stream follows all of the earlier one, even if that has been destroyed.
 void order_cure(struct order *order, int earlier, int later)
 {
     const struct step *steps = order->script->steps;
     int leader = steps[earlier].stream;
     step_set covered = order->script->streams[leader] == LEGACY ? order->blocking : 0;
-    if (order->destroyed & step_bit(earlier))
-        order->host |= order->before[earlier] | step_bit(earlier);
-    else
-        advance(order, steps[later].stream, order->streams[leader] | covered);
+    step_set tail = order->destroyed & step_bit(earlier) ? order->last_clocks[earlier] : order->streams[leader];
+    advance(order, steps[later].stream, tail | covered);
 }
 
 struct order order_of(const struct script *script)

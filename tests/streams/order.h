@@ -10,11 +10,12 @@ struct order {
     step_set streams[MOST_STREAMS], events[EVENTS], graphs[GRAPHS], host;
     step_set legacy, blocking; // the legacy stream's clock, and the blocking streams' together
     step_set work;
-    step_set destroyed;            // the work whose stream is gone
-    step_set before[MOST_STEPS];   // for each step that is work
-    step_set complete[MOST_STEPS]; // the host's clock at that step
-    int made[MOST_STREAMS];        // how often each stream has been replaced
-    int lane[MOST_STEPS];          // the same for the work of one stream, and for no other
+    step_set destroyed;               // the work whose stream is gone
+    step_set last_clocks[MOST_STEPS]; // for each of those steps: its stream's clock when that was destroyed
+    step_set before[MOST_STEPS];      // for each step that is work
+    step_set complete[MOST_STEPS];    // the host's clock at that step
+    int made[MOST_STREAMS];           // how often each stream has been replaced
+    int lane[MOST_STEPS];             // the same for the work of one stream, and for no other
 };
 
 // Takes the steps in turn, starting from (struct order){.script = script}.
