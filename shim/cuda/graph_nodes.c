@@ -17,9 +17,15 @@ static void keep_operands(struct action *action, const struct operand *operands,
         memcpy(action->operands, operands, count * sizeof *operands);
 }
 
+// The driver does not know of memory that a graph allocates, until that graph is launched.
 static bool is_pageable(const struct shape *shape)
 {
-    return shape->width && shape->start && !driver_pointer_attribute(shape->start, DRV_POINTER_MEMORY_TYPE);
+    if (!shape->width || !shape->start || driver_pointer_attribute(shape->start, DRV_POINTER_MEMORY_TYPE))
+        return false;
+    guard_lock();
+    bool on_device = device_block_at(shape->start);
+    guard_unlock();
+    return !on_device;
 }
 
 static struct action moving_action(const struct shape *target, const struct shape *source)

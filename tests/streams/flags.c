@@ -9,6 +9,11 @@ static bool is_kernel(const struct part *part)
     return part->kind == PART_KERNEL;
 }
 
+static bool is_copy(const struct part *part)
+{
+    return part->kind == PART_COPY;
+}
+
 static bool may_set_flag(const struct part *part)
 {
     return is_kernel(part) || area_span(&part->written) <= 8;
@@ -18,7 +23,7 @@ static bool may_set_flag(const struct part *part)
 static bool is_small_download(const struct part *part)
 {
     int target = part->written.memory;
-    return part->kind == PART_COPY && area_span(&part->read) <= 8 &&
+    return is_copy(part) && area_span(&part->read) <= 8 &&
            (target == PINNED || target == MANAGED || target == PAGEABLE_TARGET);
 }
 
@@ -99,11 +104,23 @@ static bool may_signal_to_atomic(const struct order *order, step_set steps)
     return some_step(order, steps, has_atomic);
 }
 
+// Whether one of the steps adds atomically to bytes that a copy uses. The host may be polling those.
+static bool may_be_polled(const struct order *order, step_set steps)
+{
+    for (int i = 0; i < order->script->step_count; i++)
+        for (int other = 0; steps & step_bit(i) && other < order->script->step_count; other++)
+            if (some_part(parts_of(order->script, i), has_atomic) &&
+                some_part(parts_of(order->script, other), is_copy) &&
+                steps_clash(order->script, i, other, ANYWHERE) & CLASH_ATOMIC)
+                return true;
+    return false;
+}
+
 static bool may_come_first(const struct order *order, int first, int second)
 {
     step_set followers = from(order, first), waiters = holding_back(order, first, second);
     return some_step(order, followers & (step_bit(second) - 1), may_tell_host) ||
-           some_step(order, waiters, may_wait_for_host) ||
+           may_be_polled(order, followers & (step_bit(second) - 1)) || some_step(order, waiters, may_wait_for_host) ||
            (some_step(order, waiters, has_atomic) && may_signal_to_atomic(order, followers));
 }
 
