@@ -83,7 +83,7 @@ static step_set holding_back(const struct order *order, int first, int second)
 }
 
 // umguard remembers only each stream's latest kernel, so it may take any kernel that is in flight for a waiter. After a
-// sync of anything, even the earlier operation itself may be taken for one that has ended.
+// sync of anything, even the earlier operation itself may be taken for one that has ended. The same goes for polls.
 bool flag_may_order_unseen(const struct order *order, int earlier, int later)
 {
     step_set queued = step_bit(later) - 1, followers = from(order, earlier) & queued;
@@ -92,7 +92,7 @@ bool flag_may_order_unseen(const struct order *order, int earlier, int later)
     waiters |= learnt ? learnt | step_bit(earlier) : 0;
     return some_step(order, followers | waiters, may_talk_with_host) ||
            (some_step(order, followers, may_set_flag) &&
-            (some_step(order, waiters, is_kernel) || some_step(order, learnt, is_small_download)));
+            (some_step(order, waiters, is_kernel) || (learnt && some_step(order, waiters, is_small_download))));
 }
 
 static bool may_signal_to_atomic(const struct order *order, step_set steps)
