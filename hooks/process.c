@@ -1,4 +1,4 @@
-// The start and the end of the process.
+// The start and the end of the process, and the end of a test within it.
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -45,6 +45,14 @@ __attribute__((constructor)) static void at_load(void)
     syncs_load();
     masks_adopt();
     on_exit(at_exit, NULL);
+}
+
+// For the pytest plugin. Kernels that are not judged now would be blamed on a later test.
+EXPORT const char *umguard_next_report(void);
+const char *umguard_next_report(void)
+{
+    bursts_judge_now();
+    return report_next();
 }
 
 // A vfork child shares its parent's findings, and must not print their summary.

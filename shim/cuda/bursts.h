@@ -17,6 +17,6 @@ void bursts_start(const struct sanitizer *calls);
 void bursts_before_work(const struct stream_ref *stream, struct submission *submission);
 
 // These do nothing outside a burst. The first judges the history if that takes no wait. The second is for the end of a
-// context or of the process, and waits for a while.
+// test, a context or the process, and waits for a while.
 void bursts_after_sync(void);
 void bursts_judge_now(void);

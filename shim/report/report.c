@@ -323,7 +323,7 @@ void report_cure(struct site *site, uint64_t nanoseconds)
                      nanoseconds / 1000 % 1000);
 }
 
-const char *umguard_next_report(void)
+const char *report_next(void)
 {
     for (struct site *site = tally.first; site && errors_fail_the_run(); site = site->next) {
         unsigned long count = site->count;

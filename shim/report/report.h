@@ -61,6 +61,6 @@ int report_finish(int status);
 // Exported for debuggers to break on. Called after each error is printed, with the text of its SUMMARY line.
 __attribute__((visibility("default"))) void umguard_on_report(const char *summary);
 
-// Exported for the pytest plugin. The report of a site that has had errors since it was last returned, or NULL. Errors
-// that would not change the exit status do not count.
-__attribute__((visibility("default"))) const char *umguard_next_report(void);
+// The report of a site that has had errors since it was last returned, or NULL. Errors that would not change the exit
+// status do not count.
+const char *report_next(void);

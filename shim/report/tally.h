@@ -18,7 +18,7 @@ struct site {
 
     struct site *_Atomic next;
     atomic_ulong count;
-    atomic_ulong handed_out;    // the count when umguard_next_report last looked
+    atomic_ulong handed_out;    // the count when report_next last looked
     _Atomic uint64_t work_time; // of the latest finding
     atomic_ulong cured;
     atomic_ulong waited; // nanoseconds

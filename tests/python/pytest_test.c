@@ -55,6 +55,18 @@ Test(pytest, a_touch_at_import_fails_the_run_and_no_test)
     }
 }
 
+Test(pytest, fails_a_test_whose_streams_race)
+{
+    const char *test = scratch_file("test_it.py", "import gpu\n"
+                                                  "def test_race(): gpu.fill_twice(gpu.stream(), gpu.stream())\n"
+                                                  "def test_in_turn(): gpu.fill_twice(None, None)\n");
+    struct outcome run = GUARDED(*pythons(true, "pytest"), PYTEST, test);
+    EXPECT_STATUS(run, 1);
+    EXPECT_IN(run.out, "test_it.py::test_race");
+    EXPECT_IN(run.out, "SUMMARY: umguard: stream-race gpu.py:");
+    EXPECT_IN(run.out, "1 failed, 1 passed");
+}
+
 Test(pytest, runs_without_the_plugin_or_the_library)
 {
     const char *python = *pythons(true, "pytest");

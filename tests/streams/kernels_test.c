@@ -11,6 +11,13 @@ TEST_REPORTED(kernels, before_reset, "stream-race", TWO_KERNELS, .options = "ker
 TEST_REPORTED(kernels, kernel_and_copy, "stream-race",
               "race between two streams: a copy reads bytes that a kernel writes", .options = "kernels=1")
 
+Test(kernels, before_end_of_test)
+{
+    const struct trial *trial = LAZY_CASE(kernels, before_end_of_test, .options = "kernels=1");
+    EXPECT_IN(run_buggy(trial, setup_first(trial), "report").out, "failed\n");
+    EXPECT_IN(run_correct(trial, setup_first(trial), "report").out, "passed\n");
+}
+
 Test(kernels, are_a_gap_by_default)
 {
     const struct trial *trial = LAZY_CASE(kernels, before_sync);

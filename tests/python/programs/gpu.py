@@ -41,3 +41,10 @@ def download(queue: "ctypes.c_void_p | None") -> "ctypes.Array[ctypes.c_int]":
     assert driver.cuMemAlloc_v2(ctypes.byref(device), size) == 0
     assert driver.cuMemcpyDtoHAsync_v2(host, device, size, queue) == 0
     return (ctypes.c_int * 16).from_address(host.value)
+
+
+def fill_twice(*queues: "ctypes.c_void_p | None") -> None:
+    device, size = ctypes.c_size_t(), ctypes.c_size_t(64)
+    assert driver.cuMemAlloc_v2(ctypes.byref(device), size) == 0
+    for queue in queues:
+        assert driver.cuMemsetD8Async(device, 7, size, queue) == 0

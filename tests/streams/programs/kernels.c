@@ -43,6 +43,19 @@ static void beside_freed_counter(void)
     gpu_sync();
 }
 
+// As the pytest plugin does after each test.
+static bool has_new_report(void)
+{
+    const char *(*next_report)(void) = (const char *(*)(void))dlsym(RTLD_DEFAULT, "umguard_next_report");
+    return next_report && next_report();
+}
+
+static void before_end_of_test(void)
+{
+    race();
+    say(has_new_report() ? "failed" : "passed");
+}
+
 static void before_exit(void)
 {
     race();
@@ -124,8 +137,7 @@ static void at_late_site(void)
 // goes on until it has been reported.
 static void at_old_site(void)
 {
-    const char *(*next_report)(void) = (const char *(*)(void))dlsym(RTLD_DEFAULT, "umguard_next_report");
-    for (int i = 0; i < LONG_RUN || (!gpu_with_sync() && next_report && !next_report()); i++) {
+    for (int i = 0; i < LONG_RUN || (!gpu_with_sync() && !has_new_report()); i++) {
         write_bytes(first, block, 64);
         if (i < LONG_RUN)
             wait_for_first();
@@ -200,6 +212,7 @@ int main(int argc, char **argv)
     static const struct program_case cases[] = {CASE(before_sync),
                                                 CASE(kernel_and_copy),
                                                 CASE(beside_freed_counter),
+                                                CASE(before_end_of_test),
                                                 CASE(before_exit),
                                                 CASE(before_bare_exit),
                                                 CASE(before_exit_in_handler),
