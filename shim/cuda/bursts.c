@@ -210,7 +210,8 @@ static atomic_uint *launches_at(const struct stack *stack, uintptr_t what)
         if (!module || !strstr(module->path, "-packages/"))
             site = hash_number(site, stack->pc[i]);
     }
-    return *known = table_add(&launch_counts, &(uintptr_t){site}, 1, sizeof **known, &added);
+    *known = table_add(&launch_counts, &(uintptr_t){site}, 1, sizeof **known, &added);
+    return *known;
 }
 
 void bursts_before_work(const struct stream_ref *stream, struct submission *submission)

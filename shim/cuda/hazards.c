@@ -86,10 +86,11 @@ static bool cure(struct hazard *hazard, const struct stream_ref *stream, unsigne
     if (!poll_until(hazard->earlier, deadline, false) ||
         (!pair->races && hazard->behind_waiter && !poll_until(guard_now(stream->id), deadline, false)))
         return false;
-    struct mark finished = hazard->earlier, tail = guard_now(finished.stream);
-    if (!pair->races && (pair->may_follow = poll_until(tail, deadline, false)))
-        finished = tail;
-    event_wait(stream->id, (uintptr_t)hazard, finished);
+    struct mark tail = guard_now(hazard->earlier.stream);
+    bool all_finished = !pair->races && poll_until(tail, deadline, false);
+    if (!pair->races)
+        pair->may_follow = all_finished;
+    event_wait(stream->id, (uintptr_t)hazard, all_finished ? tail : hazard->earlier);
     return true;
 }
 

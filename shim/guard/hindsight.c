@@ -39,7 +39,7 @@ struct suspect {
 
 struct trial {
     const struct history *history;
-    uint8_t roles[MOST_ACTORS];
+    unsigned roles[MOST_ACTORS];
     uint16_t suspects_of[MOST_ACTORS]; // one more than the index of each later actor's last suspect
     const struct shape *stores[MOST_ACTORS];
     bool shared_regions[REGIONS];
@@ -86,7 +86,7 @@ static bool leads(const struct actor *first, const struct actor *second)
     return one < other && one->work.time <= other->after[one->stream];
 }
 
-static uint8_t *role_of(struct trial *trial, const struct actor *actor)
+static unsigned *role_of(struct trial *trial, const struct actor *actor)
 {
     return &trial->roles[actor - trial->history->actors];
 }

@@ -26,4 +26,5 @@ sim_runtime = shared_library('cudart', sim_runtime_sources, soversion: '13', inc
   link_depends: 'runtime/exports.map', install: true, install_dir: sim_install_dir)
 
 sim_sanitizer = shared_library('sanitizer-public', 'sanitizer/calls.c', include_directories: top, c_args: sim_flags,
-  link_with: sim_driver, dependencies: libdl, link_args: sim_link, install: true, install_dir: sim_install_dir)
+  link_with: sim_driver, dependencies: libdl, link_args: sim_link, install: true, install_dir: sim_install_dir,
+  install_rpath: '$ORIGIN')

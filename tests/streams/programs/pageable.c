@@ -1,6 +1,8 @@
 // Copies that use host memory which is not pinned, after their calls have returned.
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "scene.h"
 
@@ -88,17 +90,23 @@ static void heap(void)
     free(source);
 }
 
+static pid_t capturer;
+
 static void *capture_in_thread(void *unused)
 {
+    capturer = gettid();
     gpu_join();
     capture_local();
     return unused;
 }
 
-// glibc keeps the thread's stack for the next one, so the copy does not crash.
+// glibc keeps the thread's stack for the next one, so the copy does not crash. The thread outlasts its join by a
+// moment.
 static void ended_thread(void)
 {
     thread_join(thread_start(capture_in_thread, NULL));
+    while (tgkill(getpid(), capturer, 0) == 0)
+        sleep_ms(1);
     replay();
 }
 
