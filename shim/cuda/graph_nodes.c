@@ -156,7 +156,8 @@ static int by_handle(const void *left, const void *right)
 static void add_edge(struct walk *walk, uint32_t from, uint32_t to)
 {
     if (walk->ordering && walk->edge_count == walk->edge_room) {
-        struct graph_edge *edges = reallocarray(walk->edges, walk->edge_room = 2 * walk->edge_room + 64, sizeof *edges);
+        walk->edge_room = 2 * walk->edge_room + 64;
+        struct graph_edge *edges = realloc(walk->edges, walk->edge_room * sizeof *edges);
         walk->edges = edges ? edges : walk->edges;
         walk->ordering = edges;
     }
