@@ -227,6 +227,7 @@ MEMBER(cu_fabric_copy, target, CUDA_FABRIC_COPY_BATCH_OP, dst);
 MEMBER(cu_fabric_copy, size, CUDA_FABRIC_COPY_BATCH_OP, size);
 #endif
 
+#if CUDA_VERSION >= 12030
 EQUAL(DRV_ATTRIBUTE_TENSOR_MAPS, CU_DEVICE_ATTRIBUTE_TENSOR_MAP_ACCESS_SUPPORTED);
 EQUAL(DRV_NODE_SEMAPHORE_SIGNAL, CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL);
 EQUAL(DRV_NODE_SEMAPHORE_WAIT, CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT);
@@ -236,3 +237,4 @@ SAME_SIZE(struct cu_edge, CUgraphEdgeData);
 SAME_SIZE(struct cu_tensor_map, CUtensorMap);
 SAME_SIZE(struct cu_launch_attribute, CUlaunchAttribute);
 MEMBER(cu_launch_attribute, id, CUlaunchAttribute, id);
+#endif
