@@ -55,7 +55,14 @@ CORRECT_WITH_STEPS(driver_reads_beside)
 RACE(whole_page_after_a_ring, "pinned-read")
 RACE(whole_allocation_after_a_ring, "pinned-read")
 RACE(pool_with_many_uploads, "pinned-write", .where = ON_SIMULATED_FULL_DEVICE)
-RACE(pieces_rejoin, "pinned-write", .where = ON_SIMULATED_FULL_DEVICE)
+
+// The budget would leave most of the copies unchecked, and now and then the one that races.
+Test(edges, pieces_rejoin)
+{
+    expect_one_report(
+        CASE_IN(edges, pieces_rejoin, .options = "watch=pinned budget=off", .where = ON_SIMULATED_FULL_DEVICE),
+        "pinned-write");
+}
 
 Test(edges, open_edge_is_overwritten)
 {
