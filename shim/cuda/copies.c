@@ -294,9 +294,8 @@ static bool batch_races(struct plan *plan)
 // Unlike a single copy, a batch may read a pageable source after its call has returned.
 static bool reads_source_late(const struct transfer *transfer)
 {
-    const struct shape *source = &transfer->source.shape;
-    return policy.checks_streams && policy.pinned_in_full && source->start && source->width &&
-           !transfer->source_read_at_once && !driver_pointer_attribute(source->start, DRV_POINTER_MEMORY_TYPE);
+    return policy.checks_streams && policy.pinned_in_full && !transfer->source_read_at_once &&
+           shape_is_pageable(&transfer->source.shape);
 }
 
 cu_result copy_batch(const struct driver_call *call, cu_stream handle, struct batch batch)

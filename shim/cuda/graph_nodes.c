@@ -6,7 +6,6 @@
 #include "shim/cuda/calls.h"
 #include "shim/cuda/launch.h"
 #include "shim/cuda/unwatched.h"
-#include "shim/guard/device_memory.h"
 
 static void keep_operands(struct action *action, const struct operand *operands, size_t count)
 {
@@ -17,17 +16,6 @@ static void keep_operands(struct action *action, const struct operand *operands,
         memcpy(action->operands, operands, count * sizeof *operands);
 }
 
-// The driver does not know of memory that a graph allocates, until that graph is launched.
-static bool is_pageable(const struct shape *shape)
-{
-    if (!shape->width || !shape->start || driver_pointer_attribute(shape->start, DRV_POINTER_MEMORY_TYPE))
-        return false;
-    guard_lock();
-    bool on_device = device_block_at(shape->start);
-    guard_unlock();
-    return !on_device;
-}
-
 static struct action moving_action(const struct shape *target, const struct shape *source)
 {
     struct action action = {.weight = WEIGHT_PLAIN_COPY};
@@ -36,7 +24,7 @@ static struct action moving_action(const struct shape *target, const struct shap
     size_t count = 0;
     for (size_t i = 0; i < COUNT(operands); i++) {
         struct buffer_facts buffer;
-        if (policy.checks_streams && operands[i].shape.start && !is_pageable(&operands[i].shape))
+        if (policy.checks_streams && operands[i].shape.start && !shape_is_pageable(&operands[i].shape))
             action.used[operands[i].access] = operands[i].shape;
         action.unwatched |= observing_order() && unwatched_by_copy(operands[i].shape.start);
         if (operands[i].shape.width && guard_buffer_at(operands[i].shape.start, &buffer) &&
@@ -74,7 +62,7 @@ struct action node_action(cu_graph_node handle, int type, const void *settings)
         if (source->width && source->start && transfer.target.side != SIDE_HOST &&
             driver_pointer_attribute(source->start, DRV_POINTER_MEMORY_TYPE) != DRV_MEMORY_DEVICE)
             action.upload = (struct extent){source->start, shape_end(source)};
-        action.pageable = policy.reports && (is_pageable(source) || is_pageable(&transfer.target.shape));
+        action.pageable = policy.reports && (shape_is_pageable(source) || shape_is_pageable(&transfer.target.shape));
     } else if (type == DRV_NODE_FILL && settings) {
         const struct cu_fill_node *node = settings;
         struct shape target = shape_of_rows(node->target, node->width * node->element_size, node->height, node->pitch);

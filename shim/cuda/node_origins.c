@@ -33,8 +33,7 @@ static bool wanted(int type)
 
 static struct holder pageable_holder(const struct end *end)
 {
-    uintptr_t start = end->shape.start;
-    return start && !driver_pointer_attribute(start, DRV_POINTER_MEMORY_TYPE) ? holder_of(start) : (struct holder){0};
+    return shape_is_pageable(&end->shape) ? holder_of(end->shape.start) : (struct holder){0};
 }
 
 void node_origin_note(const struct driver_call *call, cu_graph_node node, int type, const void *settings)

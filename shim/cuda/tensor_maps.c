@@ -47,14 +47,6 @@ static bool shape_of_tensor(const struct tensor *tensor, struct shape *shape)
     return true;
 }
 
-static bool is_device_memory(uintptr_t address)
-{
-    guard_lock_leaving_lanes();
-    bool known = device_block_at(address);
-    guard_unlock();
-    return known;
-}
-
 void tensors_find(struct tensors *found, const char *bytes, size_t size)
 {
     for (size_t offset = 0; offset + sizeof(struct cu_tensor_map) <= size; offset += MAP_ALIGNMENT) {
@@ -64,7 +56,7 @@ void tensors_find(struct tensors *found, const char *bytes, size_t size)
         __builtin_memcpy(words, bytes + offset, sizeof words);
         bool is_new = tensor_read_map(words, &tensor) && tensor.rank > 1 &&
                       tensor.box[0] * tensor.strides[0] >= SMALLEST_ROW && shape_of_tensor(&tensor, &shape) &&
-                      is_device_memory(shape.start) && is_device_memory(shape_end(&shape) - 1);
+                      guard_has_device_block_at(shape.start) && guard_has_device_block_at(shape_end(&shape) - 1);
         for (size_t i = 0; is_new && i < found->count; i++)
             is_new = !shapes_equal(&found->list[i].shape, &shape);
         if (is_new && found->count < MOST_TENSORS)

@@ -1,5 +1,7 @@
 #include "shim/cuda/transfer.h"
 
+#include "shim/guard/device_memory.h"
+
 // The driver refuses rows or slices that overlap, so those count as nothing.
 static struct shape tidy(struct shape shape)
 {
@@ -12,6 +14,13 @@ static struct shape tidy(struct shape shape)
 struct shape shape_of_rows(uintptr_t start, size_t width, size_t rows, size_t pitch)
 {
     return tidy((struct shape){start, width, rows, pitch, 1, 0});
+}
+
+// The driver does not know of memory that a graph allocates, until that graph is launched.
+bool shape_is_pageable(const struct shape *shape)
+{
+    return shape->width && shape->start && !driver_pointer_attribute(shape->start, DRV_POINTER_MEMORY_TYPE) &&
+           !guard_has_device_block_at(shape->start);
 }
 
 static struct end end_3d(const struct cu_side_3d *side, const struct cu_copy_3d *copy)

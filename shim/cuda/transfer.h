@@ -27,6 +27,9 @@ struct transfer transfer_3d(const struct cu_copy_3d *copy);
 
 struct shape shape_of_rows(uintptr_t start, size_t width, size_t rows, size_t pitch);
 
+// Whether it lies in host memory that is neither pinned nor managed. Asks the driver, and takes the guard's lock.
+bool shape_is_pageable(const struct shape *shape);
+
 // Either `copies`, or `fabric`, or the rest.
 struct batch {
     size_t count;

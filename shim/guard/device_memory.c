@@ -39,6 +39,14 @@ const struct device_block *device_block_at(uintptr_t address)
     return (const struct device_block *)ranges_first(&blocks, address, address + 1);
 }
 
+bool guard_has_device_block_at(uintptr_t address)
+{
+    guard_lock_leaving_lanes();
+    bool known = device_block_at(address);
+    guard_unlock();
+    return known;
+}
+
 struct finding_allocation describe_device_memory(uintptr_t address)
 {
     const struct device_block *block = device_block_at(address);

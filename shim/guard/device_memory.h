@@ -19,6 +19,9 @@ void guard_remove_device_blocks(struct extent bytes);
 // NULL if there is none.
 const struct device_block *device_block_at(uintptr_t address);
 
+// Whether there is one.
+bool guard_has_device_block_at(uintptr_t address);
+
 // Its base is 0 if there is none.
 struct finding_allocation describe_device_memory(uintptr_t address);
 

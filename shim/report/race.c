@@ -9,7 +9,7 @@
 // In characters.
 enum { WIDEST_COLUMN = 52 };
 
-const char *race_verb(const struct finding_work *work)
+static const char *race_verb(const struct finding_work *work)
 {
     if (work->kind == WORK_FREE)
         return "frees";

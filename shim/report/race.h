@@ -15,6 +15,3 @@ void race_cause(struct text *text, const struct diagnosis *diagnosis);
 
 // Appends a few lines that show the two operations of a race side by side.
 void race_draw(struct text *text, const struct diagnosis *diagnosis);
-
-// "reads", "writes", "frees" or "was given".
-const char *race_verb(const struct finding_work *work);
