@@ -33,8 +33,8 @@ cuda_sources = arena_source + files(
   'cuda/queries.c', 'cuda/served.c', 'cuda/streams.c', 'cuda/submit.c', 'cuda/syncs.c', 'cuda/tables.c',
   'cuda/tensor_maps.c', 'cuda/transfer.c', 'cuda/unwatched.c', 'cuda/uploads.c', 'cuda/wrong_attachment.c')
 observer_sources = files(
-  'observers/journal.c', 'observers/profile.c', 'observers/residence.c', 'observers/syncs.c', 'observers/texts.c',
-  'observers/where.c')
+  'observers/inside.c', 'observers/journal.c', 'observers/profile.c', 'observers/residence.c', 'observers/syncs.c',
+  'observers/texts.c', 'observers/where.c')
 
 shim_sources = base_sources + model_sources + gate_sources + report_sources + guard_sources + touch_sources + \
   cuda_sources + observer_sources + files('base/code.c', 'driver/driver.c', 'driver/sanitizer.c')

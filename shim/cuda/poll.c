@@ -206,6 +206,12 @@ enum progress poll_stream(stream_id id, uint64_t time, bool briefly)
     return progress;
 }
 
+bool poll_finds_idle(stream_id id)
+{
+    uint64_t covered;
+    return ask(id, UINT64_MAX, true, &covered) == PROGRESS_DONE;
+}
+
 // A marker may cover less than was asked for. No operation may lie between the two.
 static bool answer_suffices(struct mark mark, uint64_t covered)
 {

@@ -15,6 +15,9 @@ void sync_every_context(void);
 // `tell`, so that a wait of umguard's own need not hide a missing one of the program's.
 bool poll_until(struct mark mark, uint64_t deadline, bool tell);
 
+// Whether the stream has finished all that it was given. The guard does not hear of it.
+bool poll_finds_idle(stream_id id);
+
 // Makes the stream wait for all that another has been given so far, and tells the guard. False if it cannot.
 bool stream_follow(const struct stream_ref *stream, stream_id leader);
 

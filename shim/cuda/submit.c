@@ -32,6 +32,7 @@ static cu_result submit_as_it_is(const struct driver_call *call, const struct st
     submission->always_check |= mark_behind || stream->legacy_forbidden;
     if (UNLIKELY(policy.checks_kernels))
         bursts_before_work(stream, submission);
+    TELL(EVENT_WORK_BEGIN, .stream = stream->id);
     if (!guard_begin_work(&flight, submission))
         return call_make(call);
     submission->marked = submission->needs_marker || (submission->wants_marker && marker_is_cheap());

@@ -20,7 +20,7 @@ enum entry_kind {
     ENTRY_UPLOAD,  // the work before it takes the buffer to the device
     ENTRY_CLOSED,  // the GPU has become active
     ENTRY_OPEN,    // the GPU has become idle
-    ENTRY_GAP,     // something went unrecorded. The reader takes any higher number for this too
+    ENTRY_GAP,     // the file could not grow, for the errno in `key`. The reader takes any higher kind for damage
 };
 
 // Why no sync of a process can be called removable.
@@ -43,6 +43,7 @@ struct journal_entry {
     bool kernel : 1;                  // the work is a kernel or a graph
     bool opaque : 1;                  // the work's arguments are not known
     bool waits : 1;                   // the work was complete when its call returned
+    bool found_idle : 1;              // the work before this had finished when the call began
     bool writes : 1, in_callback : 1; // of a touch
     bool of_stream : 1, of_event : 1; // a sync that is neither is of a context
     bool blocking : 1, failed : 1, to_host : 1; // as in struct event
@@ -51,7 +52,10 @@ struct journal_entry {
     uint64_t time;        // CLOCK_MONOTONIC, in nanoseconds
     uint64_t stack, name; // ids of texts, or 0. A text may come after its first use, or be lost in a crash
     uint64_t buffer;
-    uint64_t address; // of the buffer. In a profile: of the first touch, or a prefetch's offset
+    union {
+        uint64_t address;      // of the buffer. In a profile: of the first touch, or a prefetch's offset
+        uint64_t program_time; // for `syncs`, of work's call and of a sync: by a clock that stops while umguard records
+    };
     union {
         struct {
             uint64_t size;

@@ -1,5 +1,6 @@
 #include "shim/observers/journal.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
@@ -34,7 +35,17 @@ void observers_unlock(void)
     lock_release(&lock, LOCK_OBSERVER);
 }
 
-// The zeros are really written, since a store to a hole on a full disk would raise SIGBUS.
+// Returns an errno, or 0. The zeros are really written, since a store to a hole on a full disk would raise SIGBUS. Only
+// the write after a short one says what is wrong.
+static int extend_file(int file, const void *zeros)
+{
+    for (long left = CHUNK_SIZE, written; left; left -= written)
+        if ((written = system_call(SYS_write, file, zeros, left)) < 0)
+            return (int)-written;
+    return 0;
+}
+
+// NULL, with errno set, if the file cannot grow.
 static struct journal_entry *map_chunk(void)
 {
     void *memory = mmap(NULL, CHUNK_SIZE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -42,18 +53,20 @@ static struct journal_entry *map_chunk(void)
         return NULL;
     struct shield shield = shield_raise();
     int file = (int)system_call(SYS_openat, AT_FDCWD, path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    bool mapped =
-        file >= 0 && system_call(SYS_write, file, memory, CHUNK_SIZE) == CHUNK_SIZE &&
-        mmap(memory, CHUNK_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_POPULATE, file, length) == memory;
+    int error = file < 0 ? -file : extend_file(file, memory);
+    if (!error &&
+        mmap(memory, CHUNK_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_POPULATE, file, length) != memory)
+        error = errno;
     if (file >= 0)
         system_call(SYS_close, file);
-    if (!mapped) {
+    if (error) {
         shield_discard(&shield, SIGXFSZ);
         munmap(memory, CHUNK_SIZE);
     }
     shield_lower(&shield);
     length += CHUNK_SIZE;
-    return mapped ? memory : NULL;
+    errno = error;
+    return error ? NULL : memory;
 }
 
 bool journal_start(const char *folder)
@@ -74,7 +87,7 @@ static struct journal_entry *take(size_t slots)
 {
     if (chunk && used + slots >= CHUNK_SLOTS) {
         struct journal_entry *next = map_chunk();
-        chunk[used].kind = next ? ENTRY_NONE : ENTRY_GAP;
+        chunk[used] = (struct journal_entry){.kind = next ? ENTRY_NONE : ENTRY_GAP, .key = (uint64_t)errno};
         munmap(chunk, CHUNK_SIZE);
         chunk = next;
         used = after_text = 0;

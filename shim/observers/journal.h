@@ -14,7 +14,7 @@ void observers_unlock(void);
 
 // ---- With the lock held ----
 
-// Makes the file, and adds EVENT_START. False if the file cannot be made.
+// Makes the file, and adds EVENT_START. False, with errno set, if the file cannot be made.
 bool journal_start(const char *folder);
 
 // Fills in the time and the thread.

@@ -7,6 +7,7 @@
 
 #include "shim/base/code.h"
 #include "shim/base/mappings.h"
+#include "shim/cuda/poll.h"
 #include "shim/observers/journal.h"
 #include "shim/observers/profile.h"
 #include "shim/report/notice.h"
@@ -21,7 +22,17 @@ static bool doubted[DOUBTS];
 static atomic_bool journaling;
 static _Atomic uint64_t syncs_ended;
 
-static THREAD_LOCAL bool just_synced; // and has neither queued work nor read the clock since
+// The time that recording has taken, on all threads.
+static _Atomic uint64_t recording_time;
+
+// Libraries read the clock too, so the program's read need not be the first after a sync.
+enum { CLOCK_READS_AFTER_SYNC = 8 };
+
+static THREAD_LOCAL struct {
+    uint64_t work_began; // in the program's time
+    bool found_idle;
+    uint8_t clock_reads; // how many more to record in any case
+} thread;
 
 static void add_doubt(enum doubt doubt, bool holds)
 {
@@ -46,12 +57,14 @@ static void start(void)
 {
     observers_lock();
     journaling = policy.reports && journal_start(folder);
+    int error = errno;
     for (unsigned i = 0; journaling && i < early_threads; i++)
         journal_add((struct journal_entry){.kind = ENTRY_EVENT, .event = EVENT_THREAD_START});
     observers_unlock();
-    if (!journaling)
-        report_notice("this process's syncs are not examined: %s",
-                      policy.reports ? "it cannot write to the temporary folder" : "its mode keeps no stacks");
+    if (!policy.reports)
+        report_notice("this process's syncs are not examined: its mode keeps no stacks");
+    else if (!journaling)
+        report_notice("this process's syncs are not examined: it cannot write to TMPDIR: %s", strerror(error));
 }
 
 struct sharing {
@@ -136,20 +149,39 @@ static void count_thread(const struct event *event)
     observers_unlock();
 }
 
+// Any read may begin a timing, but a loop that spins on the clock must not fill the disk.
+static bool takes_clock_read(void)
+{
+    static struct allowance reads;
+    if (!thread.clock_reads)
+        return allowance_take(&reads, 1024, MILLISECOND);
+    thread.clock_reads--;
+    return true;
+}
+
 // Whether the event may change what the command says of a sync.
 static bool matters(const struct event *event)
 {
     if (event->kind == EVENT_TOUCH)
         return !touched_since_sync(event->buffer->id);
     if (event->kind == EVENT_CLOCK)
-        return just_synced && by_program(event);
+        return by_program(event) && takes_clock_read();
     // An attach with no caller is umguard's own.
     if (event->kind == EVENT_ATTACH)
         return event->caller;
     return event->kind != EVENT_PREFETCH && event->kind != EVENT_SYNCED;
 }
 
-static void add_event(const struct event *event)
+// The command estimates the GPU's idle time from this.
+static void begin_work(stream_id stream, uint64_t program_time)
+{
+    static _Atomic stream_id latest;
+    thread.found_idle = poll_finds_idle(atomic_exchange(&latest, stream));
+    thread.work_began = program_time;
+    thread.clock_reads = 0;
+}
+
+static void add_event(const struct event *event, uint64_t program_time)
 {
     struct journal_entry entry = journal_entry_of(event);
     const struct submission *work = event->work;
@@ -166,19 +198,32 @@ static void add_event(const struct event *event)
         entry.name = work->work.kind == WORK_KERNEL ? (uintptr_t)work->work.name : 0;
         // With IMPLIES_EARLIER the driver has read the copy's source before it returns, so the host may reuse that.
         entry.unwatched = work->unwatched && work->sync != IMPLIES_EARLIER;
-    } else if (event->caller && event->kind != EVENT_CLOCK) {
+        entry.program_time = thread.work_began;
+        entry.found_idle = thread.found_idle;
+    } else if (event->caller) {
         entry.stack = (uintptr_t)recent_stack(event->caller->address);
     }
     if (event->kind == EVENT_SYNC_BEGIN)
         look_for_engines();
-    if (event->kind == EVENT_SYNC_END || event->kind == EVENT_WORK || event->kind == EVENT_CLOCK)
-        just_synced = event->kind == EVENT_SYNC_END;
+    if (event->kind == EVENT_SYNC_BEGIN || event->kind == EVENT_SYNC_END)
+        entry.program_time = program_time;
     add(entry);
     // Pages that are still open from an earlier touch would hide a touch that depends on this sync.
     if (event->kind == EVENT_SYNC_END) {
+        thread.clock_reads = CLOCK_READS_AFTER_SYNC;
         syncs_ended++;
         guard_close_free_pages();
     }
+}
+
+static void record(const struct event *event)
+{
+    uint64_t began = system_now();
+    if (event->kind == EVENT_WORK_BEGIN)
+        begin_work(event->stream, began - recording_time);
+    else
+        add_event(event, began - recording_time);
+    recording_time += system_now() - began;
 }
 
 static void hear(const struct event *event)
@@ -192,7 +237,7 @@ static void hear(const struct event *event)
     else if (event->kind == EVENT_THREAD_START || event->kind == EVENT_THREAD_JOIN)
         count_thread(event);
     else if (journaling && matters(event))
-        add_event(event);
+        record(event);
     errno = error;
 }
 

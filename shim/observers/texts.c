@@ -1,5 +1,6 @@
 #include "shim/observers/texts.h"
 
+#include "shim/observers/inside.h"
 #include "shim/report/json.h"
 #include "shim/report/turn.h"
 #include "shim/stack/frames.h"
@@ -11,15 +12,6 @@ void texts_name(struct text *text, const char *symbol)
     name_demangle(text, symbol);
 }
 
-// The function of a library through which the blamed frame made the call, or NULL.
-static const char *library_called(struct frames frames, const struct frame *blamed)
-{
-    const struct frame *called = blamed && blamed != frames.frame ? blamed - 1 : NULL;
-    if (!called || origin_of(called) >= ORIGIN_RUNTIME)
-        return NULL;
-    return called->function ? called->function : called->module;
-}
-
 static void add_place(struct text *json, const char *key, const struct frame *frame)
 {
     char storage[512];
@@ -27,6 +19,31 @@ static void add_place(struct text *json, const char *key, const struct frame *fr
     frame_print_place(&place, frame);
     json_text(json, key, place.bytes);
     text_end(&place);
+}
+
+// The blamed frame, and what happens between it and the call.
+static void add_inside(struct text *json, struct frames frames, const struct frame *blamed)
+{
+    struct frames inside = {frames.frame, (size_t)(blamed - frames.frame)};
+    json_string(json, "file", blamed->file);
+    json_string(json, "module", blamed->module);
+    json_bool(json, "users", origin_of(blamed) == ORIGIN_PROGRAM);
+    json_bool(json, "timer", inside_is_timer(inside));
+
+    const struct frame *line = inside_find_line(inside, blamed->python);
+    LOCAL_TEXT(location, 256);
+    if (line) {
+        frame_print_location(&location, line);
+        json_text(json, "library_place", location.bytes);
+    }
+    json_bool(json, "only_syncs", !line && inside_only_syncs(inside));
+    // In Python a sync hides in a call such as item(), so name what the library's line calls.
+    if (line && line->python)
+        inside.count = (size_t)(line - frames.frame);
+    LOCAL_TEXT(call, 256);
+    inside_print_call(&call, inside);
+    if (call.length)
+        json_text(json, "library", call.bytes);
 }
 
 void texts_stack(struct text *json, const struct stack *stack, const char *kernel)
@@ -46,9 +63,8 @@ void texts_stack(struct text *json, const struct stack *stack, const char *kerne
         if (origin_of(frame) == ORIGIN_PROGRAM)
             add_place(json, NULL, frame);
     json_close(json, ']');
-    if (blamed && blamed->file)
-        json_string(json, "file", blamed->file);
-    json_string(json, "library", library_called(frames, blamed));
+    if (blamed)
+        add_inside(json, frames, blamed);
 
     json_open(json, "frames", '[');
     for (const struct frame *frame = frames.frame; frame != frames.frame + frames.count; frame++) {

@@ -35,10 +35,11 @@ static const char *const library_modules[] = {
 static const char *const library_files[] = {
     "/usr/include/*", "site-packages/*", "dist-packages/*", "thrust/thrust/*", "cub/cub/*", "libcudacxx/include/*",
     "include/cuda/std/*", "include/cuda/__*", "cuda/include/*", "targets/*-linux/include/*",
+    "Kokkos_*.hpp", "Kokkos_*.cpp", "include/RAJA/*",
     "lib/python3.*", "lib64/python3.*", "lib/python3*.zip/*", "<frozen *", "<__array_function__ *", NULL};
 // Triton's cache can be anywhere, but its launchers have one name.
 static const char *const triton_paths[] = {".triton/cache/*", "__triton_launcher.*", NULL};
-static const char *const library_functions[] = {"thrust::*", "cub::*", "cuda::std::*", NULL};
+static const char *const library_functions[] = {"thrust::*", "cub::*", "cuda::std::*", "Kokkos::*", "RAJA::*", NULL};
 // Used only for a frame that has no file, since a program may add its own code to these namespaces.
 static const char *const standard_functions[] = {"std::*", "__gnu_cxx::*", NULL};
 static const char *const interpreter_modules[] = {

@@ -5,7 +5,7 @@
 
 enum origin {
     ORIGIN_PROGRAM,
-    ORIGIN_LIBRARY,      // installed packages, MPI, Thrust: shown, and blamed only if no frame is the program's
+    ORIGIN_LIBRARY,      // installed packages, MPI, Thrust, Kokkos: shown, and blamed only if no frame is the program's
     ORIGIN_SYSTEM,       // libc and the languages' libraries: shown, but not blamed
     ORIGIN_CUDA_LIBRARY, // cuBLAS, cuDNN and the like: shown, but not blamed
     ORIGIN_RUNTIME,      // the CUDA runtime and driver

@@ -16,7 +16,7 @@ endforeach
 
 command_args = ['-DLIBDIR_FROM_BINDIR="@0@"'.format('/'.join(way))]
 jansson = dependency('jansson', version: '>=2.11')
-command_dependencies = [jansson, libdl]
+command_dependencies = [jansson, libdl, cc.find_library('m')]
 traffic_source = files('profile/traffic.c')
 command_sources = traffic_source + files(
   'main.c',
@@ -27,11 +27,12 @@ command_sources = traffic_source + files(
   'info/survey.c',
   'profile/profile.c', 'profile/replay.c', 'profile/table.c', 'profile/tally.c', 'profile/timeline.c',
   'profile/waste.c',
-  'report/format_sarif.c', 'report/format_suppressions.c', 'report/format_text.c', 'report/merge.c', 'report/records.c',
-  'report/report.c', 'report/scan.c', 'report/source.c', 'report/uri.c',
+  'report/format_github.c', 'report/format_sarif.c', 'report/format_suppressions.c', 'report/format_text.c',
+  'report/merge.c', 'report/records.c', 'report/report.c', 'report/scan.c', 'report/source.c', 'report/uri.c',
   'run/run.c', 'run/summary.c',
   'simulate/simulate.c',
-  'syncs/choice.c', 'syncs/needs.c', 'syncs/order.c', 'syncs/replay.c', 'syncs/syncs.c', 'syncs/table.c',
+  'syncs/choice.c', 'syncs/idle.c', 'syncs/memory.c', 'syncs/merge.c', 'syncs/needs.c', 'syncs/order.c', 'syncs/patch.c',
+  'syncs/replay.c', 'syncs/source_file.c', 'syncs/syncs.c', 'syncs/table.c', 'syncs/timings.c', 'syncs/verdicts.c',
   # What the command shares with the library.
   '../../shim/base/map.c', '../../shim/base/options.c', '../../shim/base/policy.c', '../../shim/base/pool.c', '../../shim/base/system.c',
   '../../shim/base/text.c', '../../shim/gate/choice.c', '../../shim/report/gaps.c', '../../shim/report/path_pattern.c')

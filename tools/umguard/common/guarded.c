@@ -8,6 +8,7 @@
 #include "tools/umguard/common/flags.h"
 #include "tools/umguard/common/parts.h"
 #include "tools/umguard/common/preloadable.h"
+#include "tools/umguard/common/printable.h"
 #include "tools/umguard/common/witness.h"
 
 // Says so, and returns true, if the guard has had nothing to check or no means to.
@@ -18,10 +19,10 @@ static bool tell_of_bypass(const struct witness *witness, const char *program, b
     bool gateless = witness_total(witness, COUNTER_GATELESS) ||
                     (allocations && allocations == witness_total(witness, (enum counter)GAP_NO_GATE));
     if (!witness_total(witness, COUNTER_CALLED))
-        warnx("%s: no CUDA call was seen in '%s' or its children, so nothing was checked", severity, program);
+        printable_warn("%s: no CUDA call was seen in '%s' or its children, so nothing was checked", severity, program);
     else if (!witness_total(witness, COUNTER_STARTED))
-        warnx("%s: CUDA never started in '%s' or its children: none got a context, so nothing was checked", severity,
-              program);
+        printable_warn("%s: CUDA never started in '%s' or its children: none got a context, so nothing was checked",
+                       severity, program);
     else if (gateless)
         warnx("%s: no gate can trap loads and stores of this program's memory, so only libc's calls were checked; "
               "see 'umguard info'",
@@ -40,7 +41,8 @@ struct ending guarded_run(char **argv, bool require_cuda, const struct witness *
     char *obstacle = preloadable_find_obstacle(argv[0]);
     bool preloadable = !obstacle;
     if (obstacle)
-        warnx("%s: %s, so the library cannot be preloaded into it", require_cuda ? "error" : "warning", obstacle);
+        printable_warn("%s: %s, so the library cannot be preloaded into it", require_cuda ? "error" : "warning",
+                       obstacle);
     free(obstacle);
     if (require_cuda && !preloadable)
         exit(STATUS_UNGUARDED);
@@ -57,13 +59,13 @@ struct ending guarded_run(char **argv, bool require_cuda, const struct witness *
         ending.status = STATUS_UNGUARDED;
     if (refused && succeeded) {
         ending.status = STATUS_BAD_INPUT;
-        warnx("'%s' succeeded, but a process under it could not check kernels: exiting with %d", argv[0],
-              ending.status);
+        printable_warn("'%s' succeeded, but a process under it could not check kernels: exiting with %d", argv[0],
+                       ending.status);
     }
     int error_status = witness_total(witness, COUNTER_FAILURES) && succeeded ? flags_options().exitcode : 0;
     if (error_status) {
         ending.status = error_status;
-        warnx("'%s' succeeded, but a process under it had errors: exiting with %d", argv[0], ending.status);
+        printable_warn("'%s' succeeded, but a process under it had errors: exiting with %d", argv[0], ending.status);
     }
     if (seen && witness_total(witness, COUNTER_STARTED) && !refused)
         *seen = witness;

@@ -2,92 +2,101 @@
 
 #include <dirent.h>
 #include <err.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "shim/base/map.h"
 #include "tools/umguard/common/command.h"
 #include "tools/umguard/common/environment.h"
 #include "tools/umguard/common/parts.h"
 #include "tools/umguard/common/printable.h"
 
+// A journal may be far larger than the memory that the command should take, so it keeps only this much mapped in.
+enum { WINDOW = 8 << 20 };
+
 struct journal {
     const struct journal_entry *entries;
     size_t count;
+    struct map texts; // by id
+    struct pool *pool;
 };
 
-static size_t after(struct journal journal, size_t at)
+// The index of the next entry.
+static size_t after(const struct journal *journal, size_t at)
 {
-    const struct journal_entry *entry = &journal.entries[at];
-    if (entry->kind != ENTRY_TEXT)
-        return at + 1;
+    const struct journal_entry *entry = &journal->entries[at];
+    size_t next = at + 1;
     // The program may have scribbled on the mapping.
-    return entry->size / sizeof *entry < journal.count ? at + 1 + units_for(entry->size, sizeof *entry) : SIZE_MAX;
+    if (entry->kind == ENTRY_TEXT)
+        next = entry->size / sizeof *entry < journal->count ? next + units_for(entry->size, sizeof *entry) : SIZE_MAX;
+    if (at / (WINDOW / sizeof *entry) != next / (WINDOW / sizeof *entry))
+        madvise((void *)journal->entries, journal->count * sizeof *entry, MADV_DONTNEED);
+    return next;
 }
 
-static json_t *read_texts(struct journal journal)
+static void read_texts(struct journal *journal)
 {
-    json_t *texts = command_need_memory(json_object());
-    for (size_t at = 0; at < journal.count; at = after(journal, at)) {
-        const struct journal_entry *entry = &journal.entries[at];
-        if (entry->kind != ENTRY_TEXT || after(journal, at) > journal.count)
+    for (size_t at = 0; at < journal->count; at = after(journal, at)) {
+        const struct journal_entry *entry = &journal->entries[at];
+        if (entry->kind != ENTRY_TEXT || after(journal, at) > journal->count || !entry->key ||
+            map_get(&journal->texts, entry->key))
             continue;
-        char *id = command_format("%lx", entry->key);
         char *text = command_need_memory(strndup((const char *)(entry + 1), entry->size));
-        char *printable = printable_copy(text);
-        json_object_set_new(texts, id, json_string(printable));
-        free(printable);
+        if (!map_put(&journal->texts, journal->pool, entry->key, printable_copy(text)))
+            command_need_memory(NULL);
         free(text);
-        free(id);
     }
-    return texts;
 }
 
-static const char *text_of(const json_t *texts, uint64_t id)
+static const char *text_of(const struct journal *journal, uint64_t id)
 {
-    if (!id)
-        return NULL;
-    char key[17];
-    snprintf(key, sizeof key, "%lx", id);
-    return json_string_value(json_object_get(texts, key));
+    return id ? map_get(&journal->texts, id) : NULL;
 }
 
-static void replay(struct journal journal, journal_taker *take, void *context)
+static int replay(struct journal *journal, journal_taker *take, void *context)
 {
-    static const struct journal_entry gap = {.kind = ENTRY_GAP};
-    json_t *texts = read_texts(journal);
-    for (size_t at = 0; at < journal.count; at = after(journal, at)) {
-        const struct journal_entry *entry = &journal.entries[at];
-        if (entry->kind > ENTRY_GAP)
-            entry = &gap;
+    static const struct journal_entry damage = {.kind = ENTRY_GAP};
+    int error = 0;
+    read_texts(journal);
+    for (size_t at = 0; at < journal->count; at = after(journal, at)) {
+        const struct journal_entry *entry = journal->entries[at].kind > ENTRY_GAP ? &damage : &journal->entries[at];
+        if (entry->kind == ENTRY_GAP && entry->key)
+            error = (int)entry->key;
         if (entry->kind != ENTRY_NONE)
-            take(context, &(struct journal_event){entry, (json_int_t)journal.entries->key, text_of(texts, entry->name),
-                                                  text_of(texts, entry->stack)});
+            take(context, &(struct journal_event){entry, (json_int_t)journal->entries->key,
+                                                  text_of(journal, entry->name), text_of(journal, entry->stack)});
     }
     take(context, NULL);
-    json_decref(texts);
+    MAP_EACH(slot, &journal->texts)
+        free(slot->value);
+    map_clear(&journal->texts, journal->pool);
+    return error;
 }
 
-// False if the file cannot be read, or its process could not write the first entry.
-static bool read_file(const char *path, journal_taker *take, void *context)
+static int read_file(const char *path, journal_taker *take, void *context)
 {
+    static struct pool pool;
     struct stat status = {0};
     int file = open(path, O_RDONLY | O_CLOEXEC);
-    size_t size = file >= 0 && fstat(file, &status) == 0 ? (size_t)status.st_size : 0;
+    if (file < 0)
+        return errno;
+    size_t size = fstat(file, &status) == 0 ? (size_t)status.st_size : 0;
     void *memory = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
-    if (file >= 0)
-        close(file);
+    close(file);
+    // A file with no first entry is one that its process had no room to fill.
     if (memory == MAP_FAILED)
-        return false;
-    struct journal journal = {memory, size / sizeof *journal.entries};
+        return size ? ENOMEM : ENOSPC;
+    struct journal journal = {memory, size / sizeof *journal.entries, .pool = &pool};
     bool started = journal.count && journal.entries->kind == ENTRY_EVENT && journal.entries->event == EVENT_START;
-    if (started)
-        replay(journal, take, context);
+    int error = started ? replay(&journal, take, context) : ENOSPC;
     munmap(memory, size);
-    return started;
+    return error;
 }
 
 static int is_journal(const struct dirent *entry)
@@ -106,21 +115,38 @@ char *journals_make_folder(const char *variable)
     return folder;
 }
 
-bool journals_read(const char *folder, journal_taker *take, void *context)
+int journals_read(const char *folder, journal_taker *take, void *context)
 {
     struct dirent **names = NULL;
     int count = scandir(folder, &names, is_journal, alphasort);
-    if (count < 0)
-        warn("cannot read %s", folder);
-    bool whole = count >= 0;
+    int last_error = count < 0 ? errno : 0;
     for (int i = 0; i < count; i++) {
         char *path = command_format("%s/%s", folder, names[i]->d_name);
-        whole &= read_file(path, take, context);
-        unlink(path);
+        int error = read_file(path, take, context);
+        last_error = error ? error : last_error;
         free(path);
         free(names[i]);
     }
     free(names);
-    rmdir(folder);
-    return whole;
+    return last_error;
+}
+
+void journals_tell_of_gap(int error)
+{
+    if (error)
+        printable_warn("part of the run could not be recorded in %s: %s. Set TMPDIR to a folder with more room, or "
+                       "make the run shorter",
+                       parts_temporary_folder(), strerror(error));
+}
+
+static int remove_one(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status, (void)type, (void)place;
+    remove(path);
+    return 0;
+}
+
+void journals_remove(const char *folder)
+{
+    nftw(folder, remove_one, 1, FTW_DEPTH | FTW_PHYS);
 }

@@ -19,5 +19,10 @@ typedef void journal_taker(void *context, const struct journal_event *event);
 // Makes a folder, and names it to the program in an environment variable. The caller frees the result.
 char *journals_make_folder(const char *variable);
 
-// Reads and removes the folder's journals, one process after another. False if some could not be read.
-bool journals_read(const char *folder, journal_taker *take, void *context);
+// Reads the folder's journals, one process after another. Returns why some are not whole, as an errno, or 0.
+int journals_read(const char *folder, journal_taker *take, void *context);
+
+// Says that part of the run went unrecorded, if `error`, from journals_read, is not 0.
+void journals_tell_of_gap(int error);
+
+void journals_remove(const char *folder);

@@ -1,6 +1,7 @@
 #include "tools/umguard/common/printable.h"
 
 #include <ctype.h>
+#include <err.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -34,17 +35,33 @@ char *printable_copy(const char *text)
     return escaped;
 }
 
+__attribute__((format(printf, 1, 0))) static char *format_escaped(const char *format, va_list arguments)
+{
+    char *line = NULL;
+    int length = vasprintf(&line, format, arguments);
+    char *escaped = printable_copy(command_need_memory(length < 0 ? NULL : line));
+    free(line);
+    return escaped;
+}
+
 void printable_put_line(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *line = NULL;
-    int length = vasprintf(&line, format, arguments);
+    char *escaped = format_escaped(format, arguments);
     va_end(arguments);
-    char *escaped = printable_copy(command_need_memory(length < 0 ? NULL : line));
     puts(escaped);
     free(escaped);
-    free(line);
+}
+
+void printable_warn(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *escaped = format_escaped(format, arguments);
+    va_end(arguments);
+    warnx("%s", escaped);
+    free(escaped);
 }
 
 void printable_put_lines(const char *prefix, const char *text)

@@ -7,6 +7,9 @@
 // Prints exactly one line on stdout, whatever the arguments hold.
 void printable_put_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+// As warnx, with the same care.
+void printable_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
 // Prints each line of `text` after `prefix`.
 void printable_put_lines(const char *prefix, const char *text);
 

@@ -4,16 +4,18 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "tools/umguard/common/command.h"
+#include "tools/umguard/common/printable.h"
 
 static int explain_exec_failure(const char *name)
 {
     int status = errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
-    warn("cannot run %s", name);
+    printable_warn("cannot run %s: %s", name, strerror(errno));
     return status;
 }
 

@@ -153,10 +153,9 @@ static int profile(struct output *outputs, char **program)
     clock_gettime(CLOCK_MONOTONIC, &now);
     uint64_t origin = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
     struct ending ending = guarded_run(program, false, NULL);
-    if (!ending.started)
-        rmdir(folder);
-    else if (!write_profile(outputs, folder, origin, ending) && !ending.signal && !ending.status)
+    if (ending.started && !write_profile(outputs, folder, origin, ending) && !ending.signal && !ending.status)
         ending.status = STATUS_BAD_INPUT;
+    journals_remove(folder);
     free(folder);
     return program_end_likewise(ending);
 }

@@ -195,6 +195,7 @@ static void take_event(struct replay *replay, const struct journal_event *event,
     case EVENT_SYNC_END:
     case EVENT_QUERY:
     case EVENT_ELAPSED:
+    case EVENT_WORK_BEGIN:
     case EVENT_OPERATION:
     case EVENT_SIGNAL:
     case EVENT_CALLBACK:
@@ -262,5 +263,7 @@ static void take_entry(void *context, const struct journal_event *event)
 bool profile_replay(const char *folder, step_taker *take, void *context)
 {
     struct replay replay = {.take = take, .context = context};
-    return journals_read(folder, take_entry, &replay);
+    int error = journals_read(folder, take_entry, &replay);
+    journals_tell_of_gap(error);
+    return !error;
 }

@@ -34,5 +34,5 @@ struct profile_step {
 
 typedef void step_taker(void *context, const struct profile_step *step);
 
-// Reads and removes the folder's journals. False if some could not be read.
+// Reads the folder's journals. False, after saying why, if some are not whole.
 bool profile_replay(const char *folder, step_taker *take, void *context);

@@ -10,4 +10,5 @@ struct format_input {
 
 void format_text(const struct format_input *input);
 void format_sarif(const struct format_input *input);
+void format_github(const struct format_input *input);
 void format_suppressions(const struct format_input *input);

@@ -133,22 +133,6 @@ static json_t *make_whole_region(struct sources *sources, const struct merged_fr
     return json_pack("{s:I, s:i, s:I, s:I}", "startLine", line, "startColumn", 1, "endLine", line, "endColumn", end);
 }
 
-// A service can show only a line that is in the repository, and a virtual environment may be there too. NULL if no
-// frame has a file or a module.
-static const struct merged_frame *choose_frame(struct sources *sources, struct merged_stack stack,
-                                               const struct merged_frame *otherwise)
-{
-    for (size_t i = 0; i < stack.count; i++)
-        if (!stack.frame[i].library && source_is_below_root(sources, &stack.frame[i]))
-            return &stack.frame[i];
-    if (otherwise && (otherwise->file || otherwise->module))
-        return otherwise;
-    for (size_t i = 0; i < stack.count; i++)
-        if (stack.frame[i].file || stack.frame[i].module)
-            return &stack.frame[i];
-    return NULL;
-}
-
 static json_t *make_stack(struct sources *sources, struct merged_stack stack, const char *description)
 {
     json_t *frames = json_array();
@@ -178,7 +162,7 @@ static json_t *make_related(struct sources *sources, const struct merged_finding
 {
     json_t *related = json_array();
     for (enum part part = PART_TOUCH + 1; part < PART_COUNT; part++) {
-        const struct merged_frame *frame = choose_frame(sources, finding->stacks[part], NULL);
+        const struct merged_frame *frame = source_choose_frame(sources, finding->stacks[part], NULL);
         if (!frame)
             continue;
         json_t *location = make_location(sources, frame, make_whole_region(sources, frame));
@@ -210,7 +194,7 @@ static json_t *make_result(struct writer *writer, const struct merged_site *site
 {
     struct sources *sources = &writer->sources;
     const struct merged_finding *finding = site->finding;
-    const struct merged_frame *frame = choose_frame(sources, finding->stacks[PART_TOUCH], &finding->location);
+    const struct merged_frame *frame = source_choose_frame(sources, finding->stacks[PART_TOUCH], &finding->location);
     const struct merged_frame program = {.file = finding->program && *finding->program ? finding->program : "unknown"};
     frame = frame ? frame : &program;
 

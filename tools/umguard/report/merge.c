@@ -258,6 +258,7 @@ static void take_syncs(struct merge *merge, const struct value *record, const st
         syncs_merge(merge->syncs, sites);
     if (value_is_true(record, "failed"))
         warnx("one of the runs failed, so it may have stopped short of what its last syncs are for");
+    merge->syncs_incomplete |= value_is_true(record, "incomplete");
     put(merge->sync_runs, value_string(record, "run"), json_null());
 }
 
@@ -340,8 +341,11 @@ static int compare_sites(const void *left, const void *right)
 
 void merge_finish(struct merge *merge)
 {
-    if (merge->cut_records)
-        syncs_distrust(merge->syncs, "cannot tell, since a record that may be another run's is cut off");
+    const char *doubt = merge->syncs_incomplete ? "cannot tell, since part of some run went unrecorded" : NULL;
+    json_t *by_row = merge->syncs;
+    merge->syncs = syncs_merge_finish(
+        by_row, merge->cut_records ? "cannot tell, since a record that may be another run's is cut off" : doubt);
+    json_decref(by_row);
     for (size_t i = 0; i < merge->site_count; i++)
         total_site(&merge->sites[i]);
     qsort(merge->sites, merge->site_count, sizeof *merge->sites, compare_sites);

@@ -56,11 +56,11 @@ struct merge {
     json_t *notices;          // by message: whether it lost coverage
     json_t *unknown_types;    // as keys
     json_t *sync_runs;        // of `umguard syncs`, as keys
-    json_t *syncs;            // their verdicts, by place
+    json_t *syncs;            // their verdicts: by row, and after merge_finish an array
     json_t *edits;            // as keys
     struct coverage coverage; // of the runs whose summaries have it
     size_t cut_records;
-    bool lost_coverage;
+    bool lost_coverage, syncs_incomplete;
     json_t *suppressions; // by line: the findings that it matched, in all runs; set by merge_finish
 };
 

@@ -1,6 +1,5 @@
 #include "tools/umguard/report/records.h"
 
-#include <err.h>
 #include <errno.h>
 #include <jansson.h>
 #include <stdarg.h>
@@ -35,12 +34,10 @@ __attribute__((format(printf, 3, 0))) static void complain(const struct line_pla
 {
     char cause[512];
     vsnprintf(cause, sizeof cause, format, arguments);
-    char *message = place->line ? command_format("%s:%zu: %s%s", place->file, place->line, severity, cause)
-                                : command_format("%s: %s%s", place->file, severity, cause);
-    char *printable = printable_copy(message);
-    warnx("%s", printable);
-    free(printable);
-    free(message);
+    if (place->line)
+        printable_warn("%s:%zu: %s%s", place->file, place->line, severity, cause);
+    else
+        printable_warn("%s: %s%s", place->file, severity, cause);
 }
 
 void records_warn(const struct line_place *place, const char *format, ...)

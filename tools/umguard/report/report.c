@@ -5,26 +5,41 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "tools/umguard/common/command.h"
 #include "tools/umguard/report/format.h"
 #include "tools/umguard/report/uri.h"
+#include "tools/umguard/syncs/syncs.h"
+
+static void format_patch(const struct format_input *input)
+{
+    if (!json_object_size(input->merge->sync_runs))
+        errx(STATUS_BAD_INPUT, "--format=patch needs the files of 'umguard syncs --json', and these have no verdicts");
+    syncs_patch(stdout, input->merge->syncs, input->source_root);
+}
 
 static const struct format {
     const char *name;
     void (*print)(const struct format_input *input);
-} formats[] = {{"text", format_text}, {"sarif", format_sarif}, {"suppressions", format_suppressions}};
+} formats[] = {{"text", format_text},
+               {"sarif", format_sarif},
+               {"github", format_github},
+               {"suppressions", format_suppressions},
+               {"patch", format_patch}};
 
 static void print_help(void)
 {
-    puts("Usage: umguard report [--format=FORMAT] [--source-root=FOLDER] FILE...\n"
-         "Merges by site the files that json_path or 'umguard syncs --json' wrote, in any number of runs or ranks.\n"
-         "A FILE of - is stdin, and a folder stands for its .json and .jsonl files.\n\n"
-         "  --format=text|sarif|suppressions (default text)\n"
-         "      Text for people, SARIF 2.1.0 for code scanning, or a file of suppressions that hides these sites.\n"
-         "  --source-root=FOLDER (default .)\n"
-         "      SARIF names the files under this folder by relative paths.");
+    puts(
+        "Usage: umguard report [--format=FORMAT] [--source-root=FOLDER] FILE...\n"
+        "Merges by site the files that json_path or 'umguard syncs --json' wrote, in any number of runs or ranks.\n"
+        "A FILE of - is stdin, and a folder stands for its .json and .jsonl files.\n\n"
+        "  --format=text|sarif|github|suppressions|patch (default text)\n"
+        "      Text for people, SARIF 2.1.0 for code scanning, annotations for GitHub Actions, a file of suppressions\n"
+        "      that hides these sites, or a diff that deletes the syncs which every run could do without.\n"
+        "  --source-root=FOLDER\n"
+        "      Files under this folder are named by relative paths. The default is the working directory for SARIF, "
+        "and\n"
+        "      the top of its git checkout for annotations and the diff.");
 }
 
 static const struct format *find_format(const char *name)
@@ -32,17 +47,7 @@ static const struct format *find_format(const char *name)
     for (size_t i = 0; i < sizeof formats / sizeof *formats; i++)
         if (strcasecmp(name, formats[i].name) == 0)
             return &formats[i];
-    command_misused("report", "unknown format '%s'; the choices are text, sarif and suppressions", name);
-}
-
-static char *canonical_root(const char *folder)
-{
-    char *here = getcwd(NULL, 0);
-    if (!here)
-        err(STATUS_BAD_INPUT, "cannot name the working directory");
-    char *root = uri_canonical_path(here, folder);
-    free(here);
-    return root;
+    command_misused("report", "unknown format '%s'; the choices are text, sarif, github, suppressions and patch", name);
 }
 
 static int is_report_file(const struct dirent *entry)
@@ -76,7 +81,7 @@ int report_main(int argc, char **argv)
                                           {"help", no_argument, NULL, 'h'},
                                           {0}};
     const struct format *format = &formats[0];
-    const char *source_root = ".";
+    const char *source_root = NULL;
     for (int flag; (flag = getopt_long(argc, argv, ":h", flags, NULL)) != -1;) {
         switch (flag) {
         case 'f':
@@ -100,7 +105,7 @@ int report_main(int argc, char **argv)
     for (int i = optind; i < argc; i++)
         read_file_or_folder(&merge, argv[i]);
     merge_finish(&merge);
-    char *root = canonical_root(source_root);
+    char *root = uri_source_root(source_root || format->print != format_sarif ? source_root : ".");
     format->print(&(struct format_input){.merge = &merge, .source_root = root});
     free(root);
     merge_free(&merge);

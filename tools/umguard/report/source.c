@@ -71,3 +71,17 @@ const char *source_line(struct sources *sources, const struct merged_frame *fram
         json_object_set_new_nocheck(sources->lines, path, lines_read(path));
     return json_string_value(json_array_get(json_object_get(sources->lines, path), (size_t)frame->line - 1));
 }
+
+const struct merged_frame *source_choose_frame(struct sources *sources, struct merged_stack stack,
+                                               const struct merged_frame *otherwise)
+{
+    for (size_t i = 0; i < stack.count; i++)
+        if (!stack.frame[i].library && source_is_below_root(sources, &stack.frame[i]))
+            return &stack.frame[i];
+    if (otherwise && (otherwise->file || otherwise->module))
+        return otherwise;
+    for (size_t i = 0; i < stack.count; i++)
+        if (stack.frame[i].file || stack.frame[i].module)
+            return &stack.frame[i];
+    return NULL;
+}

@@ -20,3 +20,8 @@ bool source_is_below_root(struct sources *sources, const struct merged_frame *fr
 
 // The frame's line, or NULL unless that can be read below the root.
 const char *source_line(struct sources *sources, const struct merged_frame *frame);
+
+// The frame at which to show a finding. A service can show only a line that is in the repository, and a virtual
+// environment may be there too. NULL if no frame has a file or a module.
+const struct merged_frame *source_choose_frame(struct sources *sources, struct merged_stack stack,
+                                               const struct merged_frame *otherwise);

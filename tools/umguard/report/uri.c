@@ -1,6 +1,7 @@
 #include "tools/umguard/report/uri.h"
 
 #include <ctype.h>
+#include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,6 +34,34 @@ char *uri_canonical_path(const char *base, const char *path)
     free(real);
     free(whole);
     return canonical;
+}
+
+char *uri_working_folder(void)
+{
+    char *here = getcwd(NULL, 0);
+    if (!here)
+        err(STATUS_BAD_INPUT, "cannot name the working directory");
+    char *canonical = without_dots(here);
+    free(here);
+    return canonical;
+}
+
+char *uri_source_root(const char *folder)
+{
+    char *here = uri_working_folder();
+    char *root = uri_canonical_path(here, folder ? folder : ".");
+    for (char *slash = strchr(here, '\0'); !folder && slash; slash = strrchr(here, '/')) {
+        *slash = '\0';
+        char *git = command_format("%s/.git", here);
+        bool found = access(git, F_OK) == 0;
+        free(git);
+        if (found) {
+            free(root);
+            return here;
+        }
+    }
+    free(here);
+    return root;
 }
 
 char *uri_locate_source(const char *root, const char *file, const char *module)

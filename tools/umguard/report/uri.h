@@ -1,9 +1,15 @@
-// File paths as SARIF wants them. The caller frees the results.
+// The paths of source files, and how SARIF spells them. The caller frees the results.
 #pragma once
 
 // An absolute path without links, "." and "..", as far as this machine can tell: the file may be on another. It has no
 // slash at the end, so the top folder is "". A relative path is taken to start at `base`, itself canonical.
 char *uri_canonical_path(const char *base, const char *path);
+
+// Its canonical path. Ends the command if it has none.
+char *uri_working_folder(void);
+
+// The canonical path of `folder`. For NULL, that of the git checkout which holds the working folder, or else of that.
+char *uri_source_root(const char *folder);
 
 // The canonical path of a frame's source file. A relative one starts at a build folder that the frame does not name, so
 // it is sought from `module` (which may be NULL) upward, and else taken to be below `root`.

@@ -88,7 +88,7 @@ static uint64_t advance(struct process *process, struct lane *lane)
         clock_join(&lane->clock, &lane->context->legacy->clock);
     clock_extend(&lane->clock, lane->index + 1);
     lane->clock.at[lane->index] = ++lane->tail;
-    lane->submitter = !lane->submitter || lane->submitter == process->thread ? process->thread : -1;
+    lane->submitter = with_thread(process, lane->submitter);
     publish(lane);
     return lane->tail;
 }

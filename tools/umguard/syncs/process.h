@@ -15,9 +15,9 @@ struct step {
     const char *stack;
 };
 
-// An operation whose result the host may use without umguard seeing it.
+// An operation whose result the host may use without umguard seeing it. Old ones are joined into one.
 struct hidden_step {
-    uint64_t position;
+    uint64_t first, last; // positions
     enum cause cause;
     const char *about; // the stack to name
 };
@@ -29,6 +29,8 @@ struct cover {
     uint64_t position;
     uint64_t since; // the thread's known position before this site first advanced it; UINT64_MAX if it never has
     bool ended;     // the stream was gone by then
+    bool lucky;     // it has covered another thread's work, which in another run may be queued after it
+    bool outdone;   // its thread has since synced the whole stream elsewhere
 };
 
 struct context {
@@ -58,6 +60,7 @@ struct lane {
     // While there are several threads.
     uint64_t inherited; // its tail when that began
     int32_t submitter;  // of all that came later: 0 for none, -1 for several
+    int32_t hider;      // likewise, of the hidden steps
 };
 
 // A reason to keep syncs that holds while `count` is above 0, such as a pending callback.
@@ -81,6 +84,32 @@ struct process {
     bool doubted; // no site may go
     struct dependence doubt;
 };
+
+static inline void standing_add(struct standing_cause *standing, const char *stack)
+{
+    standing->count++;
+    standing->stack = stack;
+}
+
+static inline struct lane *lane_after(const struct process *process, const struct lane *lane)
+{
+    size_t next = (lane->index + 1) % process->lane_count;
+    return next == process->latest ? NULL : process->lanes[next];
+}
+
+// Starts at the lane with the latest work. If that work is ordered after all the rest, a dependence on every lane then
+// names only its stream.
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define EACH_LANE(name, process)                                                                       \
+    for (struct lane *name = (process)->lane_count ? (process)->lanes[(process)->latest] : NULL; name; \
+         name = lane_after(process, name))
+// NOLINTEND(bugprone-macro-parentheses)
+
+// Adds the entry's thread to a set that is 0 for none, and -1 for several.
+static inline int32_t with_thread(const struct process *process, int32_t threads)
+{
+    return !threads || threads == process->thread ? process->thread : -1;
+}
 
 // ---- order.c ----
 
@@ -109,13 +138,21 @@ void order_free(struct process *process);
 
 void needs_doubt(struct process *process, enum cause cause, const char *stack);
 
-// This thread has waited for `view`: at a site, or with NULL in a blocking copy.
-void needs_sync(struct process *process, struct sync_site *site, const struct clock *view);
+// The lane's latest operation is a hidden step.
+void needs_hide(struct process *process, struct lane *lane, enum cause cause, const char *about);
+
+// This thread has waited for `view`: at a site, or with NULL in a blocking copy. `stream` is the id of the stream or
+// context that it named, or 0. True if that completed anything new.
+bool needs_sync(struct process *process, struct sync_site *site, uint64_t stream, const struct clock *view);
 
 // What this thread does now depends on the lane up to the step, or up to where the program has waited if that is less.
 void needs_require(struct process *process, struct lane *lane, struct step step, enum cause cause, const char *access);
 
-// Keeps the other threads' syncs of the lane: one of them may have told this thread that the work is complete.
+// What this thread does now depends on all the work that any thread has waited for.
+void needs_require_all(struct process *process, enum cause cause, const char *access);
+
+// Keeps the other threads' syncs of the lane, since one of them may have told this thread that the work is complete,
+// and this thread's own latest syncs of their work.
 void needs_hand_over(struct process *process, const struct lane *lane, const char *access);
 
 // A touch opens its pages, so other threads' touches go unseen. Keeps each sync that completed work from `first` to

@@ -1,0 +1,92 @@
+#include "shim/observers/inside.h"
+
+#include <string.h>
+
+#include "shim/stack/names.h"
+#include "shim/stack/origin.h"
+
+static const char *const sync_wrappers[] = {
+    "*ynchronize", "*synchronize_stream", "*synchronize_optional", "sync", "*_sync", "*fence*", NULL};
+// Elsewhere, a function of such a name may also wait for other ranks, say.
+static const char *const plain_wrapper_paths[] = {
+    "torch/cuda/*", "torch/accelerator/*", "libtorch*", "libc10*",         "c10/cuda/*",  "ATen/cuda/*",
+    "cupy*/cuda/*", "numba*/cuda/*",       "pycuda/*",  "cuda/bindings/*", "cuda/core/*", NULL};
+static const char *const timers[] = {"*Wtime*", "*Timer*", "timeit", "*chrono*", NULL};
+
+static bool is_among(struct substring name, const char *const *globs)
+{
+    while (*globs && !glob_matches(*globs, name))
+        globs++;
+    return *globs;
+}
+
+static bool is_wrapper(const struct frame *frame)
+{
+    return frame->function && is_among(name_bare(frame->function), sync_wrappers);
+}
+
+const struct frame *inside_find_line(struct frames inside, bool python)
+{
+    const struct frame *end = inside.frame + inside.count;
+    for (const struct frame *frame = inside.frame; frame != end; frame++) {
+        // A lambda has no name that tells, but the function that it is given to does.
+        bool lambda = frame->function && strstr(frame->function, "operator()");
+        if (frame->python == python && frame->function && origin_of(frame) < ORIGIN_CUDA_LIBRARY &&
+            !is_wrapper(frame) && !(lambda && frame + 1 != end && is_wrapper(frame + 1)))
+            return frame;
+    }
+    return NULL;
+}
+
+bool inside_only_syncs(struct frames inside)
+{
+    const struct frame *outermost = inside.count ? &inside.frame[inside.count - 1] : NULL;
+    if (!outermost)
+        return false;
+    const char *path = outermost->file ? outermost->file : outermost->module;
+    for (const char *const *glob = plain_wrapper_paths; path && *glob; glob++)
+        if (glob_matches_path(*glob, path))
+            return true;
+    return is_wrapper(outermost) && glob_matches("Kokkos::*", name_qualified(outermost->function));
+}
+
+// PyTorch's methods have bindings of this name, and each of its operators passes through at::_ops::NAME::call.
+static struct substring torch_name(const char *function)
+{
+    static const char *const prefixes[] = {"torch::autograd::THPVariable_", "at::_ops::"};
+    const char *name = name_qualified(function).start;
+    for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
+        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+            return (struct substring){name + strlen(prefixes[i]), strcspn(name + strlen(prefixes[i]), ":(<")};
+    return (struct substring){0};
+}
+
+void inside_print_call(struct text *text, struct frames inside)
+{
+    const struct frame *outermost = inside.count ? &inside.frame[inside.count - 1] : NULL;
+    if (!outermost || origin_of(outermost) >= ORIGIN_RUNTIME)
+        return;
+    for (size_t i = inside.count; !outermost->python && i-- > 0;) {
+        struct substring name = torch_name(inside.frame[i].function ? inside.frame[i].function : "");
+        if (name.length) {
+            text_print(text, "%.*s", (int)name.length, name.start);
+            return;
+        }
+    }
+    if (outermost->function)
+        name_print(text, outermost->function);
+    else if (outermost->module)
+        text_print(text, "%s", path_base(outermost->module));
+}
+
+bool inside_is_timer(struct frames inside)
+{
+    bool only_system = true;
+    for (const struct frame *frame = inside.frame; frame != inside.frame + inside.count; frame++) {
+        if (frame->function && frame == &inside.frame[inside.count - 1] &&
+            is_among(name_qualified(frame->function), timers))
+            return true;
+        only_system &= origin_of(frame) == ORIGIN_SYSTEM;
+    }
+    return only_system;
+}

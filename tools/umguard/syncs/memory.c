@@ -1,0 +1,196 @@
+#include <stdlib.h>
+
+#include "tools/umguard/common/command.h"
+#include "tools/umguard/syncs/replay.h"
+
+// The operations in one lane that were given some memory, since a touch last found them all complete.
+struct use {
+    struct lane *lane;
+    uint64_t first;
+    struct step last;
+};
+
+// Memory whose touches cannot be told apart: a managed buffer, or pinned buffers that share pages.
+struct region {
+    struct region *merged_into;
+    struct use *uses;
+    size_t use_count;
+};
+
+struct buffer {
+    struct region region; // a pinned buffer's is merged into those of its first and last pages, which outlast it
+    bool pinned, unwatched;
+    const char *stack;
+    struct lane *owner; // the last stream that had it to itself, which may be gone and not yet drained
+};
+
+// NULL for one that has been freed, and for one that was never heard of, after which no sync may go.
+static struct buffer *find_buffer(struct replay *replay, uint64_t id)
+{
+    if (id > replay->last_buffer)
+        needs_doubt(&replay->process, CAUSE_GAP, NULL);
+    return map_get(&replay->buffers, id);
+}
+
+static struct region *root_of(struct region *region)
+{
+    while (region->merged_into)
+        region = region->merged_into;
+    return region;
+}
+
+static struct region *region_of(struct buffer *buffer)
+{
+    return root_of(&buffer->region);
+}
+
+static void add_use(struct region *region, struct use added)
+{
+    for (struct use *use = region->uses; use != region->uses + region->use_count; use++) {
+        if (use->lane == added.lane) {
+            use->first = smaller(use->first, added.first);
+            use->last = added.last.position > use->last.position ? added.last : use->last;
+            return;
+        }
+    }
+    *APPEND(region->uses, region->use_count) = added;
+}
+
+// A touch opens a whole page, which hides later touches of the other buffers on it. So they all become one region.
+static void share_page(struct replay *replay, struct buffer *buffer, uint64_t address)
+{
+    struct region *own = region_of(buffer);
+    struct region *other = root_of(
+        command_need_memory(map_obtain(&replay->pages, replay->process.pool, page_floor(address), sizeof *other)));
+    if (other == own)
+        return;
+    for (size_t i = 0; i < own->use_count; i++)
+        add_use(other, own->uses[i]);
+    own->merged_into = other;
+}
+
+static struct standing_cause *unwatched_like(struct replay *replay, const struct buffer *buffer)
+{
+    return buffer->pinned ? &replay->unwatched_pinned : &replay->process.unwatched_managed;
+}
+
+void memory_allocate(struct replay *replay)
+{
+    const struct journal_entry *entry = replay->entry;
+    struct buffer *buffer =
+        command_need_memory(map_obtain(&replay->buffers, replay->process.pool, entry->buffer, sizeof *buffer));
+    *buffer = (struct buffer){.pinned = entry->pinned, .unwatched = entry->unwatched, .stack = replay->stack};
+    replay->last_buffer = larger(replay->last_buffer, entry->buffer);
+    if (buffer->pinned) {
+        share_page(replay, buffer, entry->address);
+        share_page(replay, buffer, entry->address + entry->size - 1);
+    }
+    if (buffer->unwatched)
+        standing_add(unwatched_like(replay, buffer), replay->stack);
+    if (buffer->unwatched && !buffer->pinned)
+        needs_require_all(&replay->process, CAUSE_UNWATCHED_BUFFER, replay->stack);
+}
+
+static void release(struct replay *replay, struct buffer *buffer)
+{
+    free(buffer->region.uses);
+    pool_give(replay->process.pool, buffer, sizeof *buffer);
+}
+
+void memory_free(struct replay *replay)
+{
+    needs_require_all(&replay->process, CAUSE_FREE, replay->stack);
+    struct buffer *buffer = find_buffer(replay, replay->entry->buffer);
+    if (!buffer)
+        return;
+    unwatched_like(replay, buffer)->count -= buffer->unwatched;
+    release(replay, map_remove(&replay->buffers, replay->entry->buffer));
+}
+
+static void touch_after(struct replay *replay, struct lane *lane, uint64_t first, struct step last, enum cause cause)
+{
+    needs_hidden_touch(&replay->process, lane, first, last, cause, replay->stack);
+    needs_require(&replay->process, lane, last, cause, replay->stack);
+}
+
+static void touch_after_uses(struct replay *replay, struct region *region, enum cause cause)
+{
+    size_t left = 0;
+    for (size_t i = 0; i < region->use_count; i++) {
+        struct use use = region->uses[i];
+        if (use.first <= use.lane->known)
+            touch_after(replay, use.lane, use.first, use.last, cause);
+        // Keep the last use: the next touch may come from a thread that has not waited for it.
+        use.first = use.last.position <= use.lane->known ? use.last.position : use.first;
+        if (use.last.position > use.lane->settled)
+            region->uses[left++] = use;
+    }
+    region->use_count = left;
+}
+
+void memory_touch(struct replay *replay)
+{
+    struct buffer *buffer = find_buffer(replay, replay->entry->buffer);
+    if (!buffer)
+        return;
+    enum cause cause = buffer->pinned ? CAUSE_PINNED : CAUSE_MANAGED;
+    bool global = replay->entry->global;
+    if (!global || buffer->pinned)
+        touch_after_uses(replay, region_of(buffer), cause);
+    EACH_LANE(lane, &replay->process) {
+        // The program has polled this work to its end, or the touch would have been reported as a race.
+        bool polled = lane->known < lane->work.position && lane->work.position <= lane->queried;
+        if (global && polled && !buffer->pinned)
+            continue;
+        if (global || lane == buffer->owner)
+            touch_after(replay, lane, lane->work.position, lane->work, cause);
+        else if (buffer->pinned)
+            touch_after(replay, lane, lane->kernel.position, lane->kernel, CAUSE_PINNED_KERNEL);
+        else
+            touch_after(replay, lane, lane->opaque.position, lane->opaque, cause);
+    }
+}
+
+void memory_attach(struct replay *replay, struct lane *lane)
+{
+    struct buffer *buffer = map_get(&replay->buffers, replay->entry->buffer);
+    if (!buffer)
+        return;
+    add_use(region_of(buffer), (struct use){lane, lane->attach.position, lane->attach});
+    buffer->owner = replay->entry->single ? lane : NULL;
+}
+
+void memory_before_copy(struct replay *replay)
+{
+    EACH_LANE(lane, &replay->process)
+        if (lane->attach.position > lane->settled)
+            touch_after(replay, lane, lane->attach.position, lane->attach, CAUSE_MANAGED);
+}
+
+void memory_give_operands(struct replay *replay, struct lane *lane)
+{
+    for (size_t i = 0; i < replay->thread->operand_count; i++) {
+        struct buffer *buffer = find_buffer(replay, replay->thread->operands[i]);
+        if (buffer)
+            add_use(region_of(buffer), (struct use){lane, lane->work.position, lane->work});
+        if (buffer && buffer->unwatched)
+            needs_hide(&replay->process, lane, CAUSE_UNWATCHED_BUFFER, buffer->stack);
+    }
+    replay->thread->operand_count = 0;
+    if (replay->entry->unwatched)
+        needs_hide(&replay->process, lane, CAUSE_UNWATCHED_WORK, lane->work.stack);
+    else if (replay->entry->kernel && replay->unwatched_pinned.count)
+        needs_hide(&replay->process, lane, CAUSE_UNWATCHED_BUFFER, replay->unwatched_pinned.stack);
+}
+
+void memory_end(struct replay *replay)
+{
+    MAP_EACH(slot, &replay->buffers)
+        release(replay, slot->value);
+    MAP_EACH(slot, &replay->pages) {
+        free(((struct region *)slot->value)->uses);
+        pool_give(replay->process.pool, slot->value, sizeof(struct region));
+    }
+    map_clear(&replay->buffers, replay->process.pool);
+    map_clear(&replay->pages, replay->process.pool);
+}

@@ -1,0 +1,50 @@
+// What the replay of one process's journal keeps beside struct process: its buffers and its threads.
+#pragma once
+
+#include "tools/umguard/syncs/process.h"
+#include "tools/umguard/syncs/timings.h"
+
+struct thread {
+    struct sync_site *site; // of its latest sync
+    uint64_t began;
+    uint64_t whole_stream; // the id of the stream or context that this sync names; 0 for an event
+    struct clock view;
+    uint64_t *operands; // the ids of the buffers that its next work is given
+    size_t operand_count;
+    struct timings timings;
+};
+
+struct replay {
+    struct process process;
+    struct map threads;
+    struct map sites; // by the id of a stack
+    int32_t sole_thread;
+    bool has_gap; // in any process so far
+
+    // These belong to memory.c.
+    struct map buffers; // that are not freed, by their ids
+    struct map pages;   // the regions of pinned buffers, by their first and last
+    uint64_t last_buffer;
+    struct standing_cause unwatched_pinned;
+
+    // The entry at hand, with its stack and its thread.
+    const struct journal_entry *entry;
+    const char *stack;
+    struct thread *thread;
+};
+
+// ---- memory.c ----
+
+// Each of these takes the entry at hand.
+void memory_allocate(struct replay *replay);
+void memory_free(struct replay *replay);
+void memory_touch(struct replay *replay);
+void memory_attach(struct replay *replay, struct lane *lane);
+
+// A copy may reach memory from the host, at once, if that is where it is attached.
+void memory_before_copy(struct replay *replay);
+
+// The lane's latest work is given the thread's operands.
+void memory_give_operands(struct replay *replay, struct lane *lane);
+
+void memory_end(struct replay *replay);
