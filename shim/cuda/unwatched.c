@@ -1,7 +1,12 @@
 #include "shim/cuda/unwatched.h"
 
-// Linux maps nothing below this.
-enum { LOWEST_ADDRESS = 4096 };
+#include "shim/base/map.h"
+
+// Linux maps nothing below the first or beyond the second. Where kernels reach pageable memory, mmap starts far above
+// the third.
+enum { LOWEST_ADDRESS = 4096, ADDRESS_BITS = 56, BELOW_MAPPINGS_BITS = 44 };
+
+static _Atomic uint64_t generation;
 
 static bool guarded(uintptr_t address)
 {
@@ -30,12 +35,27 @@ bool unwatched_by_copy(uintptr_t address)
            driver_pointer_attribute(address, DRV_POINTER_MEMORY_TYPE) != DRV_MEMORY_DEVICE;
 }
 
+void unwatched_forget(void)
+{
+    generation++;
+}
+
+// A kernel may have hundreds of words of arguments. To ask about each at every launch would change the program's pace.
 bool unwatched_by_kernel(uintptr_t word)
 {
-    if (word < LOWEST_ADDRESS || guarded(word))
+    static _Atomic uint64_t harmless[8192];
+    if (word < LOWEST_ADDRESS || word >> ADDRESS_BITS)
+        return false;
+    uint64_t key = hash_word(word) + generation;
+    _Atomic uint64_t *slot = &harmless[hash_index(word, COUNT(harmless))];
+    if (atomic_load_explicit(slot, memory_order_relaxed) == key || guarded(word))
         return false;
     uint64_t type = driver_pointer_attribute(word, DRV_POINTER_MEMORY_TYPE);
-    return type ? type == DRV_MEMORY_HOST : kernels_reach_pageable_memory() && system_mapped(word);
+    bool unwatched = type ? type == DRV_MEMORY_HOST : kernels_reach_pageable_memory() && system_mapped(word);
+    // Any other number may become an address without umguard hearing of it.
+    if (!unwatched && (type || !kernels_reach_pageable_memory() || !(word >> BELOW_MAPPINGS_BITS)))
+        atomic_store_explicit(slot, key, memory_order_relaxed);
+    return unwatched;
 }
 
 bool unwatched_by_arguments(const struct arguments *arguments)

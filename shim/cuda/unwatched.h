@@ -11,3 +11,6 @@ bool unwatched_by_copy(uintptr_t address);
 bool unwatched_by_kernel(uintptr_t word);
 
 bool unwatched_by_arguments(const struct arguments *arguments);
+
+// CUDA has allocated or released something, so an address may mean something else now.
+void unwatched_forget(void);

@@ -8,6 +8,7 @@
 #include "shim/base/code.h"
 #include "shim/base/mappings.h"
 #include "shim/cuda/poll.h"
+#include "shim/cuda/unwatched.h"
 #include "shim/observers/journal.h"
 #include "shim/observers/profile.h"
 #include "shim/report/notice.h"
@@ -203,6 +204,8 @@ static void add_event(const struct event *event, uint64_t program_time)
     } else if (event->caller) {
         entry.stack = (uintptr_t)recent_stack(event->caller->address);
     }
+    if (event->kind == EVENT_ALLOCATION || event->kind == EVENT_RELEASE)
+        unwatched_forget();
     if (event->kind == EVENT_SYNC_BEGIN)
         look_for_engines();
     if (event->kind == EVENT_SYNC_BEGIN || event->kind == EVENT_SYNC_END)

@@ -27,7 +27,10 @@ static void add_inside(struct text *json, struct frames frames, const struct fra
     struct frames inside = {frames.frame, (size_t)(blamed - frames.frame)};
     json_string(json, "file", blamed->file);
     json_string(json, "module", blamed->module);
-    json_bool(json, "users", origin_of(blamed) == ORIGIN_PROGRAM);
+    json_bool(json, "users",
+              origin_of(blamed) == ORIGIN_PROGRAM && (blamed->file || blamed->executable) &&
+                  !origin_is_interpreter(blamed));
+    json_bool(json, "cuda_library", origin_of(frames.frame) == ORIGIN_CUDA_LIBRARY);
     json_bool(json, "timer", inside_is_timer(inside));
 
     const struct frame *line = inside_find_line(inside, blamed->python);

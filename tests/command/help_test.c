@@ -56,7 +56,7 @@ Test(help, version_and_mistakes)
         {"info", "--time-limit", "--time-limit needs a value"},
         {"info", "--time-limit=soon", "takes seconds"},
         {"report", NULL, "name the files"},
-        {"report", "--format=html", "text, sarif and suppressions"},
+        {"report", "--format=html", "text, sarif, github, suppressions and patch"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         struct outcome outcome = RUN(UMGUARD, cases[i][0], cases[i][1]);

@@ -408,3 +408,37 @@ Test(suppressions, work_for_a_stripped_program_with_an_odd_name)
     succeed(ARGS("strip", "-o", stripped, TOUCHER));
     expect_round_trip(stripped);
 }
+
+Test(github, annotates_the_line_in_the_checkout)
+{
+    const char *elsewhere = "{\"file\":\"/usr/a.c\",\"line\":7,\"offset\":\"0x10\"}";
+    cr_expect_str_eq(output_of("github", format("%s%s%s", finding("1", "a", "error", FRAME), count("1", "a", 2),
+                                                finding("1", "b", "warning", elsewhere))),
+                     "::error title=umguard%3A T,file=a.c,line=7::report of a \xc3\xa9%0ASeen 2 times in 1 process.\n"
+                     "::warning title=umguard%3A T::report of b \xc3\xa9%0ASeen at least 1 time in 1 process.\n");
+    cr_expect_str_empty(output_of("github", ""));
+}
+
+Test(github, users_text_stays_text)
+{
+    const char *frame = "{\"file\":\"/src/a,line=1::b%0A\\n::error::\\r.c\",\"line\":7,\"offset\":\"0x10\"}";
+    const char *site = "\\n::add-mask::x\\r##[error]100%25\\u001b";
+    const char *notice = record("notice", "1", "\"message\":\"a\\n::stop-commands::b\",\"lost_coverage\":false");
+    cr_expect_str_eq(
+        output_of("github", format("%s%s", finding("1", site, "error", frame), notice)),
+        "::error title=umguard%3A T,file=a%2Cline=1%3A%3Ab%250A%0A%3A%3Aerror%3A%3A\\x0d.c,line=7::"
+        "report of %0A::add-mask::x\\x0d##[error]100%2525\\x1b \xc3\xa9%0ASeen at least 1 time in 1 process.\n"
+        "::notice title=umguard%3A notice::a%0A::stop-commands::b\n");
+}
+
+Test(github, annotates_a_removable_sync)
+{
+    const char *site =
+        "{\"place\":\"a.c:%d\",\"file\":\"/src/a.c\",\"verdict\":\"%s\",\"count\":1,\"nanoseconds\":1,\"callers\":{}}";
+    cr_expect_str_eq(output_of("github", record("syncs", "1",
+                                                format("\"sites\":[%s,%s]", format(site, 3, "removable"),
+                                                       format(site, 5, "needed")))),
+                     "::notice title=umguard%3A removable sync,file=a.c,line=3::The sync at a.c:3 can go, for the "
+                     "paths that were run: nothing depends on it.\n");
+    expect_refusal(report_as("patch", finding("1", "a", "error", FRAME)), "these have no verdicts");
+}

@@ -1,6 +1,7 @@
 // The table, the flags, and merging through `umguard report`.
 #include <regex.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 #include "tests/python/python.h"
 #include "tests/syncs/examine.h"
@@ -51,8 +52,8 @@ Test(table, has_a_line_for_each_site_and_its_caveats)
 {
     const char *table = scene("branches", NULL).outcome.err;
     EXPECT_IN(table, "umguard: 3 sync sites, costliest first; 2 can be taken out, all at once\n");
-    expect_row(table, PLACE("the early sync"), "removable", 1, "device sync");
-    expect_row(table, PLACE("the spare sync"), "removable", 1, "device sync");
+    expect_row(table, PLACE("the early sync"), "removable", 1, "device sync: nothing depends on it");
+    expect_row(table, PLACE("the spare sync"), "removable", 1, "device sync: nothing depends on it");
     expect_row(table, PLACE("the late sync"), "needed", 1, late_sync_alone());
     EXPECT_IN(table, "speaks only for the paths that this run took");
     EXPECT_IN(table, "errors surface later");
@@ -77,10 +78,69 @@ Test(table, names_python_lines)
                     NULL);
         EXPECT_STATUS(examined.outcome, 0);
         expect_row(examined.outcome.err, place_in("app.py", "the spare sync"), "removable", 1,
-                   "device sync; the clock is read after it.*");
+                   "device sync: nothing depends on it; the clock is read after it.*");
         expect_row(examined.outcome.err, place_in("app.py", "the stream's sync"), "needed", 1,
                    format("stream sync: the host uses managed memory at %s.*", place_in("app.py", "the touch")));
     }
+}
+
+Test(table, names_the_sync_that_does_a_spare_ones_job)
+{
+    const char *table = scene("three_in_a_row", NULL).outcome.err;
+    cr_expect_eq(count_of(table, " does its job\n"), 2, "%s", table);
+}
+
+Test(table, tells_needed_from_cannot_tell)
+{
+    const char *table = scene("pinned_memory", NULL).outcome.err;
+    cr_expect(count_of(table, "  needed  ") == 2 && count_of(table, "  cannot tell  ") == 1, "%s", table);
+}
+
+Test(table, ranks_by_the_idle_time_and_not_by_the_wait)
+{
+    need_simulator();
+    struct examined examined = scene("idle_times", NULL);
+    const char *table = examined.outcome.err;
+    cr_expect_lt(strstr(table, PLACE("the wait before the host's work")), strstr(table, PLACE("the long wait")), "%s",
+                 table);
+    // Only lower limits hold on a busy machine. Three times, the host could have been ahead for all of its 40 ms.
+    cr_expect_geq(strtod(strstr(table, "idle; about ") + strlen("idle; about "), NULL), 3 * 40 * 0.9, "%s", table);
+}
+
+Test(table, splits_a_python_library_by_its_own_lines)
+{
+    EACH_PYTHON(python, "ctypes") {
+        const char *folder = scratch_path("site-packages");
+        SHELL("mkdir -p \"$1\"; cp \"$2\" \"$3\" \"$1\"", folder, source_path("tests/syncs/solver.py"),
+              program("gpu.py"));
+        const char *app = scratch_file("app.py", "import solver\nsolver.solve()\n");
+        const char *table = examine((struct process){.argv = ARGS(*python, "-B", app),
+                                                     .device = test_device(),
+                                                     .env = ARGS(format("PYTHONPATH=%s", folder)),
+                                                     .timeout = 240},
+                                    NULL)
+                                .outcome.err;
+        EXPECT_IN(table, "2 sync sites");
+        EXPECT_IN(table, format("inside sync, at %s in solve: nothing depends on it\n",
+                                place_in("solver.py", "the spare sync")));
+        EXPECT_IN(table, format("inside sync, at %s in solve: the host uses managed",
+                                place_in("solver.py", "the sync that stays")));
+    }
+}
+
+Test(table, splits_kokkos_fences_by_the_lines_that_ask_for_them)
+{
+    const char *table =
+        examine((struct process){.argv = ARGS(build_path("tests/syncs/fences")), .device = test_device()}, NULL)
+            .outcome.err;
+    EXPECT_IN(table, "4 sync sites");
+    expect_row(table, place_in("fences.cpp", "the spare fence"), "removable", 1,
+               "device sync inside Kokkos::fence\\(\\): .*");
+    expect_row(table, place_in("fences.cpp", "the fence that stays"), "needed", 1,
+               "device sync inside Kokkos::fence\\(\\): .*");
+    for (const char *const *mark = ARGS("the library's first", "the library's second"); *mark; mark++)
+        EXPECT_IN(table,
+                  format("inside Kokkos::deep_copy(), at %s in Kokkos::deep_copy()", place_in("fences.cpp", *mark)));
 }
 
 Test(table, the_example_keeps_one_sync_of_four)
@@ -107,6 +167,39 @@ Test(command, every_process_of_the_run_counts)
     EXPECT_IN(RUN(UMGUARD, "report", examined.path).err, "one of the runs failed");
 }
 
+Test(command, memory_does_not_grow_with_the_run)
+{
+    need_simulator();
+    const char *table = scene("many_rounds", "ROUNDS=100000").outcome.err;
+    expect_row(table, PLACE("the spare one of many"), "needed", 100000, ".*");
+    struct rusage usage;
+    getrusage(RUSAGE_CHILDREN, &usage);
+    // The journal has 43 MB.
+    cr_expect_lt(usage.ru_maxrss, 30 << 10);
+}
+
+Test(command, a_full_temporary_folder_is_said)
+{
+    const char *script = "FULL_DISK=1 ROUNDS=9000 \"$0\" many_rounds; \"$0\" branches";
+    struct examined examined =
+        examine((struct process){.argv = ARGS("sh", "-c", script, SCENES), .device = test_device()}, NULL);
+    EXPECT_STATUS(examined.outcome, 0);
+    EXPECT_IN(examined.outcome.err, "File too large. Set TMPDIR to a folder with more room");
+    EXPECT_NOT_IN(examined.outcome.err, "removable");
+    EXPECT_NOT_IN(succeed(ARGS(UMGUARD, "report", scene("fences", NULL).path, examined.path)), "it can go");
+}
+
+Test(command, a_programs_name_is_escaped)
+{
+    const char *name = scratch_file("red\033[31m\xff", format("#!/bin/sh\n%s branches\nexit 1\n", SCENES));
+    SHELL("chmod +x \"$1\"", name);
+    struct examined examined = examine((struct process){.argv = ARGS(name), .device = test_device()}, NULL);
+    EXPECT_IN(examined.outcome.err, "red\\x1b[31m\\xff' failed");
+    EXPECT_IN(read_file(examined.path), "red\\\\x1b[31m\\\\xff\"");
+    EXPECT_IN(RUN(UMGUARD, "syncs", "gone\033[31m").err, "cannot run gone\\x1b[31m");
+    EXPECT_IN(RUN(UMGUARD, "syncs", name).err, "red\\x1b[31m\\xff' or its children");
+}
+
 Test(command, the_json_path_takes_patterns)
 {
     RUN("env", "RANK=3", UMGUARD, "syncs", format("--json=%s", scratch_path("rank%q{RANK}.json")), "true");
@@ -114,12 +207,12 @@ Test(command, the_json_path_takes_patterns)
 }
 
 // Which doubt is named first depends on what the driver says of memory that umguard does not watch.
-Test(command, options_that_hide_touches_leave_every_sync_needed)
+Test(command, options_that_hide_touches_let_no_sync_go)
 {
     for (const char *const *option = ARGS("eager=1", "watch=pinned"); *option; option++) {
         const char *const *argv = ARGS("env", format("UMGUARD_OPTIONS=watch=all,%s", *option), SCENES, "branches");
         const char *table = examine((struct process){.argv = argv, .device = test_device()}, NULL).outcome.err;
-        expect_row(table, PLACE("the spare sync"), "needed", 1, "device sync: cannot tell.*");
+        expect_row(table, PLACE("the spare sync"), "cannot tell", 1, "device sync: cannot tell.*");
         EXPECT_NOT_IN(table, "removable");
     }
 }
@@ -153,6 +246,8 @@ Test(command, mistakes)
         {"--json=x", NULL, "name a program"},
         {"--json", "true", "--json needs a value"},
         {"--json=/nowhere/syncs.json", "true", "cannot write /nowhere/syncs.json"},
+        {"--patch=", "true", "--patch needs a value"},
+        {"--patch=/nowhere/syncs.diff", "true", "cannot write /nowhere/syncs.diff"},
         {"--eager", "true", "with eager=1"},
         {"--gate=native", "true", "with gate=native"},
         {"--mode=sync", "true", "keep no stacks"},
@@ -172,7 +267,7 @@ Test(merge, is_as_careful_as_each_run_in_any_order)
     for (int first = 0; first < 2; first++) {
         const char *early = succeed(ARGS(UMGUARD, "report", first ? plain : others[0], first ? others[0] : plain));
         expect_row(early, PLACE("the early sync"), "needed", 2, "device sync: the host uses managed memory.*");
-        expect_row(early, PLACE("the spare sync"), "removable", 2, "device sync");
+        expect_row(early, PLACE("the spare sync"), "removable", 2, "device sync: .*");
         expect_row(early, PLACE("the late sync"), "needed", 2, late_sync_alone());
         EXPECT_IN(early, "paths that these 2 runs took");
         const char *wide = succeed(ARGS(UMGUARD, "report", first ? plain : others[1], first ? others[1] : plain));
@@ -207,4 +302,19 @@ Test(merge, puts_the_costliest_first_and_distrusts_what_it_cannot_read)
     struct outcome bad = RUN(UMGUARD, "report", scratch_file("bad.json", RECORD("a", "{\"place\":\"a.c:1\"}")));
     EXPECT_STATUS(bad, 2);
     EXPECT_IN(bad.err, "a sync site has no \"verdict\"");
+}
+
+#define LIBRARY_SITE(verdict, more) \
+    "{\"place\":\"a.py:1\",\"verdict\":\"" verdict "\",\"count\":1,\"nanoseconds\":9,\"callers\":{}," more "}"
+
+Test(merge, an_older_runs_row_holds_for_all_the_parts_of_its_line)
+{
+    const char *split = scratch_file(
+        "new.json", RECORD("a", LIBRARY_SITE("removable", "\"idle_nanoseconds\":1,\"library_place\":\"b.py:2\"")));
+    const char *whole =
+        scratch_file("old.json", RECORD("b", LIBRARY_SITE("needed", "\"library\":\"f\",\"why\":\"cannot tell\"")));
+    EXPECT_IN(succeed(ARGS(UMGUARD, "report", split)), "removable");
+    const char *table = succeed(ARGS(UMGUARD, "report", split, whole));
+    cr_expect_eq(count_of(table, "a.py:1  cannot tell "), 2, "%s", table);
+    EXPECT_IN(table, "an older umguard recorded how long its syncs took");
 }

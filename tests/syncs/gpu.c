@@ -6,7 +6,7 @@
 
 #include "tools/sim/sim.h"
 
-CUfunction gpu_mix, gpu_mix_through;
+CUfunction gpu_mix, gpu_mix_through, gpu_linger;
 
 static const char image[] = ".version 7.0\n"
                             ".target sm_50\n"
@@ -48,6 +48,11 @@ static int mix_through_on_cpu(const struct umguard_sim_launch *launch)
     return 0;
 }
 
+static int linger_on_cpu(const struct umguard_sim_launch *launch)
+{
+    return usleep(1000 * *(uintptr_t *)launch->arguments[0]);
+}
+
 void gpu_start(void)
 {
     CUcontext context;
@@ -63,6 +68,8 @@ void gpu_start(void)
         static const size_t sizes[] = {sizeof(void *), sizeof(void *)};
         add("mix", mix_on_cpu, sizes, 2, NULL);
         add("mix_through", mix_through_on_cpu, sizes, 2, NULL);
+        add("linger", linger_on_cpu, sizes, 2, NULL);
+        MUST(cuModuleGetFunction(&gpu_linger, module, "linger"));
         MUST(cuModuleGetFunction(&gpu_mix_through, module, "mix_through"));
     }
     MUST(cuModuleGetFunction(&gpu_mix, module, "mix"));

@@ -16,8 +16,9 @@ static inline uint64_t mixed(uint64_t to, uint64_t from)
     return to * 31 + from + 1;
 }
 
-// `gpu_mix_through` does so through pointers that it loads, and is for the simulated driver alone.
-extern CUfunction gpu_mix, gpu_mix_through;
+// `gpu_mix_through` does so through pointers that it loads, and `gpu_linger` takes `to` milliseconds. Both are for the
+// simulated driver alone.
+extern CUfunction gpu_mix, gpu_mix_through, gpu_linger;
 
 // A macro, so that the launch is on its user's line.
 #define LAUNCH(kernel, stream, to, from) \

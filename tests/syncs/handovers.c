@@ -49,7 +49,7 @@ static void image_for_each_frame(void)
         MUST(cuGraphicsEGLRegisterImage(&image, EGL_OBJECT, 0));
         MUST(cuCtxSynchronize()); // removable
         MIX(0, pixels_of(image));
-        MUST(cuCtxSynchronize()); // needed shared -3
+        MUST(cuCtxSynchronize()); // unsure shared -3
         MUST(cuGraphicsUnregisterResource(image));
     }
     MUST(cuCtxSynchronize()); // removable
@@ -62,7 +62,7 @@ static void image_registered_once(void)
     MUST(cuGraphicsEGLRegisterImage(&image, EGL_OBJECT, 0));
     for (int i = 0; i < FRAMES; i++) {
         MIX(left, pixels_of(image));
-        MUST(cuStreamSynchronize(left)); // needed shared -3
+        MUST(cuStreamSynchronize(left)); // unsure shared -3
     }
     MUST(cuCtxSynchronize()); // removable
 }
@@ -75,7 +75,7 @@ static void image_through_the_runtime(void)
     MUST(LOOK_UP(cuGraphicsResourceGetMappedEglFrame, 7000)(&frame, image, 0, 0));
     for (int i = 0; i < FRAMES; i++) {
         MIX(left, frame.frame.pPitch[0]);
-        MUST(cuStreamSynchronize(left)); // needed shared -4
+        MUST(cuStreamSynchronize(left)); // unsure shared -4
     }
     MUST(cuCtxSynchronize()); // removable
 }
@@ -84,9 +84,9 @@ static void event_from_egl(void)
 {
     CUevent drawn;
     MUST(cuEventCreateFromEGLSync(&drawn, EGL_OBJECT, 0));
-    MUST(cuEventSynchronize(drawn)); // needed shared -1
+    MUST(cuEventSynchronize(drawn)); // unsure shared -1
     MUST(cuStreamWaitEvent(left, drawn, 0));
-    MUST(cuStreamSynchronize(left)); // needed shared -3
+    MUST(cuStreamSynchronize(left)); // unsure shared -3
     MUST(cuStreamSynchronize(left)); // removable
 }
 
@@ -167,7 +167,7 @@ static void producer(void)
     MUST(cuStreamSynchronize(left)); // removable
     MUST(cuEGLStreamProducerPresentFrame(&display, frame, &left));
     MUST(cuEGLStreamProducerReturnFrame(&display, &returned, &left));
-    MUST(cuStreamSynchronize(left)); // needed signal -1
+    MUST(cuStreamSynchronize(left)); // unsure signal -1
     if (returned.frame.pPitch[0] != device || returned.cuFormat != frame.cuFormat)
         abort();
     MIX(right, device);

@@ -2,6 +2,8 @@ if not cuda_headers.found()
   subdir_done()
 endif
 
+add_languages('cpp', native: false)
+
 # Unoptimised, so that each sync stays on its own line.
 syncs_program = {'c_args': ['-g', '-O0'], 'include_directories': top,
   'dependencies': [cuda_driver, threads, libdl, fast_reports]}
@@ -9,10 +11,12 @@ syncs_programs = [
   executable('scenes', 'scenes.c', 'gpu.c', kwargs: syncs_program),
   executable('handovers', 'handovers.c', 'gpu.c', kwargs: syncs_program),
   executable('performer', 'performer.c', 'plot.c', 'gpu.c', kwargs: syncs_program),
+  executable('fences', 'fences.cpp', 'gpu.c', kwargs: syncs_program, cpp_args: ['-g', '-O0']),
+  shared_module('cudnn_mock', 'cudnn_mock.c', kwargs: syncs_program),
 ]
 
 test('syncs',
-  executable('syncs_test', 'examine.c', 'scenes_test.c', 'command_test.c', '../command/command.c',
+  executable('syncs_test', 'examine.c', 'scenes_test.c', 'command_test.c', 'patch_test.c', '../command/command.c',
     '../python/python.c', dependencies: [test_support, jansson]),
   depends: [libumguard, umguard_command, syncs_programs], timeout: 600)
 test('differential-syncs',

@@ -1,14 +1,17 @@
 // Usage: scenes NAME. Each scene is a small program, and each sync in it ends in a comment with its right verdict:
 //
 //   needed REASON [+N]   N lines from here is the access that depends on it
+//   unsure REASON [+N]   the same, where umguard cannot tell
 //   , stream legacy|-N   a sync of that stream, or of the one that is used N lines from here, would do
-//   , clock              the clock is read after it
+//   , clock              a timing may depend on it
+#include <dlfcn.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -17,6 +20,7 @@
 enum { SIZE = 64 << 10 };
 
 #define MIX(stream, to) LAUNCH(gpu_mix, stream, to, to)
+#define LAUNCH_FOR(milliseconds) LAUNCH(gpu_linger, 0, (void *)(milliseconds), NULL)
 #define READ(pointer) ((void)*(volatile uint64_t *)(pointer))
 
 static uint64_t *managed, *pinned, *device;
@@ -125,7 +129,7 @@ static void pinned_memory(void)
     MUST(cuStreamSynchronize(left)); // needed pinned +1
     READ(pinned);
     MIX(left, device);
-    MUST(cuStreamSynchronize(left)); // needed pinned +1
+    MUST(cuStreamSynchronize(left)); // unsure pinned +1
     READ(pinned);
 }
 
@@ -133,7 +137,7 @@ static void pageable_memory(void)
 {
     uint64_t value = 1;
     MUST(cuMemcpyHtoDAsync(ADDRESS(device), &value, sizeof value, left));
-    MUST(cuStreamSynchronize(left)); // needed unwatched -1
+    MUST(cuStreamSynchronize(left)); // unsure unwatched -1
     MUST(cuStreamSynchronize(left)); // removable
 }
 
@@ -180,7 +184,7 @@ static void callback(void)
     MIX(left, device);
     MUST(cuStreamSynchronize(left)); // removable
     MUST(cuLaunchHostFunc(left, do_nothing, NULL));
-    MUST(cuStreamSynchronize(left)); // needed callback -1
+    MUST(cuStreamSynchronize(left)); // unsure callback -1
     MUST(cuStreamSynchronize(left)); // removable
 }
 
@@ -215,7 +219,7 @@ static void another_thread_reads(void)
     MIX(left, managed);
     MUST(cuStreamSynchronize(left)); // removable
     MIX(left, managed);
-    MUST(cuStreamSynchronize(left)); // needed thread -11
+    MUST(cuStreamSynchronize(left)); // unsure thread -11
     sem_post(&ready);
     pthread_join(thread, NULL);
 }
@@ -233,10 +237,106 @@ static void another_thread_launches(void)
     pthread_t thread;
     pthread_create(&thread, NULL, launch_when_ready, NULL);
     MIX(left, device);
-    MUST(cuStreamSynchronize(left)); // needed thread -9
+    MUST(cuStreamSynchronize(left)); // unsure thread -9
     sem_post(&ready);
     pthread_join(thread, NULL);
     MUST(cuCtxSynchronize()); // needed exit
+}
+
+static sem_t done;
+
+static void *launch_on_request(void *stream)
+{
+    gpu_start();
+    for (;; sem_post(&done)) {
+        sem_wait(&ready);
+        MIX(stream, device);
+    }
+    return NULL;
+}
+
+static void start_launcher(CUstream stream)
+{
+    pthread_t thread;
+    sem_init(&done, 0, 0);
+    pthread_create(&thread, NULL, launch_on_request, stream);
+}
+
+static void launch_there(void)
+{
+    sem_post(&ready);
+    sem_wait(&done);
+}
+
+// As PyTorch's backward() does.
+static void another_thread_shares_the_stream(void)
+{
+    uint64_t value;
+    start_launcher(0);
+    for (int i = 0; i < 5; i++) {
+        MIX(0, device);
+        MUST(cuCtxSynchronize()); // removable
+        launch_there();
+        MUST(cuCtxSynchronize()); // removable
+    }
+    MUST(cuMemcpyDtoH(&value, ADDRESS(device), sizeof value));
+}
+
+// As a training loop that calls item() now and then.
+static void scalars_are_read_beside_another_thread(void)
+{
+    uint64_t *scalar = gpu_pinned(sizeof *scalar);
+    start_launcher(0);
+    for (int i = 0; i < 9; i++) {
+        launch_there();
+        MUST(cuCtxSynchronize()); // removable
+        if (i % 4)
+            continue;
+        MUST(cuMemcpyDtoHAsync(scalar, ADDRESS(device), sizeof *scalar, 0));
+        MUST(cuStreamSynchronize(0)); // needed pinned +1
+        READ(scalar);
+    }
+}
+
+// The first sync has covered the other thread's work, but in another run it may come too early.
+static void only_the_latest_sync_is_sure(void)
+{
+    uint64_t value;
+    start_launcher(0);
+    launch_there();
+    MUST(cuMemcpyDtoH(&value, ADDRESS(device), sizeof value));
+    MUST(cuCtxSynchronize()); // needed exit
+}
+
+static void *launch_and_post(void *unused)
+{
+    gpu_start();
+    MIX(left, managed);
+    sem_post(&ready);
+    return unused;
+}
+
+static void sync_after_the_join_stays(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, launch_and_post, NULL);
+    sem_wait(&ready);
+    MUST(cuCtxSynchronize()); // removable
+    pthread_join(thread, NULL);
+    MUST(cuCtxSynchronize()); // needed managed +1, stream -12
+    READ(managed);
+}
+
+// The library's own stream, which it fills once, is never ordered with the program's.
+static void stream_of_a_cuda_library(void)
+{
+    int (*make_handle)(uint64_t *) = dlsym(dlopen("$ORIGIN/libcudnn_mock.so", RTLD_NOW), "make_handle");
+    uint64_t value;
+    MUST(make_handle(gpu_device(SIZE)));
+    MUST(cuCtxSynchronize()); // removable
+    MIX(0, device);
+    MUST(cuMemcpyDtoH(&value, ADDRESS(device), sizeof value));
+    MUST(cuMemFree(ADDRESS(device)));
 }
 
 // The simulated driver refuses the call, which umguard has heard of by then.
@@ -244,10 +344,10 @@ static void another_process(void)
 {
     CUipcMemHandle handle;
     MIX(left, device);
-    MUST(cuStreamSynchronize(left)); // needed shared +1
+    MUST(cuStreamSynchronize(left)); // unsure shared +1
     cuIpcGetMemHandle(&handle, ADDRESS(device));
     MIX(left, device);
-    MUST(cuStreamSynchronize(left)); // needed shared -2
+    MUST(cuStreamSynchronize(left)); // unsure shared -2
     MUST(cuStreamSynchronize(left)); // removable
 }
 
@@ -256,7 +356,7 @@ static void shared_mapping(void)
     void *memory = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     MUST(cuMemHostRegister(memory, SIZE, 0));
     MUST(cuMemcpyDtoHAsync(memory, ADDRESS(device), SIZE, left));
-    MUST(cuStreamSynchronize(left)); // needed unwatched -2
+    MUST(cuStreamSynchronize(left)); // unsure unwatched -2
 }
 
 static void timing(void)
@@ -272,6 +372,33 @@ static void timing(void)
     MUST(cuEventRecord(end, 0));
     MUST(cuEventSynchronize(end)); // needed query +1
     MUST(cuEventElapsedTime(&elapsed, start, end));
+}
+
+static void timed_loop(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    for (int i = 0; i < 5; i++) {
+        MIX(0, device);
+        MUST(cuCtxSynchronize()); // removable, clock
+    }
+    MUST(cuCtxSynchronize()); // removable
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    MIX(0, device);
+    MUST(cuStreamSynchronize(0)); // needed exit
+}
+
+static void loop_before_a_timing(void)
+{
+    struct timespec now;
+    for (int i = 0; i < 5; i++) {
+        MIX(0, device);
+        MUST(cuCtxSynchronize()); // removable
+    }
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    MIX(0, device);
+    MUST(cuStreamSynchronize(0)); // needed exit, clock
+    clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
 static void polling(void)
@@ -310,7 +437,7 @@ static void failing_kernel(void)
 
 static void race(void)
 {
-    MUST(cuCtxSynchronize()); // needed race
+    MUST(cuCtxSynchronize()); // unsure race
     MIX(0, managed);
     READ(managed);
 }
@@ -338,6 +465,32 @@ static void fences(void)
     MIX(0, managed);
     checked_fence();
     READ(managed);
+}
+
+static void idle_times(void)
+{
+    for (int i = 0; i < 3; i++) {
+        LAUNCH_FOR(60);
+        MUST(cuCtxSynchronize()); // the long wait
+        LAUNCH_FOR(20);
+        MUST(cuCtxSynchronize()); // the wait before the host's work
+        usleep(40 * 1000);
+    }
+    MIX(0, managed);
+    MUST(cuCtxSynchronize());
+}
+
+static void many_rounds(void)
+{
+    uint64_t value = 0;
+    if (getenv("FULL_DISK"))
+        setrlimit(RLIMIT_FSIZE, &(struct rlimit){1 << 20, 1 << 20});
+    for (long i = strtol(getenv("ROUNDS"), NULL, 10); i > 0; i--) {
+        MIX(0, device);
+        MUST(cuCtxSynchronize()); // the spare one of many
+        MUST(cuMemcpyHtoDAsync(ADDRESS(device), &value, sizeof value, left));
+        MUST(cuStreamSynchronize(left));
+    }
 }
 
 static void portable_code(void)
@@ -390,9 +543,16 @@ int main(int argc, char **argv)
         SCENE(touch_behind_a_callback),
         SCENE(another_thread_reads),
         SCENE(another_thread_launches),
+        SCENE(another_thread_shares_the_stream),
+        SCENE(scalars_are_read_beside_another_thread),
+        SCENE(only_the_latest_sync_is_sure),
+        SCENE(sync_after_the_join_stays),
+        SCENE(stream_of_a_cuda_library),
         SCENE(another_process),
         SCENE(shared_mapping),
         SCENE(timing),
+        SCENE(timed_loop),
+        SCENE(loop_before_a_timing),
         SCENE(polling),
         SCENE(graph),
         SCENE(failing_kernel),
@@ -400,6 +560,8 @@ int main(int argc, char **argv)
         SCENE(fences),
         SCENE(portable_code),
         SCENE(branches),
+        SCENE(idle_times),
+        SCENE(many_rounds),
     };
     gpu_start();
     managed = gpu_managed(SIZE, CU_MEM_ATTACH_GLOBAL);

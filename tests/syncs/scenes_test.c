@@ -6,7 +6,7 @@
 static const char *as_comment(const json_t *site)
 {
     int line = line_number(field(site, "place"));
-    const char *text = field(site, "verdict");
+    const char *text = json_is_true(json_object_get(site, "cannot_tell")) ? "unsure" : field(site, "verdict");
     const char *narrower = field(site, "narrower");
     if (*field(site, "reason"))
         text = format("%s %s", text, field(site, "reason"));
@@ -89,9 +89,16 @@ SCENE(callback)
 SCENE(touch_behind_a_callback)
 SCENE(another_thread_reads)
 SCENE(another_thread_launches)
+SCENE(another_thread_shares_the_stream)
+SCENE(scalars_are_read_beside_another_thread)
+SCENE(only_the_latest_sync_is_sure)
+SCENE(sync_after_the_join_stays)
+SCENE(stream_of_a_cuda_library)
 SCENE(another_process)
 SCENE(shared_mapping)
 SCENE(timing)
+SCENE(timed_loop)
+SCENE(loop_before_a_timing)
 SCENE(polling)
 SCENE(graph)
 

@@ -86,6 +86,12 @@ static char *key_of(struct sync_site *const *sites, size_t count)
     return key;
 }
 
+// A site is explained by its first cause. But a touch that was seen says more than any doubt.
+static bool settles_doubt(enum cause cause, enum cause other)
+{
+    return (cause == CAUSE_MANAGED || cause == CAUSE_PINNED) && !cause_is_certain(other);
+}
+
 static void set_cause(struct choice *choice, struct clause *clause, const struct dependence *dependence)
 {
     clause->cause = dependence->cause;
@@ -104,7 +110,7 @@ void choice_require(struct choice *choice, struct sync_site **sites, size_t coun
     if (index < choice->clause_count) {
         struct clause *clause = choice->clauses[index];
         clause->stream = clause->stream == dependence->stream ? clause->stream : 0;
-        if (cause_is_certain(dependence->cause) && !cause_is_certain(clause->cause))
+        if (settles_doubt(dependence->cause, clause->cause))
             set_cause(choice, clause, dependence);
         return;
     }
@@ -125,16 +131,15 @@ void choice_require(struct choice *choice, struct sync_site **sites, size_t coun
 
 void choice_force(struct choice *choice, struct sync_site *site, struct dependence dependence)
 {
-    if (!site->forced || cause_is_certain(dependence.cause))
+    if (!site->forced)
         choice_require(choice, &site, 1, &dependence);
     site->forced = true;
 }
 
 static bool explains_better(const struct clause *clause, const struct clause *other)
 {
-    if (cause_is_certain(clause->cause) != cause_is_certain(other->cause))
-        return cause_is_certain(clause->cause);
-    return clause->index < other->index;
+    return settles_doubt(clause->cause, other->cause) ||
+           (clause->index < other->index && !settles_doubt(other->cause, clause->cause));
 }
 
 // Returns a clause that is left with no site, if any.

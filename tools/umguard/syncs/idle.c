@@ -13,8 +13,9 @@
 
 // In nanoseconds, as on an H100. docs/syncs.md has the estimates that these give, beside real savings.
 enum {
-    ROUND_TRIP = 6000,      // from a kernel's end to a sync's return, and from the next launch call to its start
+    ROUND_TRIP = 8000,      // from a kernel's end to a sync's return, and from the next launch call to its start
     SHORTEST_KERNEL = 2000, // with the gap to the next one
+    HIDDEN_WAIT = 1500,     // what a wait is shorter by, since the GPU goes on while umguard records the launch
     IDLE_SYNC = 20000,      // a sync that takes less found the GPU idle, or nearly
 };
 
@@ -82,7 +83,7 @@ static void end_sync(struct idling *idling, const struct waiter *waiter, int64_t
         waiter->site->idle_nanoseconds += wait;
         return;
     }
-    idling->lead = wait + (idling->blamed && !idling->blamed->kept ? idling->lead : 0);
+    idling->lead = wait + (was_idle ? 0 : HIDDEN_WAIT) + (idling->blamed && !idling->blamed->kept ? idling->lead : 0);
     idling->blamed = waiter->site;
 }
 

@@ -3,11 +3,13 @@
 #include "tools/umguard/common/command.h"
 #include "tools/umguard/syncs/replay.h"
 
-// The operations in one lane that were given some memory, since a touch last found them all complete.
+// Operations in one lane that were given some memory: those since a touch last found them all complete, or else the
+// last one that a touch found complete.
 struct use {
     struct lane *lane;
     uint64_t first;
     struct step last;
+    int32_t toucher; // the thread of that touch, or 0 for the first kind
 };
 
 // Memory whose touches cannot be told apart: a managed buffer, or pinned buffers that share pages.
@@ -15,6 +17,7 @@ struct region {
     struct region *merged_into;
     struct use *uses;
     size_t use_count;
+    uint64_t size; // of its buffers together
 };
 
 struct buffer {
@@ -47,11 +50,14 @@ static struct region *region_of(struct buffer *buffer)
 static void add_use(struct region *region, struct use added)
 {
     for (struct use *use = region->uses; use != region->uses + region->use_count; use++) {
-        if (use->lane == added.lane) {
-            use->first = smaller(use->first, added.first);
-            use->last = added.last.position > use->last.position ? added.last : use->last;
-            return;
-        }
+        if (use->lane != added.lane || !use->toucher != !added.toucher)
+            continue;
+        uint64_t first = smaller(use->first, added.first);
+        if (added.last.position > use->last.position)
+            *use = added;
+        if (!use->toucher)
+            use->first = first;
+        return;
     }
     *APPEND(region->uses, region->use_count) = added;
 }
@@ -66,6 +72,7 @@ static void share_page(struct replay *replay, struct buffer *buffer, uint64_t ad
         return;
     for (size_t i = 0; i < own->use_count; i++)
         add_use(other, own->uses[i]);
+    other->size += own->size;
     own->merged_into = other;
 }
 
@@ -79,7 +86,8 @@ void memory_allocate(struct replay *replay)
     const struct journal_entry *entry = replay->entry;
     struct buffer *buffer =
         command_need_memory(map_obtain(&replay->buffers, replay->process.pool, entry->buffer, sizeof *buffer));
-    *buffer = (struct buffer){.pinned = entry->pinned, .unwatched = entry->unwatched, .stack = replay->stack};
+    *buffer = (struct buffer){
+        .region.size = entry->size, .pinned = entry->pinned, .unwatched = entry->unwatched, .stack = replay->stack};
     replay->last_buffer = larger(replay->last_buffer, entry->buffer);
     if (buffer->pinned) {
         share_page(replay, buffer, entry->address);
@@ -104,28 +112,48 @@ void memory_free(struct replay *replay)
     if (!buffer)
         return;
     unwatched_like(replay, buffer)->count -= buffer->unwatched;
+    region_of(buffer)->size -= replay->entry->size;
     release(replay, map_remove(&replay->buffers, replay->entry->buffer));
 }
 
-static void touch_after(struct replay *replay, struct lane *lane, uint64_t first, struct step last, enum cause cause)
+static void touch_after(struct replay *replay, struct use use, enum cause cause)
 {
-    needs_hidden_touch(&replay->process, lane, first, last, cause, replay->stack);
-    needs_require(&replay->process, lane, last, cause, replay->stack);
+    needs_require(&replay->process, use.lane, use.last, cause, replay->stack);
+    needs_hidden_touch(&replay->process, use.lane, use.first, use.last, use.toucher, replay->stack);
 }
 
+static struct use use_of(struct lane *lane, struct step step)
+{
+    return (struct use){lane, step.position, step, 0};
+}
+
+// The last use in each lane stays: the next touch may come from a thread that has not waited for it.
 static void touch_after_uses(struct replay *replay, struct region *region, enum cause cause)
 {
-    size_t left = 0;
-    for (size_t i = 0; i < region->use_count; i++) {
-        struct use use = region->uses[i];
-        if (use.first <= use.lane->known)
-            touch_after(replay, use.lane, use.first, use.last, cause);
-        // Keep the last use: the next touch may come from a thread that has not waited for it.
-        use.first = use.last.position <= use.lane->known ? use.last.position : use.first;
-        if (use.last.position > use.lane->settled)
-            region->uses[left++] = use;
+    struct use *uses = region->uses;
+    size_t count = region->use_count;
+    region->uses = NULL;
+    region->use_count = 0;
+    for (struct use *use = uses; use != uses + count; use++) {
+        if (use->first <= use->lane->known)
+            touch_after(replay, *use, cause);
+        if (use->last.position <= use->lane->known)
+            *use = (struct use){use->lane, use->last.position, use->last, replay->process.thread};
+        if (use->last.position > use->lane->settled)
+            add_use(region, *use);
     }
-    region->use_count = left;
+    free(uses);
+}
+
+// A scalar is used whole. So any thread that touches one must have waited for the last work that was given it, and so
+// for the kernels before that. PyTorch's item() downloads into such a buffer.
+static bool is_scalar_used_since(const struct region *region, const struct lane *lane, struct step kernel)
+{
+    enum { LARGEST_SCALAR = 16 };
+    for (size_t i = 0; region->size <= LARGEST_SCALAR && i < region->use_count; i++)
+        if (region->uses[i].lane == lane && region->uses[i].last.position > kernel.position)
+            return true;
+    return false;
 }
 
 void memory_touch(struct replay *replay)
@@ -140,14 +168,16 @@ void memory_touch(struct replay *replay)
     EACH_LANE(lane, &replay->process) {
         // The program has polled this work to its end, or the touch would have been reported as a race.
         bool polled = lane->known < lane->work.position && lane->work.position <= lane->queried;
-        if (global && polled && !buffer->pinned)
+        if (buffer->pinned ? lane->aside : global && polled)
             continue;
         if (global || lane == buffer->owner)
-            touch_after(replay, lane, lane->work.position, lane->work, cause);
-        else if (buffer->pinned)
-            touch_after(replay, lane, lane->kernel.position, lane->kernel, CAUSE_PINNED_KERNEL);
+            touch_after(replay, use_of(lane, lane->work), cause);
+        else if (!buffer->pinned)
+            touch_after(replay, use_of(lane, lane->opaque), cause);
+        else if (is_scalar_used_since(region_of(buffer), lane, lane->kernel))
+            needs_require(&replay->process, lane, lane->kernel, CAUSE_PINNED_KERNEL, replay->stack);
         else
-            touch_after(replay, lane, lane->opaque.position, lane->opaque, cause);
+            touch_after(replay, use_of(lane, lane->kernel), CAUSE_PINNED_KERNEL);
     }
 }
 
@@ -156,7 +186,7 @@ void memory_attach(struct replay *replay, struct lane *lane)
     struct buffer *buffer = map_get(&replay->buffers, replay->entry->buffer);
     if (!buffer)
         return;
-    add_use(region_of(buffer), (struct use){lane, lane->attach.position, lane->attach});
+    add_use(region_of(buffer), use_of(lane, lane->attach));
     buffer->owner = replay->entry->single ? lane : NULL;
 }
 
@@ -164,7 +194,7 @@ void memory_before_copy(struct replay *replay)
 {
     EACH_LANE(lane, &replay->process)
         if (lane->attach.position > lane->settled)
-            touch_after(replay, lane, lane->attach.position, lane->attach, CAUSE_MANAGED);
+            touch_after(replay, use_of(lane, lane->attach), CAUSE_MANAGED);
 }
 
 void memory_give_operands(struct replay *replay, struct lane *lane)
@@ -172,7 +202,7 @@ void memory_give_operands(struct replay *replay, struct lane *lane)
     for (size_t i = 0; i < replay->thread->operand_count; i++) {
         struct buffer *buffer = find_buffer(replay, replay->thread->operands[i]);
         if (buffer)
-            add_use(region_of(buffer), (struct use){lane, lane->work.position, lane->work});
+            add_use(region_of(buffer), use_of(lane, lane->work));
         if (buffer && buffer->unwatched)
             needs_hide(&replay->process, lane, CAUSE_UNWATCHED_BUFFER, buffer->stack);
     }

@@ -156,8 +156,13 @@ void needs_require(struct process *process, struct lane *lane, struct step step,
     size_t count = 0;
     bool met = false;
     for (const struct cover *cover = lane->covers; cover != lane->covers + lane->cover_count; cover++) {
-        if (!credited(process, cover) || cover->position < position || (cover->lucky && cover->outdone))
+        if (!credited(process, cover) || cover->position < position)
             continue;
+        if (cover->lucky && cover->outdone) {
+            if (process->other_threads)
+                dependence = (struct dependence){.cause = CAUSE_OTHERS_WORK, .access = lane->work.stack};
+            continue;
+        }
         *APPEND(sites, count) = cover->site;
         met |= !cover->site;
         dependence.stream = cover->ended || cover->lucky || process->other_threads ? 0 : dependence.stream;
@@ -188,22 +193,22 @@ void needs_hand_over(struct process *process, const struct lane *lane, const cha
 void needs_require_all(struct process *process, enum cause cause, const char *access)
 {
     EACH_LANE(lane, process) {
+        if (lane->aside && cause == CAUSE_FREE)
+            continue;
         needs_hand_over(process, lane, access);
         needs_require(process, lane, lane->work, cause, access);
     }
 }
 
 void needs_hidden_touch(struct process *process, const struct lane *lane, uint64_t first, struct step last,
-                        enum cause cause, const char *access)
+                        int32_t informed, const char *access)
 {
     first = smaller(first, lane->known);
     for (size_t i = 0; process->other_threads && last.position > lane->settled && i < lane->cover_count; i++) {
         const struct cover *cover = &lane->covers[i];
-        bool completed = cover->since < last.position;
-        if (cover->site && (completed || cover->lucky) && cover->position >= first)
-            choice_force(process->choice, cover->site,
-                         (struct dependence){.cause = completed && credited(process, cover) ? cause : CAUSE_THREAD,
-                                             .access = access});
+        if (cover->site && (cover->since < last.position || cover->lucky) && cover->position >= first &&
+            (!informed || cover->thread != informed))
+            choice_force(process->choice, cover->site, (struct dependence){.cause = CAUSE_THREAD, .access = access});
     }
 }
 

@@ -61,7 +61,7 @@ void order_add_stream(struct process *process, uint64_t id, uint64_t context_id,
     lane->id = id;
     lane->context = context;
     lane->blocking = blocking;
-    lane->ended = false;
+    lane->ended = lane->aside = false;
     clock_clear(&lane->clock);
     map_put(&process->streams, process->pool, id, lane);
 }
@@ -130,6 +130,7 @@ static bool join_event(const struct process *process, struct clock *clock, uint6
 bool order_wait(struct process *process, struct lane *lane, uint64_t event)
 {
     bool known = join_event(process, &lane->clock, event);
+    lane->aside = false;
     advance(process, lane);
     return known;
 }

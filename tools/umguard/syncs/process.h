@@ -44,6 +44,9 @@ struct lane {
     uint64_t id;
     struct context *context;
     bool blocking, ended;
+    // A library such as cuDNN has made the stream, and has never made it wait for an event. So its work is for the
+    // library alone, which cannot count on the program's syncs. It still makes the GPU active.
+    bool aside;
     struct clock clock; // what its latest operation comes after
     uint64_t tail;
     struct step work, kernel, opaque, attach; // the latest of each
@@ -156,9 +159,9 @@ void needs_require_all(struct process *process, enum cause cause, const char *ac
 void needs_hand_over(struct process *process, const struct lane *lane, const char *access);
 
 // A touch opens its pages, so other threads' touches go unseen. Keeps each sync that completed work from `first` to
-// `last`, since those touches may depend on it.
+// `last`, since those touches may depend on it. `informed` is 0, or a thread whose syncs have been seen to already.
 void needs_hidden_touch(struct process *process, const struct lane *lane, uint64_t first, struct step last,
-                        enum cause cause, const char *access);
+                        int32_t informed, const char *access);
 
 void needs_thread_start(struct process *process);
 void needs_thread_join(struct process *process);

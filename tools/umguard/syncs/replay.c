@@ -12,7 +12,7 @@ static struct step queue(struct replay *replay, struct lane *own)
     const char *stack = replay->stack;
     order_add_work(&replay->process, own, stack);
     EACH_LANE(lane, &replay->process) {
-        if (lane == own)
+        if (lane == own || lane->aside || own->aside)
             continue;
         // A destroyed stream's lane is vacant only when its last records are settled too.
         struct step last = {lane->ended ? lane->tail : lane->work.position, lane->work.stack};
@@ -144,6 +144,10 @@ static void take_event(struct replay *replay)
     case EVENT_STREAM:
         order_add_stream(process, entry->stream, entry->key, entry->blocking);
         break;
+    case EVENT_STREAM_MADE:
+        if ((lane = map_get(&process->streams, entry->stream)))
+            lane->aside = !lane->blocking && true_in(choice_stack(process->choice, replay->stack), "cuda_library");
+        break;
     case EVENT_STREAM_END:
         order_end_stream(process, entry->stream);
         break;
@@ -247,7 +251,8 @@ static void end_process(struct replay *replay)
     while (process->other_threads)
         needs_thread_join(process);
     EACH_LANE(lane, process)
-        needs_require(process, lane, lane->kernel, CAUSE_EXIT, NULL);
+        if (!lane->aside)
+            needs_require(process, lane, lane->kernel, CAUSE_EXIT, NULL);
     EACH_VALUE(struct thread, thread, &replay->threads) {
         if (thread->began)
             choice_force(replay->process.choice, thread->site, (struct dependence){.cause = CAUSE_FAILED});

@@ -127,15 +127,16 @@ size_t source_line_indent(const struct source_line *line)
 
 // ---- Judging a line ----
 
-// The parts of a statement that does nothing but sync. Its arguments may call only what names a stream or a device.
+// The parts of a statement that does nothing but sync. It assigns to nothing but a keyword of Python's, and calls only
+// what names a stream or a device.
 #define NAME "[a-z_][a-z0-9_]*"
 #define DOT "(\\.|->|::)"
-#define PLAIN "([]a-z0-9_.:,*&\"[]|->|[a-z_]=[^=()]|[^-+()][-+][^-+=()])*"
-#define GETTER "[a-z_]*(stream|device|cuda|space)\\(" PLAIN "\\)"
-#define VALUE "(" PLAIN "|" GETTER ")*"
+#define PLAIN "([]a-z0-9_.:,*&%\"[]|[-+][a-z0-9_>])*"
+#define GETTER "((get_?)?(current|default)?_?(cuda)?_?(stream|device)|get|handle|value|cuda)\\(" PLAIN "\\)"
+#define CAST "\\((cudastream_t|custream|cudaevent_t|cuevent)\\)"
 #define OBJECT "(::)?((" NAME "(\\[" PLAIN "\\])*|" GETTER ")" DOT ")*"
-#define SYNC OBJECT "([a-z_]*synchronize|fence)\\(" VALUE "\\)"
-#define CHECKER "(" NAME DOT ")*[a-z0-9_]*(check|chk|err|assert|safe|call|try|must|ok|verify|cu)[a-z0-9_]*"
+#define SYNC OBJECT "([a-z_]*synchronize|fence)\\((device=|stream=|" CAST ")?(" PLAIN "|" OBJECT GETTER ")\\)"
+#define CHECKER "(" NAME DOT ")*([a-z0-9_]*(check|chk|err|assert|safe|call|try|verify)[a-z0-9_]*|must|ok|cu|ck|cuda)"
 #define CHECKED CHECKER "\\(" SYNC "(," PLAIN ")?\\)"
 
 static bool is_only_a_sync(const char *code, bool python)

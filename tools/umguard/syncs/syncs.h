@@ -122,8 +122,7 @@ void choice_force(struct choice *choice, struct sync_site *site, struct dependen
 // Takes out as many whole lines as can go.
 void choice_make(struct choice *choice);
 
-// Takes the sites out, or else returns a clause that needs them: the earliest whose cause is certain, else the
-// earliest.
+// Takes the sites out, or else returns the clause that best explains why they stay.
 const struct clause *choice_try_without(struct sync_site *const *sites, size_t count);
 
 // ---- The steps of a run's examination, in order ----
