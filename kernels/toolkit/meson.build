@@ -42,6 +42,7 @@ cuda_root = fs.parent(fs.parent(nvcc_path))
 cuda_libdir = cuda_root / (fs.is_dir(cuda_root / 'lib64') ? 'lib64' : 'lib')
 
 interop_header = meson.current_source_dir() / 'interop/interop.h'
+runtime_interop_header = meson.current_source_dir() / 'interop/runtime_interop.h'
 cuda_includes = ['-isystem', cuda_root / 'include', '-isystem', fs.parent(interop_header)]
 cuda_headers = declare_dependency(compile_args: cuda_includes)
 

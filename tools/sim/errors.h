@@ -9,6 +9,8 @@
     X(NO_DEVICE, NoDevice, "no CUDA-capable device is detected")                                        \
     X(INVALID_DEVICE, InvalidDevice, "invalid device ordinal")                                          \
     X(INVALID_CONTEXT, DeviceUninitialized, "invalid device context")                                   \
+    X(ALREADY_MAPPED, AlreadyMapped, "the resource is already mapped")                                  \
+    X(NOT_MAPPED, NotMapped, "the resource is not mapped")                                              \
     X(PEER_ACCESS_UNSUPPORTED, PeerAccessUnsupported, "these devices cannot be peers")                  \
     X(FILE_NOT_FOUND, FileNotFound, "file not found")                                                   \
     X(INVALID_HANDLE, InvalidResourceHandle, "invalid resource handle")                                 \
@@ -16,6 +18,7 @@
     X(NOT_FOUND, SymbolNotFound, "named symbol not found")                                              \
     X(NOT_READY, NotReady, "device not ready")                                                          \
     X(ILLEGAL_ADDRESS, IllegalAddress, "a kernel used an illegal address")                              \
+    X(LAUNCH_TIMEOUT, LaunchTimeout, "the wait timed out")                                              \
     X(PEER_ACCESS_ALREADY_ENABLED, PeerAccessAlreadyEnabled, "peer access is already enabled")          \
     X(PEER_ACCESS_NOT_ENABLED, PeerAccessNotEnabled, "peer access is not enabled")                      \
     X(CONTEXT_IS_DESTROYED, ContextIsDestroyed, "context is destroyed")                                 \

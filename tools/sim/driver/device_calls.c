@@ -32,21 +32,6 @@ CUresult cuDriverGetVersion(int *version)
     return CUDA_SUCCESS;
 }
 
-// Only NVIDIA's runtime and libraries ask for these tables, and they cannot start without them.
-CUresult cuGetExportTable(const void **table, const CUuuid *id)
-{
-    static bool told;
-    LOCK();
-    REQUIRE(table && id);
-    if (!told)
-        fputs("simulated CUDA driver: this program uses NVIDIA's own CUDA runtime, which needs a real driver. "
-              "Build it with `nvcc -cudart shared`, so that the simulated runtime can take its place.\n",
-              stderr);
-    told = true;
-    *table = NULL;
-    return CUDA_ERROR_NOT_SUPPORTED;
-}
-
 CUresult cuDeviceGetCount(int *count)
 {
     ENTER();
@@ -117,6 +102,8 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
         IS(CAN_MAP_HOST_MEMORY, 1),
         IS(UNIFIED_ADDRESSING, 1),
         IS(CONCURRENT_KERNELS, 1),
+        IS(GPU_OVERLAP, 1),
+        IS(CLOCK_RATE, 1000000),
         IS(COOPERATIVE_LAUNCH, 1),
         IS(STREAM_PRIORITIES_SUPPORTED, 1),
         IS(ASYNC_ENGINE_COUNT, 2),

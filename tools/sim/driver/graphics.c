@@ -85,6 +85,15 @@ CUresult graphics_set_mapped(unsigned count, const CUgraphicsResource *handles, 
     return CUDA_SUCCESS;
 }
 
+// The flags are a promise about the program's use, which changes nothing here.
+CUresult cuGraphicsResourceSetMapFlags(CUgraphicsResource handle, unsigned flags)
+{
+    ENTER();
+    FIND(resource, resource, handle);
+    REQUIRE(flags <= CU_GRAPHICS_MAP_RESOURCE_FLAGS_WRITE_DISCARD);
+    return resource->mapped ? CUDA_ERROR_ALREADY_MAPPED : CUDA_SUCCESS;
+}
+
 CUresult cuGraphicsResourceGetMappedPointer(CUdeviceptr *address, size_t *size, CUgraphicsResource handle)
 {
     ENTER();

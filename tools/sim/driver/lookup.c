@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "tools/sim/driver/machine.h"
+#include "tools/sim/unsupported.h"
 #include "tools/sim/withdraw.h"
 
 enum { FIRST_PER_THREAD_VERSION = 7000 };
@@ -11,20 +12,29 @@ struct entry_point {
     int version;
     void (*function)(void);
     void (*per_thread)(void);
+    int (*stand_in)(void); // for a program that is linked to it, where the driver is too old to have it
 };
 
 // Each symbol is declared under a name of our own, since only its address is needed.
-#define CALL(name, suffix, version) void symbol_##name##suffix(void) __asm__(#name #suffix);
-#define STREAM_CALL(name, suffix, version, form)             \
-    void symbol_##name##suffix(void) __asm__(#name #suffix); \
+#define DECLARE(function, stand_in, symbol)                                                      \
+    void function(void) __asm__(symbol);                                                         \
+    static int stand_in(void)                                                                    \
+    {                                                                                            \
+        static atomic_flag told;                                                                 \
+        return unsupported_refuse(&told, "driver", symbol, "is newer than UMGUARD_SIM_VERSION"); \
+    }
+#define CALL(name, suffix, version) DECLARE(symbol_##name##suffix, stand_in_##name##suffix, #name #suffix)
+#define STREAM_CALL(name, suffix, version, form)                           \
+    DECLARE(symbol_##name##suffix, stand_in_##name##suffix, #name #suffix) \
     void symbol_##name##suffix##form(void) __asm__(#name #suffix #form);
 #include "tools/sim/driver/entry_points.h"
 #undef CALL
 #undef STREAM_CALL
 
 static const struct entry_point entry_points[] = {
-#define CALL(name, suffix, version) {#name, version, symbol_##name##suffix, NULL},
-#define STREAM_CALL(name, suffix, version, form) {#name, version, symbol_##name##suffix, symbol_##name##suffix##form},
+#define CALL(name, suffix, version) {#name, version, symbol_##name##suffix, NULL, stand_in_##name##suffix},
+#define STREAM_CALL(name, suffix, version, form) \
+    {#name, version, symbol_##name##suffix, symbol_##name##suffix##form, stand_in_##name##suffix},
 #include "tools/sim/driver/entry_points.h"
     {0},
 };
@@ -34,8 +44,8 @@ __attribute__((constructor)) static void load(void)
     machine_read();
     for (const struct entry_point *entry = entry_points; entry->name; entry++) {
         if (entry->version > machine.version) {
-            withdraw(entry->function);
-            withdraw(entry->per_thread);
+            withdraw(entry->function, entry->stand_in);
+            withdraw(entry->per_thread, entry->stand_in);
         }
     }
 }
@@ -52,6 +62,14 @@ CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint
             continue;
         if (entry->version <= version)
             *function = (void *)(per_thread && entry->per_thread ? entry->per_thread : entry->function);
+        outcome = *function ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
+    }
+    // A call that is not simulated is found too, so that it can name itself if the program goes on to use it.
+    for (const struct declared_call *call = declared_calls; call->name && !*function; call++) {
+        if (call->version > machine.version || strcmp(call->name, name) != 0)
+            continue;
+        if (call->version <= version)
+            *function = (void *)call->function;
         outcome = *function ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
     }
     if (status)

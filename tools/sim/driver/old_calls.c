@@ -14,6 +14,7 @@
 #undef cuGraphAddDependencies
 #undef cuGraphAddKernelNode
 #undef cuGraphExecKernelNodeSetParams
+#undef cuGraphExecUpdate
 #undef cuGraphGetEdges
 #undef cuGraphInstantiate
 #undef cuGraphKernelNodeGetParams
@@ -59,6 +60,17 @@ UNDECLARED(cuGraphKernelNodeGetParams, (CUgraphNode node, CUDA_KERNEL_NODE_PARAM
     TRY(cuGraphKernelNodeGetParams_v2(node, &launch));
     __builtin_memcpy(old, &launch, sizeof *old); // the later version only added members
     return CUDA_SUCCESS;
+}
+
+UNDECLARED(cuGraphExecUpdate,
+           (CUgraphExec executable, CUgraph graph, CUgraphNode *culprit, CUgraphExecUpdateResult *why))
+{
+    REQUIRE(culprit && why);
+    CUgraphExecUpdateResultInfo outcome = {.result = CU_GRAPH_EXEC_UPDATE_ERROR};
+    CUresult result = cuGraphExecUpdate_v2(executable, graph, &outcome);
+    *culprit = outcome.errorNode;
+    *why = outcome.result;
+    return result;
 }
 
 // clang-format off

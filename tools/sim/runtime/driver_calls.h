@@ -23,7 +23,17 @@ CALL(cuDevicePrimaryCtxSetFlags, , 7000, )
 CALL(cuDeviceSetMemPool, , 11020, )
 CALL(cuDeviceTotalMem, _v2, 3020, )
 CALL(cuDriverGetVersion, , 2020, )
+CALL(cuEGLStreamConsumerAcquireFrame, , 7000, )
+CALL(cuEGLStreamConsumerConnect, , 7000, )
+CALL(cuEGLStreamConsumerConnectWithFlags, , 8000, )
+CALL(cuEGLStreamConsumerDisconnect, , 7000, )
+CALL(cuEGLStreamConsumerReleaseFrame, , 7000, )
+CALL(cuEGLStreamProducerConnect, , 7000, )
+CALL(cuEGLStreamProducerDisconnect, , 7000, )
+CALL(cuEGLStreamProducerPresentFrame, , 7000, )
+CALL(cuEGLStreamProducerReturnFrame, , 7000, )
 CALL(cuEventCreate, , 2000, )
+CALL(cuEventCreateFromEGLSync, , 9000, )
 CALL(cuEventDestroy, _v2, 4000, )
 CALL(cuEventElapsedTime, , 2000, )
 CALL(cuEventQuery, , 2000, )
@@ -53,6 +63,14 @@ CALL(cuGraphInstantiateWithFlags, , 11040, )
 CALL(cuGraphLaunch, , 10000, _ptsz)
 CALL(cuGraphNodeGetType, , 10000, )
 CALL(cuGraphUpload, , 11010, _ptsz)
+CALL(cuGraphicsEGLRegisterImage, , 7000, )
+CALL(cuGraphicsGLRegisterBuffer, , 3000, )
+CALL(cuGraphicsMapResources, , 3000, )
+CALL(cuGraphicsResourceGetMappedEglFrame, , 7000, )
+CALL(cuGraphicsResourceGetMappedPointer, _v2, 3020, )
+CALL(cuGraphicsResourceSetMapFlags, _v2, 6050, )
+CALL(cuGraphicsUnmapResources, , 3000, )
+CALL(cuGraphicsUnregisterResource, , 3000, )
 CALL(cuInit, , 2000, )
 CALL(cuKernelGetFunction, , 12000, )
 CALL(cuLaunchCooperativeKernel, , 9000, _ptsz)
@@ -144,3 +162,25 @@ OTHER_CALL(sync_context, (CUcontext), cuCtxSynchronize, _v2, 13000, )
 OTHER_CALL(old_advise, (CUdeviceptr, size_t, CUmem_advise, CUdevice), cuMemAdvise, , 8000, )
 OTHER_CALL(old_prefetch, (CUdeviceptr, size_t, CUdevice, CUstream), cuMemPrefetchAsync, , 8000, _ptsz)
 OTHER_CALL(old_instantiate, (CUgraphExec *, CUgraph, CUgraphNode *, char *, size_t), cuGraphInstantiate, , 10000, )
+OTHER_CALL(old_update, (CUgraphExec, CUgraph, CUgraphNode *, CUgraphExecUpdateResult *), cuGraphExecUpdate, , 10020, )
+OTHER_CALL(old_add_dependencies, (CUgraph, const CUgraphNode *, const CUgraphNode *, size_t), cuGraphAddDependencies, ,
+           10000, )
+OTHER_CALL(first_capture_info, (CUstream, CUstreamCaptureStatus *, cuuint64_t *), cuStreamGetCaptureInfo, , 10010,
+           _ptsz)
+OTHER_CALL(second_capture_info,
+           (CUstream, CUstreamCaptureStatus *, cuuint64_t *, CUgraph *, const CUgraphNode **, size_t *),
+           cuStreamGetCaptureInfo, _v2, 11030, _ptsz)
+OTHER_CALL(old_batch,
+           (CUdeviceptr *, CUdeviceptr *, size_t *, size_t, CUmemcpyAttributes *, size_t *, size_t, size_t *, CUstream),
+           cuMemcpyBatchAsync, , 12080, _ptsz)
+OTHER_CALL(old_3d_batch, (size_t, CUDA_MEMCPY3D_BATCH_OP *, size_t *, unsigned long long, CUstream),
+           cuMemcpy3DBatchAsync, , 12080, _ptsz)
+OTHER_CALL(set_up_profiler, (const char *, const char *, int), cuProfilerInitialize, , 4000, )
+OTHER_CALL(start_profiler, (void), cuProfilerStart, , 4000, )
+OTHER_CALL(stop_profiler, (void), cuProfilerStop, , 4000, )
+
+// These two read only the start of today's parameters, to which CUDA 12 added members.
+OTHER_CALL(old_add_kernel_node, (CUgraphNode *, CUgraph, const CUgraphNode *, size_t, const CUDA_KERNEL_NODE_PARAMS *),
+           cuGraphAddKernelNode, , 10000, )
+OTHER_CALL(old_set_kernel_node, (CUgraphExec, CUgraphNode, const CUDA_KERNEL_NODE_PARAMS *),
+           cuGraphExecKernelNodeSetParams, , 10010, )

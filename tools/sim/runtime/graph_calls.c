@@ -13,6 +13,8 @@ cudaError_t cudaGraphAddKernelNode(PLACE, const struct cudaKernelNodeParams *req
 {
     CUDA_KERNEL_NODE_PARAMS launch;
     TRY(translate_launch(&launch, request));
+    if (!CALLS.to_cuGraphAddKernelNode)
+        return DRIVER(old_add_kernel_node, added, graph, after, count, &launch);
     return DRIVER(cuGraphAddKernelNode, added, graph, after, count, &launch);
 }
 
@@ -21,6 +23,8 @@ cudaError_t cudaGraphExecKernelNodeSetParams(cudaGraphExec_t executable, cudaGra
 {
     CUDA_KERNEL_NODE_PARAMS launch;
     TRY(translate_launch(&launch, request));
+    if (!CALLS.to_cuGraphExecKernelNodeSetParams)
+        return DRIVER(old_set_kernel_node, executable, node, &launch);
     return DRIVER(cuGraphExecKernelNodeSetParams, executable, node, &launch);
 }
 
@@ -53,16 +57,6 @@ cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *executable, cudaGraph
     if (!CALLS.to_cuGraphInstantiateWithFlags)
         return DRIVER(old_instantiate, executable, graph, NULL, NULL, 0);
     return DRIVER(cuGraphInstantiateWithFlags, executable, graph, flags);
-}
-
-cudaError_t cudaGraphInstantiate(cudaGraphExec_t *executable, cudaGraph_t graph, unsigned long long flags)
-{
-    return cudaGraphInstantiateWithFlags(executable, graph, flags);
-}
-
-cudaError_t cudaGraphExecUpdate(cudaGraphExec_t executable, cudaGraph_t graph, cudaGraphExecUpdateResultInfo *outcome)
-{
-    FORWARD(cuGraphExecUpdate, executable, graph, (CUgraphExecUpdateResultInfo *)outcome);
 }
 
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable)
@@ -118,12 +112,6 @@ cudaError_t cudaGraphAddEventRecordNode(PLACE, cudaEvent_t event)
 cudaError_t cudaGraphAddEventWaitNode(PLACE, cudaEvent_t event)
 {
     FORWARD(cuGraphAddEventWaitNode, added, graph, after, count, event);
-}
-
-cudaError_t cudaGraphAddDependencies(cudaGraph_t graph, const cudaGraphNode_t *from, const cudaGraphNode_t *to,
-                                     const cudaGraphEdgeData *edges, size_t count)
-{
-    FORWARD(cuGraphAddDependencies, graph, from, to, (const CUgraphEdgeData *)edges, count);
 }
 
 cudaError_t cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode *mode)

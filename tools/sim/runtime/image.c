@@ -145,6 +145,12 @@ cudaError_t image_function(const void *kernel, CUfunction *function)
     return runtime_note(result);
 }
 
+cudaError_t image_context_function(const void *kernel, CUfunction *function)
+{
+    TRY(image_function(kernel, function));
+    return runtime.uses_libraries ? DRIVER(cuKernelGetFunction, function, (CUkernel)*function) : cudaSuccess;
+}
+
 int image_architecture(const void *kernel, int device_architecture)
 {
     pthread_mutex_lock(&lock);

@@ -8,6 +8,9 @@
 cudaError_t image_function(const void *kernel, CUfunction *function);
 cudaError_t image_variable(const void *symbol, char **address, size_t *size);
 
+// As image_function, for the driver's calls that cannot take a library's kernel in place of a function.
+cudaError_t image_context_function(const void *kernel, CUfunction *function);
+
 // Of those that a kernel which image_function has found was compiled for, the one that suits the device.
 int image_architecture(const void *kernel, int device_architecture);
 

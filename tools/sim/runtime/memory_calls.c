@@ -1,4 +1,4 @@
-// The entry points that allocate, free and describe memory, arrays and textures.
+// The entry points that allocate, free and describe memory and arrays.
 #include "tools/sim/runtime/translate.h"
 
 // Unlike the driver, the runtime grants a request for nothing.
@@ -33,31 +33,6 @@ cudaError_t cudaHostAlloc(void **address, size_t size, unsigned flags)
     return DRIVER(cuMemHostAlloc, address, size, flags);
 }
 
-cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, const void *address)
-{
-    TRY(runtime_enter());
-    REQUIRE(attributes);
-    *attributes = (struct cudaPointerAttributes){0};
-    unsigned type = 0, managed = 0;
-    CUpointer_attribute asked[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
-                                   CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
-                                   CU_POINTER_ATTRIBUTE_HOST_POINTER};
-    void *answers[] = {&type, &managed, &attributes->device, &attributes->devicePointer, &attributes->hostPointer};
-    TRY(DRIVER(cuPointerGetAttributes, sizeof asked / sizeof *asked, asked, answers, (CUdeviceptr)address));
-    attributes->type = managed ? cudaMemoryTypeManaged : (enum cudaMemoryType)type;
-    return cudaSuccess;
-}
-
-cudaError_t cudaMemAdvise(const void *address, size_t size, enum cudaMemoryAdvise advice,
-                          struct cudaMemLocation location)
-{
-    TRY(runtime_enter());
-    if (!CALLS.to_cuMemAdvise)
-        return DRIVER(old_advise, (CUdeviceptr)address, size, (CUmem_advise)advice,
-                      translate_location_to_device(location));
-    return DRIVER(cuMemAdvise, (CUdeviceptr)address, size, (CUmem_advise)advice, translate_location(location));
-}
-
 struct cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w, enum cudaChannelFormatKind kind)
 {
     return (struct cudaChannelFormatDesc){x, y, z, w, kind};
@@ -75,46 +50,6 @@ cudaError_t cudaFreeArray(cudaArray_t array)
 {
     TRY(runtime_enter());
     return array ? DRIVER(cuArrayDestroy, (CUarray)array) : cudaSuccess;
-}
-
-static cudaError_t translate_resource(CUDA_RESOURCE_DESC *to, const struct cudaResourceDesc *from)
-{
-    *to = (CUDA_RESOURCE_DESC){.resType = (CUresourcetype)from->resType};
-    if (from->resType == cudaResourceTypeLinear) {
-        to->res.linear.devPtr = (CUdeviceptr)from->res.linear.devPtr;
-        to->res.linear.sizeInBytes = from->res.linear.sizeInBytes;
-        return translate_format(&from->res.linear.desc, &to->res.linear.format, &to->res.linear.numChannels);
-    }
-    if (from->resType == cudaResourceTypePitch2D) {
-        to->res.pitch2D.devPtr = (CUdeviceptr)from->res.pitch2D.devPtr;
-        to->res.pitch2D.width = from->res.pitch2D.width;
-        to->res.pitch2D.height = from->res.pitch2D.height;
-        to->res.pitch2D.pitchInBytes = from->res.pitch2D.pitchInBytes;
-        return translate_format(&from->res.pitch2D.desc, &to->res.pitch2D.format, &to->res.pitch2D.numChannels);
-    }
-    to->res.array.hArray = (CUarray)from->res.array.array;
-    return cudaSuccess;
-}
-
-cudaError_t cudaCreateTextureObject(cudaTextureObject_t *texture, const struct cudaResourceDesc *resource,
-                                    const struct cudaTextureDesc *sampling, const struct cudaResourceViewDesc *view)
-{
-    REQUIRE(resource && sampling);
-    CUDA_RESOURCE_DESC driver_resource;
-    TRY(translate_resource(&driver_resource, resource));
-    CUDA_TEXTURE_DESC driver_sampling = {.filterMode = (CUfilter_mode)sampling->filterMode};
-    for (int axis = 0; axis < 3; axis++)
-        driver_sampling.addressMode[axis] = (CUaddress_mode)sampling->addressMode[axis];
-    if (sampling->readMode == cudaReadModeElementType)
-        driver_sampling.flags |= CU_TRSF_READ_AS_INTEGER;
-    if (sampling->normalizedCoords)
-        driver_sampling.flags |= CU_TRSF_NORMALIZED_COORDINATES;
-    FORWARD(cuTexObjectCreate, texture, &driver_resource, &driver_sampling, (const CUDA_RESOURCE_VIEW_DESC *)view);
-}
-
-cudaError_t cudaDestroyTextureObject(cudaTextureObject_t texture)
-{
-    FORWARD(cuTexObjectDestroy, texture);
 }
 
 cudaError_t cudaMallocArray(cudaArray_t *array, const struct cudaChannelFormatDesc *format, size_t width, size_t height,

@@ -12,12 +12,6 @@
 
 enum { MAX_DEVICES = 8, FIRST_PER_THREAD_VERSION = 7000 };
 
-struct finder {
-    void *library;
-    __typeof__(cuGetProcAddress_v2) *by_v2;
-    CUresult (*by_v1)(const char *name, void **function, int version, cuuint64_t flags);
-};
-
 struct runtime runtime;
 
 static cudaError_t start_result;
@@ -39,6 +33,8 @@ static void *find(const struct finder *finder, const char *name, const char *sym
 {
     cuuint64_t flags = per_thread ? CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM : CU_GET_PROC_ADDRESS_DEFAULT;
     void *function = NULL;
+    if (version > runtime_version)
+        return NULL;
     if (per_thread && version < FIRST_PER_THREAD_VERSION)
         version = FIRST_PER_THREAD_VERSION;
     if (finder->by_v2)
@@ -64,8 +60,10 @@ static void find_calls(const struct finder *finder)
 // NVIDIA's runtime asks cuGetProcAddress for itself, and goes on with the answer.
 static void find_finder(struct finder *finder)
 {
-    finder->by_v2 = dlsym(finder->library, "cuGetProcAddress_v2");
-    finder->by_v1 = finder->by_v2 ? NULL : dlsym(finder->library, "cuGetProcAddress");
+    if (runtime_version >= 12000)
+        finder->by_v2 = dlsym(finder->library, "cuGetProcAddress_v2");
+    if (runtime_version >= 11030 && !finder->by_v2)
+        finder->by_v1 = dlsym(finder->library, "cuGetProcAddress");
     if (finder->by_v2)
         finder->by_v2 = find(finder, "cuGetProcAddress", NULL, 12000, false);
     else if (finder->by_v1)
@@ -94,6 +92,7 @@ static cudaError_t load_driver(void)
     }
     find_calls(&finder);
     dlerror();
+    runtime.finder = finder;
     runtime.uses_libraries = finder.by_v2 != NULL;
     if (!finder.by_v2 && !finder.by_v1)
         runtime.legacy.to_sync_context = NULL;
@@ -193,6 +192,8 @@ static const char *describe_error(cudaError_t error, bool by_name)
         SIM_ERRORS(DESCRIBE)
         DESCRIBE(, InvalidConfiguration, "invalid configuration argument")
         DESCRIBE(, InvalidSymbol, "invalid device symbol")
+        DESCRIBE(, InvalidTexture, "invalid texture reference")
+        DESCRIBE(, InvalidSurface, "invalid surface reference")
         DESCRIBE(, InvalidChannelDescriptor, "invalid channel descriptor")
         DESCRIBE(, InvalidMemcpyDirection, "invalid copy direction")
         DESCRIBE(, InsufficientDriver, "no driver that the runtime can use")

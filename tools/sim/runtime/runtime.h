@@ -1,8 +1,8 @@
 // The simulated runtime's way to the driver, which it finds as NVIDIA's does, and each thread's context and last error.
 #pragma once
 
-#include <cuda.h>
 #include <cuda_runtime_api.h>
+#include <interop.h>
 #include <stdbool.h>
 
 #include "tools/sim/sim.h"
@@ -15,9 +15,20 @@ struct driver_calls {
 #undef OTHER_CALL
 };
 
-// Written once, by the first runtime_start. A call that the driver's version lacks is NULL.
+// With neither form of cuGetProcAddress, calls are found with dlsym.
+struct finder {
+    void *library;
+    __typeof__(cuGetProcAddress_v2) *by_v2;
+    CUresult (*by_v1)(const char *name, void **function, int version, cuuint64_t flags);
+};
+
+// As CUDART_VERSION: the release that this library stands in for.
+extern const int runtime_version;
+
+// Written once, by the first runtime_start. A call that is newer than the driver or the runtime is NULL.
 struct runtime {
     struct driver_calls legacy, per_thread;
+    struct finder finder;
     bool uses_libraries; // and not modules
     umguard_sim_register_kernel_fn *register_kernel;
     umguard_sim_register_variable_fn *register_variable;
@@ -28,8 +39,10 @@ extern struct runtime runtime;
 // The files of entry points that have a per-thread form are compiled twice, and the header renames what they define.
 #ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
 #define CALLS runtime.per_thread
+#define PTSZ "_ptsz"
 #else
 #define CALLS runtime.legacy
+#define PTSZ ""
 #endif
 
 #define DRIVER(name, ...) \
@@ -49,10 +62,17 @@ extern struct runtime runtime;
     TRY(runtime_enter());  \
     return runtime_note(CALLS.to_##name ? (cudaError_t)CALLS.to_##name(__VA_ARGS__) : cudaErrorCallRequiresNewerDriver)
 
-// Defines an entry point that only nvcc's generated code declares.
+// Defines an entry point that only nvcc's generated code declares, or a header that NVIDIA's wheels of nvcc lack.
 #define UNDECLARED(type, name, parameters) \
     type name parameters;                  \
     type name parameters
+
+// Defines an entry point whose parameters differ from those that CUDA 13's headers give to `symbol`, a string.
+#define EXPORT_AS(symbol, function, parameters)      \
+    cudaError_t function parameters __asm__(symbol); \
+    cudaError_t function parameters
+
+#define UNUSED __attribute__((unused))
 
 // Keeps an error for cudaGetLastError, and returns it.
 cudaError_t runtime_note(cudaError_t error);

@@ -35,15 +35,6 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *ke
     return DRIVER(cuLaunchKernelEx, &translated, launch.func, arguments, NULL);
 }
 
-cudaError_t cudaMemPrefetchAsync(const void *address, size_t size, struct cudaMemLocation to, unsigned flags,
-                                 cudaStream_t stream)
-{
-    TRY(runtime_enter());
-    if (!CALLS.to_cuMemPrefetchAsync)
-        return DRIVER(old_prefetch, (CUdeviceptr)address, size, translate_location_to_device(to), stream);
-    return DRIVER(cuMemPrefetchAsync, (CUdeviceptr)address, size, translate_location(to), flags, stream);
-}
-
 cudaError_t cudaMemPrefetchBatchAsync(void **addresses, size_t *sizes, size_t count, struct cudaMemLocation *locations,
                                       size_t *location_starts, size_t location_count, unsigned long long flags,
                                       cudaStream_t stream)
@@ -154,14 +145,6 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *graph)
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, enum cudaStreamCaptureStatus *status)
 {
     FORWARD(cuStreamIsCapturing, stream, (CUstreamCaptureStatus *)status);
-}
-
-cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, enum cudaStreamCaptureStatus *status, unsigned long long *id,
-                                     cudaGraph_t *graph, const cudaGraphNode_t **frontier,
-                                     const cudaGraphEdgeData **edges, size_t *count)
-{
-    FORWARD(cuStreamGetCaptureInfo, stream, (CUstreamCaptureStatus *)status, (cuuint64_t *)id, graph, frontier,
-            (const CUgraphEdgeData **)edges, count);
 }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream)

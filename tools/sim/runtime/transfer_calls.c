@@ -182,20 +182,6 @@ cudaError_t cudaMemcpy2DArrayToArray(cudaArray_t to, size_t to_x, size_t to_y, c
     return copy_2d((struct form){0}, in_array(to, to_x, to_y), in_array(from, from_x, from_y), width, height, kind);
 }
 
-cudaError_t cudaMemcpyBatchAsync(void *const *to, const void *const *from, const size_t *sizes, size_t count,
-                                 struct cudaMemcpyAttributes *attributes, size_t *attribute_starts,
-                                 size_t attribute_count, cudaStream_t stream)
-{
-    FORWARD(cuMemcpyBatchAsync, (CUdeviceptr *)to, (CUdeviceptr *)from, (size_t *)sizes, count,
-            (CUmemcpyAttributes *)attributes, attribute_starts, attribute_count, stream);
-}
-
-cudaError_t cudaMemcpy3DBatchAsync(size_t count, struct cudaMemcpy3DBatchOp *batch, unsigned long long flags,
-                                   cudaStream_t stream)
-{
-    FORWARD(cuMemcpy3DBatchAsync, count, (CUDA_MEMCPY3D_BATCH_OP *)batch, flags, stream);
-}
-
 // The header gives these two no per-thread form.
 #ifndef CUDA_API_PER_THREAD_DEFAULT_STREAM
 static cudaError_t copy_peer(struct form form, void *to, int to_device, const void *from, int from_device, size_t size)

@@ -31,14 +31,27 @@ cudaError_t translate_format(const struct cudaChannelFormatDesc *description, CU
     return runtime_note(known->bits ? cudaSuccess : cudaErrorInvalidChannelDescriptor);
 }
 
+static const struct format *find_format(CUarray_format format)
+{
+    const struct format *known = formats;
+    while (known->bits && known->format != format)
+        known++;
+    return known;
+}
+
+struct cudaChannelFormatDesc translate_format_back(CUarray_format format, unsigned channels)
+{
+    const struct format *known = find_format(format);
+    int bits = known->bits;
+    return (struct cudaChannelFormatDesc){bits, channels > 1 ? bits : 0, channels > 2 ? bits : 0,
+                                          channels > 3 ? bits : 0, known->kind};
+}
+
 cudaError_t translate_array(cudaArray_const_t array, size_t *element_size, size_t *width)
 {
     CUDA_ARRAY3D_DESCRIPTOR shape = {0};
     TRY(DRIVER(cuArray3DGetDescriptor, &shape, (CUarray)array));
-    const struct format *known = formats;
-    while (known->bits && known->format != shape.Format)
-        known++;
-    *element_size = (size_t)known->bits / 8 * shape.NumChannels;
+    *element_size = (size_t)find_format(shape.Format)->bits / 8 * shape.NumChannels;
     *width = shape.Width;
     return cudaSuccess;
 }

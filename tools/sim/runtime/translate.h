@@ -13,6 +13,7 @@ struct copy_end {
 
 cudaError_t translate_format(const struct cudaChannelFormatDesc *description, CUarray_format *format,
                              unsigned *channels);
+struct cudaChannelFormatDesc translate_format_back(CUarray_format format, unsigned channels);
 cudaError_t translate_array(cudaArray_const_t array, size_t *element_size, size_t *width);
 cudaError_t translate_copy(CUDA_MEMCPY3D *copy, struct copy_end to, struct copy_end from, struct cudaExtent bytes,
                            enum cudaMemcpyKind kind);

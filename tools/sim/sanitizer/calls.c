@@ -10,7 +10,7 @@ san_result sanitizerUnsubscribe(void *subscriber);
 __attribute__((constructor)) static void load(void)
 {
     if (umguard_sim_san_is_old())
-        withdraw((void (*)(void))sanitizerIsInsideRecursiveCallback);
+        withdraw((void (*)(void))sanitizerIsInsideRecursiveCallback, NULL);
 }
 
 san_result sanitizerGetResultString(san_result result, const char **text)
