@@ -54,6 +54,9 @@ SCENARIO(look_up)
     expect_lookup("cuLaunchKernel", 13000, 0, "cuLaunchKernel", 0);
     expect_lookup("cuLaunchKernel", 13010, 2, "cuLaunchKernel_v2_ptsz", 0);
     expect_lookup("cuLaunchKernelEx", 11030, 0, NULL, CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT);
+    expect_lookup("cuMemAddressFree", 10020, 0, "cuMemAddressFree", 0);
+    expect_lookup("cuMemAddressFree", 10010, 0, NULL, CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT);
+    expect_lookup("cuMemAlloc_v2", 13000, 0, NULL, CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
     expect_lookup("", 0, 0, NULL, CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
     void *function;
     EQUAL(cuGetProcAddress("cuInit", &function, 13020, 0), CUDA_ERROR_INVALID_VALUE);
@@ -132,12 +135,35 @@ SCENARIO(call_what_is_missing)
 {
     EQUAL(cuIpcCloseMemHandle(0), CUDA_ERROR_NOT_SUPPORTED);
     EQUAL(cuIpcCloseMemHandle(0), CUDA_ERROR_NOT_SUPPORTED);
+    __typeof__(cuMemAddressFree) *looked_up;
+    OK(cuGetProcAddress("cuMemAddressFree", (void **)&looked_up, 12000, 0));
+    EQUAL(looked_up(0, 0), CUDA_ERROR_NOT_SUPPORTED);
     uint64_t value;
     for (int i = 0; i < 2; i++)
         EQUAL(cuPointerGetAttribute(&value, CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID, at(pinned(4))),
               CUDA_ERROR_NOT_SUPPORTED);
     int (*in_runtime)(void *) = dlsym(dlopen("libcudart.so.13", RTLD_NOW), "cudaIpcCloseMemHandle");
     EQUAL(in_runtime(NULL), CUDA_ERROR_NOT_SUPPORTED);
+}
+
+// The driver is that of CUDA 11.4.
+SCENARIO(call_what_is_too_new)
+{
+    CHECK(!control("cuCtxGetId"));
+    unsigned long long id;
+    for (int i = 0; i < 2; i++)
+        EQUAL(cuCtxGetId(context, &id), CUDA_ERROR_NOT_SUPPORTED);
+}
+
+SCENARIO(the_profiler_needs_only_a_context)
+{
+    CUresult (*set_up)(const char *, const char *, int) = control("cuProfilerInitialize");
+    CUresult (*start)(void) = control("cuProfilerStart"), (*stop)(void) = control("cuProfilerStop");
+    OK(set_up("settings", "output", 0));
+    OK(start());
+    OK(stop());
+    OK(cuCtxSetCurrent(NULL));
+    EQUAL(start(), CUDA_ERROR_INVALID_CONTEXT);
 }
 
 SCENARIO(kernels_have_attributes)

@@ -1,4 +1,5 @@
 // Uses the simulated runtime as a .cu program does. It has __managed__ variables, and is for the simulated driver only.
+// tools/ports builds it with an older nvcc too.
 #include "kernels/cpu_kernel.cuh"
 
 #include <stdio.h>
@@ -101,7 +102,12 @@ static void copies(Grid grid)
 
     cudaDeviceProp properties;
     OK(cudaGetDeviceProperties(&properties, 0));
-    CHECK(cudaMemPrefetchAsync(grid.cells, 4, {cudaMemLocationTypeDevice, 0}, 0) ==
+#if CUDART_VERSION >= 13000
+    cudaMemLocation target = {cudaMemLocationTypeDevice, 0};
+#else
+    int target = 0;
+#endif
+    CHECK(cudaMemPrefetchAsync(grid.cells, 4, target, 0) ==
           (properties.concurrentManagedAccess ? cudaSuccess : cudaErrorInvalidDevice));
 }
 
@@ -114,7 +120,7 @@ static void graphs(Grid grid)
     OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
     number<<<1, 1, 0, stream>>>(grid, 7);
     OK(cudaStreamEndCapture(stream, &graph));
-    OK(cudaGraphInstantiate(&executable, graph));
+    OK(cudaGraphInstantiate(&executable, graph, nullptr, nullptr, 0));
     OK(cudaGraphLaunch(executable, stream));
     OK(cudaDeviceSynchronize());
     CHECK(grid.cells[0] == 7);

@@ -93,6 +93,7 @@ ONCE(look_up, "full", "UMGUARD_SIM_VERSION=13010")
 ONCE(later_copies, "jetson", "UMGUARD_SIM_VERSION=13050")
 ONCE(later_host_functions, "jetson", "UMGUARD_SIM_VERSION=13050")
 ONCE(later_captures, "jetson", "UMGUARD_SIM_VERSION=13050")
+ONCE(the_profiler_needs_only_a_context, "full", NULL)
 ONCE(functions_and_kernels_differ, "full", NULL)
 ONCE(only_limited_devices_close_pages, "full,jetson", NULL)
 ONCE(lazy_work_waits_to_be_needed, "full", "UMGUARD_SIM_SEED=lazy")
@@ -191,6 +192,16 @@ Test(sim, a_driver_exports_only_what_its_version_has)
     cr_assert_str_eq(scenario("list_symbols", "full", "UMGUARD_SIM_VERSION=13010"), "111111");
 }
 
+Test(sim, a_linked_call_that_the_driver_is_too_old_for_is_named)
+{
+    struct outcome outcome =
+        attempt("tests/sim/scenarios", "call_what_is_too_new", "full", "UMGUARD_SIM_VERSION=11040");
+    cr_assert_eq(outcome.status, 0, "%s", outcome.err);
+    cr_assert_str_eq(
+        outcome.err,
+        "simulated CUDA driver: cuCtxGetId is newer than UMGUARD_SIM_VERSION, and returns \"not supported\"\n");
+}
+
 Test(sim, an_old_sanitizer_lacks_its_last_call)
 {
     cr_assert_str_eq(scenario("list_sanitizer_symbols", "full", NULL), "11");
@@ -224,6 +235,7 @@ Test(sim, a_missing_call_is_named_once)
     cr_assert_eq(outcome.status, 0, "%s", outcome.err);
     cr_assert_str_eq(outcome.err,
                      "simulated CUDA driver: cuIpcCloseMemHandle is not simulated, and returns \"not supported\"\n"
+                     "simulated CUDA driver: cuMemAddressFree is not simulated, and returns \"not supported\"\n"
                      "simulated CUDA driver: this pointer attribute is not simulated, and returns \"not supported\"\n"
                      "simulated CUDA runtime: cudaIpcCloseMemHandle is not simulated, and returns \"not supported\"\n");
 }
@@ -245,12 +257,4 @@ Test(sim, the_runtime_works_with_each_driver)
         run_runtime("tests/sim/runtime-per-thread", *device, NULL);
         run_runtime("tests/sim/runtime-per-thread", *device, "UMGUARD_SIM_LOOKUP=dlsym");
     }
-}
-
-Test(sim, the_static_runtime_gets_a_message)
-{
-    if (test_emulator())
-        cr_skip_test("NVIDIA's runtime is not built for the emulated CPU");
-    struct outcome outcome = attempt("kernels/missing_sync-static-fixed", NULL, "full", NULL);
-    cr_assert(outcome.status == 1 && count_of(outcome.err, "nvcc -cudart shared") == 1, "%s", outcome.err);
 }

@@ -30,7 +30,7 @@ command_sources = traffic_source + files(
   'report/format_sarif.c', 'report/format_suppressions.c', 'report/format_text.c', 'report/merge.c', 'report/records.c',
   'report/report.c', 'report/scan.c', 'report/source.c', 'report/uri.c',
   'run/run.c', 'run/summary.c',
-  'simulate/simulate.c',
+  'simulate/linkage.c', 'simulate/simulate.c',
   'syncs/choice.c', 'syncs/needs.c', 'syncs/order.c', 'syncs/replay.c', 'syncs/syncs.c', 'syncs/table.c',
   # What the command shares with the library.
   '../../shim/base/map.c', '../../shim/base/options.c', '../../shim/base/policy.c', '../../shim/base/pool.c', '../../shim/base/system.c',

@@ -38,6 +38,13 @@ void environment_import_last(const char *archive)
     free(list);
 }
 
+void environment_preload_last(const char *library)
+{
+    char *list = join(list_in("LD_PRELOAD"), library);
+    environment_set("LD_PRELOAD", list);
+    free(list);
+}
+
 void environment_preload(const char *library)
 {
     char *before = command_format("%s", list_in("LD_PRELOAD"));

@@ -11,37 +11,13 @@
 #include <unistd.h>
 
 #include "tools/umguard/common/command.h"
+#include "tools/umguard/common/program.h"
 
 // As in the kernel: the bytes of a #! line that count, and how deep interpreters may nest.
 enum { SCRIPT_LINE = 256, SCRIPT_DEPTH = 5 };
 
 // The linker's name for this program's own ELF header. The library is built for the same machine.
 extern const ElfW(Ehdr) own_header __asm__("__ehdr_start");
-
-static bool is_executable(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
-}
-
-static char *search_path(const char *name)
-{
-    if (strchr(name, '/'))
-        return command_format("%s", name);
-    const char *variable = getenv("PATH");
-    char *folders = command_format("%s", variable ? variable : "/bin:/usr/bin");
-    char *rest = folders;
-    char *found = NULL;
-    for (const char *folder; !found && (folder = strsep(&rest, ":"));) {
-        char *path = command_format("%s/%s", *folder ? folder : ".", name);
-        if (is_executable(path))
-            found = path;
-        else
-            free(path);
-    }
-    free(folders);
-    return found;
-}
 
 static bool read_at(int file, void *into, size_t size, size_t offset)
 {
@@ -107,9 +83,9 @@ static char *interpreter_of(int file)
 
 char *preloadable_find_obstacle(const char *name)
 {
-    char *path = search_path(name);
+    char *path = program_find(name);
     char *phrase = NULL;
-    for (int depth = 0; path && depth <= SCRIPT_DEPTH && is_executable(path); depth++) {
+    for (int depth = 0; path && depth <= SCRIPT_DEPTH && program_is_executable(path); depth++) {
         // A program may be executable and not readable; then only its mode can be judged.
         int file = open(path, O_RDONLY | O_CLOEXEC);
         char *interpreter = file < 0 ? NULL : interpreter_of(file);

@@ -4,11 +4,39 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "tools/umguard/common/command.h"
+
+bool program_is_executable(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+}
+
+char *program_find(const char *name)
+{
+    if (strchr(name, '/'))
+        return command_format("%s", name);
+    const char *variable = getenv("PATH");
+    char *folders = command_format("%s", variable ? variable : "/bin:/usr/bin");
+    char *rest = folders;
+    char *found = NULL;
+    for (const char *folder; !found && (folder = strsep(&rest, ":"));) {
+        char *path = command_format("%s/%s", *folder ? folder : ".", name);
+        if (program_is_executable(path))
+            found = path;
+        else
+            free(path);
+    }
+    free(folders);
+    return found;
+}
 
 static int explain_exec_failure(const char *name)
 {

@@ -9,6 +9,11 @@ struct ending {
     int signal;
 };
 
+bool program_is_executable(const char *path);
+
+// The path that execvp would try for `name`, or NULL if PATH has no such program. The caller frees it.
+char *program_find(const char *name);
+
 // Replaces this process, searching PATH. Ends with the shell's statuses if that fails.
 _Noreturn void program_exec(char **argv);
 

@@ -6,6 +6,7 @@
 #include "tools/umguard/common/environment.h"
 #include "tools/umguard/common/parts.h"
 #include "tools/umguard/common/program.h"
+#include "tools/umguard/simulate/linkage.h"
 
 static const struct device {
     const char *name;
@@ -23,7 +24,7 @@ static void print_help(void)
 {
     puts("Usage: umguard simulate DEVICE [--] PROGRAM [ARGUMENT...]\n"
          "Runs PROGRAM with a simulated CUDA driver in place of the machine's. It must use the driver API, or be\n"
-         "built with 'nvcc -cudart shared'. DEVICE is one of\n");
+         "linked to the shared runtime of CUDA 10.2 to 13, as by 'nvcc -cudart shared'. DEVICE is one of\n");
     for (size_t i = 0; i < DEVICE_COUNT; i++)
         printf("  %-8s%s\n", devices[i].name, devices[i].summary);
     puts("\nThis does not guard the program. For that: umguard simulate DEVICE -- umguard run PROGRAM");
@@ -56,6 +57,9 @@ int simulate_main(int argc, char **argv)
 
     char *folder = parts_find_simulator();
     environment_search_first(folder);
+    // The program may be an argument of another, as in `umguard run ./app` or `mpirun -n 2 ./app`.
+    for (char **word = program; *word; word++)
+        linkage_steer(*word, folder);
     free(folder);
     environment_set("UMGUARD_SIM_DEVICE", device->name);
     program_exec(program);
