@@ -21,11 +21,12 @@
 //                          memory); or a list with one name for each device, such as full,jetson
 //     UMGUARD_SIM_DEVICES  how many devices, 0 to 8; the last name repeats. Default: one for each name
 //     UMGUARD_SIM_VERSION  the driver's version, 10020 to 13990; default 13000. Later entry points are absent, from
-//                          dlsym too. From 13010 there are two that no toolkit declares, both with cuLaunchKernel's
+//                          dlsym too; one that a program imports names itself and fails, unless the loader bound it
+//                          at start-up. From 13010 there are two that no toolkit declares, both with cuLaunchKernel's
 //                          parameters: cuLaunchKernel at version 13010 (symbol cuLaunchKernel_v2), and
 //                          cuLaunchKernelNext
 //     UMGUARD_SIM_LOOKUP   dlsym makes the runtime act as those before 11.3 do: dlsym for each entry point, modules in
-//                          place of libraries. Default: cuGetProcAddress, where the driver has it
+//                          place of libraries. Default: cuGetProcAddress, where the driver and the runtime have it
 //     UMGUARD_SIM_PAGES    plain (default), or uvm: unless a device is limited, managed memory comes from NVIDIA's
 //                          nvidia-uvm module, as in tools/guest
 //     UMGUARD_SIM_PINNED_MIB  how much memory can be pinned or registered at once. Default: no limit
