@@ -6,13 +6,14 @@ SIMULATED is the library. DECLARED is an object with a pointer `declared_SYMBOL`
 """
 
 import subprocess
+from collections.abc import Iterator
 
 import gdb
 
 AGGREGATES = (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION)
 
 
-def members(layout, path="", start=0):
+def members(layout: gdb.Type, path: str = "", start: int = 0) -> dict[str, tuple[int, int]]:
     """Each named member, nested ones too, as path: (offset, size)."""
     found = {}
     for field in layout.fields():
@@ -27,7 +28,7 @@ def members(layout, path="", start=0):
     return found
 
 
-def describe(kind):
+def describe(kind: gdb.Type) -> tuple:
     """What the ABI makes of a type: (class, size, details), where a pointer's details are its target's description."""
     read_only = kind == kind.const()
     kind = kind.strip_typedefs()
@@ -40,10 +41,10 @@ def describe(kind):
     return "float" if kind.code == gdb.TYPE_CODE_FLT else "integer", kind.sizeof, None
 
 
-def differences(ours, theirs):
+def differences(ours: tuple, theirs: tuple) -> Iterator[str]:
     (kind, size, details), (their_kind, their_size, their_details) = ours, theirs
     if kind != their_kind:
-        # A void pointer is passed on unread, but a structure must not pass for one by mistake.
+        # Our void pointer may stand for a pointer to anything, as it promises no layout.
         if kind != "opaque":
             yield f"is of class {kind}, not {their_kind}"
     elif kind == "pointer":
@@ -60,23 +61,23 @@ def differences(ours, theirs):
         yield f"has {size} bytes, not {their_size}"
 
 
-def parameters(function):
+def parameters(function: gdb.Type) -> list[tuple]:
     return [describe(field.type) for field in function.fields()]
 
 
-def declared_calls():
+def declared_calls() -> dict[str, gdb.Type]:
     listing = gdb.execute("info variables -q -n ^declared_", to_string=True)
     names = {word.strip("*();") for word in listing.replace(")(", " ").split() if "declared_" in word}
     return {name.removeprefix("declared_"): gdb.lookup_global_symbol(name).type.target() for name in names}
 
 
-def exported_addresses(library):
+def exported_addresses(library: str) -> dict[str, int]:
     """By name, gdb would find a weak definition that the linker has passed over."""
     listing = subprocess.check_output(["nm", "--dynamic", "--defined-only", library], text=True)
     return {name.split("@")[0]: int(address, 16) for address, _, name in map(str.split, listing.splitlines())}
 
 
-def simulated_call(address):
+def simulated_call(address: int) -> gdb.Type | None:
     """None for one that only names itself, and so takes any parameters."""
     block = gdb.block_for_pc(address)
     while not block.superblock.is_static:
@@ -86,7 +87,7 @@ def simulated_call(address):
 
 
 class CheckAbi(gdb.Command):
-    def invoke(self, argument, _from_tty):
+    def invoke(self, argument: str, _from_tty: bool) -> None:
         simulated, declared = gdb.string_to_argv(argument)
         gdb.execute(f"file {declared}")
         wanted = {symbol: parameters(function) for symbol, function in declared_calls().items()}

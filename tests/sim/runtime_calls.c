@@ -35,7 +35,7 @@ static int has_concurrent_access(void)
 static void give_hints(int *managed)
 {
 #if CUDART_VERSION >= 13000
-    struct cudaMemLocation device = {cudaMemLocationTypeDevice, 0}, host = {cudaMemLocationTypeHost, 0};
+    struct cudaMemLocation device = {.type = cudaMemLocationTypeDevice}, host = {.type = cudaMemLocationTypeHost};
     OK(cudaMemPrefetchAsync(managed, sizeof *managed, device, 0, NULL));
 #else
     int host = cudaCpuDeviceId;
