@@ -30,7 +30,7 @@ command_sources = traffic_source + files(
   'report/format_github.c', 'report/format_sarif.c', 'report/format_suppressions.c', 'report/format_text.c',
   'report/merge.c', 'report/records.c', 'report/report.c', 'report/scan.c', 'report/source.c', 'report/uri.c',
   'run/run.c', 'run/summary.c',
-  'simulate/simulate.c',
+  'simulate/linkage.c', 'simulate/simulate.c',
   'syncs/choice.c', 'syncs/idle.c', 'syncs/memory.c', 'syncs/merge.c', 'syncs/needs.c', 'syncs/order.c', 'syncs/patch.c',
   'syncs/replay.c', 'syncs/source_file.c', 'syncs/syncs.c', 'syncs/table.c', 'syncs/timings.c', 'syncs/verdicts.c',
   # What the command shares with the library.
