@@ -15,8 +15,7 @@ enum event_kind {
     EVENT_SYNCED, // a call of the program's has completed some work
 
     // The rest describe the order between the host and the GPU in full, which costs time: see observing_order.
-    EVENT_STREAM,      // is new, in the context `key`
-    EVENT_STREAM_MADE, // by this caller
+    EVENT_STREAM, // is new, in the context `key`
     EVENT_STREAM_END,
     EVENT_RECORD, // of the CUDA event `key`, in a stream or a context. With neither, its place is not known for certain
     EVENT_WAIT,   // of a stream for the CUDA event `key`

@@ -24,7 +24,6 @@ cu_result make_stream(const struct driver_call *call, const cu_stream *handle)
     if (stream)
         stream->made = stack;
     guard_unlock();
-    TELL(EVENT_STREAM_MADE, &call->caller, id);
     return result;
 }
 

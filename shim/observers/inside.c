@@ -11,7 +11,8 @@ static const char *const sync_wrappers[] = {
 static const char *const plain_wrapper_paths[] = {
     "torch/cuda/*", "torch/accelerator/*", "libtorch*", "libc10*",         "c10/cuda/*",  "ATen/cuda/*",
     "cupy*/cuda/*", "numba*/cuda/*",       "pycuda/*",  "cuda/bindings/*", "cuda/core/*", NULL};
-static const char *const timers[] = {"*Wtime*", "*Timer*", "timeit", "*chrono*", NULL};
+static const char *const timers[] = {"*Wtime*", "*Timer*", "timeit", NULL};
+static const char *const timed_waits[] = {"*wait_for*", "*wait_until*", "*sleep_until*", "*try_lock_*", NULL};
 
 static bool is_among(struct substring name, const char *const *globs)
 {
@@ -79,14 +80,21 @@ void inside_print_call(struct text *text, struct frames inside)
         text_print(text, "%s", path_base(outermost->module));
 }
 
+bool inside_makes_handle(struct frames frames)
+{
+    return frames.count && origin_of(frames.frame) == ORIGIN_CUDA_LIBRARY && frames.frame->function &&
+           is_among(name_bare(frames.frame->function), (const char *const[]){"*Create", "*Create_v2", NULL});
+}
+
 bool inside_is_timer(struct frames inside)
 {
     bool only_system = true;
     for (const struct frame *frame = inside.frame; frame != inside.frame + inside.count; frame++) {
-        if (frame->function && frame == &inside.frame[inside.count - 1] &&
-            is_among(name_qualified(frame->function), timers))
+        struct substring name = name_qualified(frame->function ? frame->function : "");
+        if ((frame->python && glob_matches_path("timeit.py", frame->file)) ||
+            (frame == &inside.frame[inside.count - 1] && is_among(name, timers)))
             return true;
-        only_system &= origin_of(frame) == ORIGIN_SYSTEM;
+        only_system &= origin_of(frame) == ORIGIN_SYSTEM && !is_among(name, timed_waits);
     }
     return only_system;
 }

@@ -14,6 +14,9 @@ bool inside_only_syncs(struct frames inside);
 // Appends the name of the outermost call, or nothing if there is none.
 void inside_print_call(struct text *text, struct frames inside);
 
+// Whether the innermost frame is a call such as cudnnCreate, which is given none of the program's memory or streams.
+bool inside_makes_handle(struct frames frames);
+
 // Whether the frames read the clock for their caller, as std::chrono and MPI_Wtime do, and not for the library's own
 // ends. True of no frames.
 bool inside_is_timer(struct frames inside);

@@ -195,12 +195,18 @@ static void add_event(const struct event *event, uint64_t program_time)
         // A blocking copy is complete by now, so its operands name no buffer.
         for (size_t i = 0; i < work->operand_count; i++)
             if (work->operands[i].buffer)
-                add((struct journal_entry){.kind = ENTRY_OPERAND, .buffer = work->operands[i].buffer});
+                add((struct journal_entry){
+                    .kind = ENTRY_OPERAND,
+                    .buffer = work->operands[i].buffer,
+                    .size = work->operands[i].access == ACCESS_WRITE ? work->operands[i].shape.width : 0});
         entry.name = work->work.kind == WORK_KERNEL ? (uintptr_t)work->work.name : 0;
         // With IMPLIES_EARLIER the driver has read the copy's source before it returns, so the host may reuse that.
         entry.unwatched = work->unwatched && work->sync != IMPLIES_EARLIER;
         entry.program_time = thread.work_began;
         entry.found_idle = thread.found_idle;
+    } else if (event->kind == EVENT_CLOCK) {
+        // As with a touch, the thread may have very little stack left.
+        entry.stack = journal_touch_stack(&(struct touch){.pc = event->caller->address, .call = "the clock"});
     } else if (event->caller) {
         entry.stack = (uintptr_t)recent_stack(event->caller->address);
     }

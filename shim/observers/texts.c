@@ -1,5 +1,7 @@
 #include "shim/observers/texts.h"
 
+#include <string.h>
+
 #include "shim/observers/inside.h"
 #include "shim/report/json.h"
 #include "shim/report/turn.h"
@@ -30,12 +32,18 @@ static void add_inside(struct text *json, struct frames frames, const struct fra
     json_bool(json, "users",
               origin_of(blamed) == ORIGIN_PROGRAM && (blamed->file || blamed->executable) &&
                   !origin_is_interpreter(blamed));
-    json_bool(json, "cuda_library", origin_of(frames.frame) == ORIGIN_CUDA_LIBRARY);
+    json_bool(json, "makes_handle", inside_makes_handle(frames));
     json_bool(json, "timer", inside_is_timer(inside));
 
     const struct frame *line = inside_find_line(inside, blamed->python);
     LOCAL_TEXT(location, 256);
     if (line) {
+        // With its package, since every package has a utils.py.
+        const char *package = line->python ? strstr(line->file, "-packages/") : NULL;
+        if (package) {
+            package += strlen("-packages/");
+            text_print(&location, "%.*s", (int)(path_base(line->file) - package), package);
+        }
         frame_print_location(&location, line);
         json_text(json, "library_place", location.bytes);
     }
@@ -62,7 +70,9 @@ void texts_stack(struct text *json, const struct stack *stack, const char *kerne
 
     add_place(json, "place", blamed);
     json_open(json, "callers", '[');
-    for (const struct frame *frame = blamed; frame && ++frame != frames.frame + frames.count;)
+    // Only the master thread has the frames that started an OpenMP region.
+    for (const struct frame *frame = blamed;
+         frame && ++frame != frames.frame + frames.count && !origin_is_openmp(frame->module);)
         if (origin_of(frame) == ORIGIN_PROGRAM)
             add_place(json, NULL, frame);
     json_close(json, ']');

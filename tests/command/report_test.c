@@ -431,6 +431,11 @@ Test(github, users_text_stays_text)
         "::notice title=umguard%3A notice::a%0A::stop-commands::b\n");
 }
 
+Test(github, so_it_does_in_a_warning)
+{
+    EXPECT_IN(report_as("github", record("x ##[error]y", "1", "\"a\":1")).err, "x ##\\x5berror]y");
+}
+
 Test(github, annotates_a_removable_sync)
 {
     const char *site =

@@ -96,6 +96,28 @@ Test(table, tells_needed_from_cannot_tell)
     cr_expect(count_of(table, "  needed  ") == 2 && count_of(table, "  cannot tell  ") == 1, "%s", table);
 }
 
+Test(table, notes_only_the_clock_reads_of_the_users_python)
+{
+    const char *const *marks = ARGS("timed by timeit", "timed by the main thread", "timed under another name",
+                                    "untimed before a sleep", "untimed before a lock", "untimed before a log's line");
+    EACH_PYTHON(python, "ctypes") {
+        const char *table = examine((struct process){.argv = ARGS(*python, "-B", source_path("tests/syncs/clocks.py")),
+                                                     .device = test_device(),
+                                                     .env = ARGS(format("PYTHONPATH=%s", program(""))),
+                                                     .timeout = 240},
+                                    NULL)
+                                .outcome.err;
+        for (const char *const *mark = marks; *mark; mark++)
+            cr_expect_eq(count_of(row(table, place_in("clocks.py", *mark)), "the clock is read"), **mark == 't',
+                         "%s: %s\n%s", *python, *mark, table);
+    }
+}
+
+Test(table, a_thread_may_time_one_that_it_joins)
+{
+    EXPECT_IN(row(scene("timed_worker", NULL).outcome.err, PLACE("the worker's sync")), "the clock is read after it");
+}
+
 Test(table, ranks_by_the_idle_time_and_not_by_the_wait)
 {
     need_simulator();
@@ -165,6 +187,7 @@ Test(command, every_process_of_the_run_counts)
     expect_row(examined.outcome.err, PLACE("the spare sync"), "removable", 2, ".*");
     EXPECT_IN(examined.outcome.err, "'sh' failed, so it may have stopped short");
     EXPECT_IN(RUN(UMGUARD, "report", examined.path).err, "one of the runs failed");
+    EXPECT_STATUS(RUN(UMGUARD, "report", "--format=patch", examined.path), 2);
 }
 
 Test(command, memory_does_not_grow_with_the_run)

@@ -1,8 +1,15 @@
 // Does what cudnnCreate does: it makes a stream of its own, fills its own memory there, and never waits for that.
 #include "tests/syncs/gpu.h"
 
-int make_handle(uint64_t *memory)
+static CUstream stream;
+
+int cudnnCreate(uint64_t *memory)
 {
-    CUstream stream;
     return cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING) || cuMemsetD32Async(ADDRESS(memory), 0, 1, stream);
+}
+
+// Uses the program's memory in that stream, so the program must have synced.
+int cudnnTransform(uint64_t *memory)
+{
+    return cuMemsetD32Async(ADDRESS(memory), 0, 1, stream);
 }

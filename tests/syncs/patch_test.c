@@ -23,11 +23,12 @@ static const char *patched(const char *name, const char *text)
     char *rest = (char *)format("%s", text);
     for (int number = 1; rest; number++) {
         const char *line = strsep(&rest, "\n");
-        if (strstr(line, "ynchronize") || strstr(line, "fence"))
-            json_array_append_new(sites, json_pack("{ss ss ss ss si si si s{}}", "place", format("%s:%d", name, number),
-                                                   "file", path, "file_hash", format("%016" PRIx64, hash_text(text)),
-                                                   "verdict", "removable", "count", 1, "nanoseconds", 0,
-                                                   "idle_nanoseconds", 0, "callers"));
+        if (strcasestr(line, "synchronize") || strstr(line, "fence"))
+            json_array_append_new(sites, json_pack("{ss ss ss ss si si si sb s{}}", "place",
+                                                   format("%s:%d", name, number), "file", path, "file_hash",
+                                                   format("%016" PRIx64, hash_text(text)), "verdict", "removable",
+                                                   "count", 1, "nanoseconds", 0, "idle_nanoseconds", 0, "only_syncs",
+                                                   strstr(line, ".synchronize") || strstr(line, "Kokkos"), "callers"));
     }
     const char *record = scratch_file(
         "syncs.json",
@@ -46,7 +47,9 @@ Test(patch, deletes_a_statement_that_only_syncs)
                   "gpuErrchk(cudaEventSynchronize(job->done));",
                   "CUDA_CHECK(cudaStreamSynchronize(s[i - 1]), \"a ) text\");", "/* why */ ::cuCtxSynchronize();",
                   "Kokkos::fence(\"step\");", "at::cuda::getCurrentCUDAStream().synchronize();",
-                  "cudaStreamSynchronize((cudaStream_t)stream);", "cudaStreamSynchronize(stream.get());");
+                  "cudaStreamSynchronize((cudaStream_t)stream);", "cudaStreamSynchronize(stream.get());",
+                  "CUDACHECK(" SYNC ")", "assert(" SYNC " == cudaSuccess);", "cudaStreamSynchronize(all[(i + 1) % 2]);",
+                  "cudaStreamSynchronize(all.back());", "cudaStreamSynchronize(static_cast<cudaStream_t>(s));");
          *line; line++)
         cr_expect_str_eq(patched("a.cu", format("{\n    f();\n    %s\n}\n", *line)), "{\n    f();\n}\n", "%s", *line);
     for (const char *const *line = ARGS("torch.cuda.synchronize()", "torch.cuda.synchronize(device=0)  # wait",
@@ -65,7 +68,9 @@ Test(patch, leaves_a_line_that_does_more_or_belongs_to_another)
                   "if (x)\n" SYNC ";", "if (x) // ;\n\n" SYNC ";", "else\n#ifdef A\n" SYNC ";\n#endif",
                   "label:\n" SYNC ";", "#pragma omp single\n" SYNC ";", SYNC "; /* open\n*/", "/* open\n*/ " SYNC ";",
                   SYNC "; }", "f(R\"(\n;\n" SYNC ";\n)\");", "CHECK(\n" SYNC ");", "#define A \\\n" SYNC ";",
-                  "queue.pop().synchronize();");
+                  "queue.pop().synchronize();", "return ::" SYNC ";", "STEP_AND_SYNCHRONIZE();", "synchronize();",
+                  "checkpoint(" SYNC ");", "#if A\nif (x)\n#else\nf();\n#endif\n" SYNC ";",
+                  "if (x)\n#if A\nf();\n#else\n" SYNC ";\n#endif");
          *lines; lines++) {
         const char *text = format("{\n%s\n}\n", *lines);
         cr_expect_str_eq(patched("a.cu", text), text, "%s", *lines);
@@ -78,6 +83,12 @@ Test(patch, leaves_a_line_that_does_more_or_belongs_to_another)
         const char *text = format("f()\n%s\n", *lines);
         cr_expect_str_eq(patched("a.py", text), text, "%s", *lines);
     }
+}
+
+Test(patch, deletes_a_sync_in_a_branch_of_the_preprocessor)
+{
+    cr_expect_str_eq(patched("a.cu", "{\n#if HIP\nf();\n#else\n" SYNC ";\n#endif\n" SYNC ";\n}\n"),
+                     "{\n#if HIP\nf();\n#else\n#endif\n}\n");
 }
 
 Test(patch, leaves_no_python_block_empty)
@@ -128,8 +139,9 @@ Test(patch, of_a_python_run_goes_to_stdout_and_says_what_it_leaves)
     SHELL("cd \"$1\"; git init -q; mkdir site-packages src; printf %s \"$2\" >src/app.py; "
           "printf 'import gpu\\ndef synchronize(): gpu.driver.cuCtxSynchronize()\\n' >site-packages/library.py",
           scratch_path(""), text);
-    const char *run = format("cd %s; PYTHONPATH=%s:../site-packages %s syncs --json=../syncs.json --patch %s -B app.py",
-                             scratch_path("src"), program(""), UMGUARD, *pythons(true, "ctypes"));
+    const char *run =
+        format("cd %s; PYTHONPATH=%s:../site-packages %s syncs --json=../syncs$FAIL.json --patch %s -B app.py",
+               scratch_path("src"), program(""), UMGUARD, *pythons(true, "ctypes"));
     struct outcome outcome = RUN_ON(test_device(), "sh", "-c", format("%s >../diff", run));
     EXPECT_IN(outcome.err, "leaves app.py:5: it calls a library, which may do more than sync");
     EXPECT_IN(outcome.err, "leaves app.py:7: a timing may depend on it");

@@ -7,6 +7,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -327,16 +328,120 @@ static void sync_after_the_join_stays(void)
     READ(managed);
 }
 
+static void call_library(const char *name, uint64_t *memory)
+{
+    int (*call)(uint64_t *) = dlsym(dlopen("$ORIGIN/libcudnn_mock.so", RTLD_NOW), name);
+    MUST(call(memory));
+}
+
 // The library's own stream, which it fills once, is never ordered with the program's.
 static void stream_of_a_cuda_library(void)
 {
-    int (*make_handle)(uint64_t *) = dlsym(dlopen("$ORIGIN/libcudnn_mock.so", RTLD_NOW), "make_handle");
     uint64_t value;
-    MUST(make_handle(gpu_device(SIZE)));
+    call_library("cudnnCreate", gpu_device(SIZE));
     MUST(cuCtxSynchronize()); // removable
     MIX(0, device);
     MUST(cuMemcpyDtoH(&value, ADDRESS(device), sizeof value));
     MUST(cuMemFree(ADDRESS(device)));
+}
+
+static void library_works_in_its_own_stream(void)
+{
+    call_library("cudnnCreate", gpu_device(SIZE));
+    MIX(0, device);
+    MUST(cuStreamSynchronize(0)); // needed order -18
+    call_library("cudnnTransform", device);
+}
+
+static void *read_pinned_when_ready(void *unused)
+{
+    sem_wait(&ready);
+    READ(pinned);
+    return unused;
+}
+
+// The reader may have been told after the first sync, and be slow.
+static void another_thread_reads_after_any_kernel(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, read_pinned_when_ready, NULL);
+    MIX(left, device);
+    MUST(cuStreamSynchronize(left)); // unsure thread -10
+    MIX(left, device);
+    MUST(cuStreamSynchronize(left)); // unsure thread -12
+    sem_post(&ready);
+    pthread_join(thread, NULL);
+}
+
+// The download leaves bytes that the kernel may have written, for a thread whose touch is hidden.
+static void part_of_a_small_buffer_is_read(void)
+{
+    uint64_t *pair = gpu_pinned(2 * sizeof *pair);
+    start_launcher(0);
+    MIX(0, device);
+    MUST(cuCtxSynchronize()); // unsure thread +3
+    MUST(cuMemcpyDtoHAsync(pair, ADDRESS(device), sizeof *pair, 0));
+    MUST(cuStreamSynchronize(0)); // needed pinned +1
+    READ(pair);
+}
+
+static void *download_and_post(void *unused)
+{
+    gpu_start();
+    MUST(cuMemcpyDtoHAsync(pinned + 1, ADDRESS(device), sizeof *pinned, left));
+    sem_post(&ready);
+    pause();
+    return unused;
+}
+
+// The first touch is not of the other thread's download, so only the later sync is sure to cover that.
+static void touch_beside_another_threads_download(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, download_and_post, NULL);
+    sem_wait(&ready);
+    MUST(cuStreamSynchronize(left)); // needed pinned +1
+    READ(pinned);
+    MUST(cuStreamSynchronize(left)); // unsure thread -14
+    READ(pinned + 1);
+}
+
+static void *launch_and_sync(void *unused)
+{
+    gpu_start();
+    MIX(0, device);
+    MUST(cuCtxSynchronize()); // the worker's sync
+    return unused;
+}
+
+static void timed_worker(void)
+{
+    pthread_t thread;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    pthread_create(&thread, NULL, launch_and_sync, NULL);
+    pthread_join(thread, NULL);
+    clock_gettime(CLOCK_MONOTONIC, &now);
+}
+
+static void read_clock(int number)
+{
+    (void)number;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+}
+
+static void clock_is_read_on_a_small_stack(void)
+{
+    size_t size = 8192, page = (size_t)getpagesize();
+    char *memory = mmap(NULL, page + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    mprotect(memory, page, PROT_NONE);
+    sigaltstack(&(stack_t){.ss_sp = memory + page, .ss_size = size}, NULL);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = read_clock, .sa_flags = SA_ONSTACK}, NULL);
+    read_clock(0);
+    MIX(0, device);
+    MUST(cuCtxSynchronize()); // needed exit, stream legacy, clock
+    raise(SIGUSR1);
 }
 
 // The simulated driver refuses the call, which umguard has heard of by then.
@@ -382,10 +487,13 @@ static void timed_loop(void)
         MIX(0, device);
         MUST(cuCtxSynchronize()); // removable, clock
     }
-    MUST(cuCtxSynchronize()); // removable
     clock_gettime(CLOCK_MONOTONIC, &now);
-    MIX(0, device);
-    MUST(cuStreamSynchronize(0)); // needed exit
+    for (int i = 0; i < 5; i++) {
+        MIX(0, device);
+        MUST(cuCtxSynchronize()); // removable
+    }
+    MUST(cuCtxSynchronize()); // needed exit, stream legacy, clock
+    clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
 static void loop_before_a_timing(void)
@@ -548,6 +656,12 @@ int main(int argc, char **argv)
         SCENE(only_the_latest_sync_is_sure),
         SCENE(sync_after_the_join_stays),
         SCENE(stream_of_a_cuda_library),
+        SCENE(library_works_in_its_own_stream),
+        SCENE(another_thread_reads_after_any_kernel),
+        SCENE(part_of_a_small_buffer_is_read),
+        SCENE(touch_beside_another_threads_download),
+        SCENE(clock_is_read_on_a_small_stack),
+        SCENE(timed_worker),
         SCENE(another_process),
         SCENE(shared_mapping),
         SCENE(timing),

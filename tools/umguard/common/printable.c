@@ -60,6 +60,12 @@ void printable_warn(const char *format, ...)
     va_start(arguments, format);
     char *escaped = format_escaped(format, arguments);
     va_end(arguments);
+    // GitHub's runner takes any line with "##[" in it for a command.
+    for (char *marker; (marker = strstr(escaped, "##["));) {
+        char *broken = command_format("%.*s##\\x5b%s", (int)(marker - escaped), escaped, marker + strlen("##["));
+        free(escaped);
+        escaped = broken;
+    }
     warnx("%s", escaped);
     free(escaped);
 }

@@ -187,7 +187,6 @@ static void take_event(struct replay *replay, const struct journal_event *event,
         put(replay, STEP_SYNC, event);
         break;
     case EVENT_STREAM:
-    case EVENT_STREAM_MADE:
     case EVENT_STREAM_END:
     case EVENT_RECORD:
     case EVENT_WAIT:

@@ -100,7 +100,7 @@ void format_github(const struct format_input *input)
         annotate(json_is_true(value) ? "warning" : "notice", NULL, 0, "notice", message);
     size_t index = 0;
     json_array_foreach(merge->syncs, index, value)
-        if (!syncs_stays(text_in(value, "verdict")) && !text_in(value, "library_place"))
+        if (!merge->syncs_failed && !syncs_stays(text_in(value, "verdict")) && !text_in(value, "library_place"))
             annotate_removable(&sources, value);
     sources_free(&sources);
 }

@@ -258,6 +258,9 @@ static void take_syncs(struct merge *merge, const struct value *record, const st
         syncs_merge(merge->syncs, sites);
     if (value_is_true(record, "failed"))
         warnx("one of the runs failed, so it may have stopped short of what its last syncs are for");
+    if (value_is_true(record, "incomplete"))
+        warnx("part of one of the runs went unrecorded, so no sync can go");
+    merge->syncs_failed |= value_is_true(record, "failed");
     merge->syncs_incomplete |= value_is_true(record, "incomplete");
     put(merge->sync_runs, value_string(record, "run"), json_null());
 }

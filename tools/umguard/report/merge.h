@@ -60,7 +60,7 @@ struct merge {
     json_t *edits;            // as keys
     struct coverage coverage; // of the runs whose summaries have it
     size_t cut_records;
-    bool lost_coverage, syncs_incomplete;
+    bool lost_coverage, syncs_incomplete, syncs_failed;
     json_t *suppressions; // by line: the findings that it matched, in all runs; set by merge_finish
 };
 

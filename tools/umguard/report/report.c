@@ -15,6 +15,8 @@ static void format_patch(const struct format_input *input)
 {
     if (!json_object_size(input->merge->sync_runs))
         errx(STATUS_BAD_INPUT, "--format=patch needs the files of 'umguard syncs --json', and these have no verdicts");
+    if (input->merge->syncs_failed)
+        errx(STATUS_BAD_INPUT, "no patch is written for a run that failed; leave its file out");
     syncs_patch(stdout, input->merge->syncs, input->source_root);
 }
 

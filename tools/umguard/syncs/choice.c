@@ -59,7 +59,9 @@ struct sync_site *choice_site(struct choice *choice, const char *text)
         *APPEND(choice->sites, choice->site_count) = site;
         *APPEND(choice->lines[line].sites, choice->lines[line].site_count) = site;
     }
-    return choice->sites[index];
+    struct sync_site *site = choice->sites[index];
+    site->in_several_files |= !json_equal(json_object_get(site->stack, "file"), json_object_get(stack, "file"));
+    return site;
 }
 
 struct sync_site *choice_find_site(struct choice *choice, const char *text)

@@ -9,7 +9,9 @@ struct use {
     struct lane *lane;
     uint64_t first;
     struct step last;
-    int32_t toucher; // the thread of that touch, or 0 for the first kind
+    bool touched;   // it is of the second kind
+    bool replaces;  // the last operation writes every byte
+    int32_t thread; // that queued them all, and for the second kind also waited for it and touched; else 0
 };
 
 // Memory whose touches cannot be told apart: a managed buffer, or pinned buffers that share pages.
@@ -50,13 +52,15 @@ static struct region *region_of(struct buffer *buffer)
 static void add_use(struct region *region, struct use added)
 {
     for (struct use *use = region->uses; use != region->uses + region->use_count; use++) {
-        if (use->lane != added.lane || !use->toucher != !added.toucher)
+        if (use->lane != added.lane || use->touched != added.touched)
             continue;
-        uint64_t first = smaller(use->first, added.first);
+        struct use earlier = added.last.position > use->last.position ? *use : added;
         if (added.last.position > use->last.position)
             *use = added;
-        if (!use->toucher)
-            use->first = first;
+        if (!use->touched) {
+            use->first = smaller(use->first, earlier.first);
+            use->thread = use->thread == earlier.thread ? use->thread : 0;
+        }
         return;
     }
     *APPEND(region->uses, region->use_count) = added;
@@ -119,12 +123,12 @@ void memory_free(struct replay *replay)
 static void touch_after(struct replay *replay, struct use use, enum cause cause)
 {
     needs_require(&replay->process, use.lane, use.last, cause, replay->stack);
-    needs_hidden_touch(&replay->process, use.lane, use.first, use.last, use.toucher, replay->stack);
+    needs_hidden_touch(&replay->process, use.lane, use.first, use.last, use.touched ? use.thread : 0, replay->stack);
 }
 
 static struct use use_of(struct lane *lane, struct step step)
 {
-    return (struct use){lane, step.position, step, 0};
+    return (struct use){.lane = lane, .first = step.position, .last = step};
 }
 
 // The last use in each lane stays: the next touch may come from a thread that has not waited for it.
@@ -137,23 +141,37 @@ static void touch_after_uses(struct replay *replay, struct region *region, enum 
     for (struct use *use = uses; use != uses + count; use++) {
         if (use->first <= use->lane->known)
             touch_after(replay, *use, cause);
-        if (use->last.position <= use->lane->known)
-            *use = (struct use){use->lane, use->last.position, use->last, replay->process.thread};
+        if (use->last.position <= use->lane->known && !use->touched) {
+            bool own = use->thread == replay->process.thread &&
+                       use->last.position <= needs_known_to_thread(&replay->process, use->lane);
+            *use = (struct use){use->lane, use->last.position, use->last, true, use->replaces, own ? use->thread : 0};
+        }
         if (use->last.position > use->lane->settled)
             add_use(region, *use);
     }
     free(uses);
 }
 
-// A scalar is used whole. So any thread that touches one must have waited for the last work that was given it, and so
-// for the kernels before that. PyTorch's item() downloads into such a buffer.
-static bool is_scalar_used_since(const struct region *region, const struct lane *lane, struct step kernel)
+// Any thread that touches such memory must have waited for that download, and so for the kernels before it. PyTorch's
+// item() has a buffer like this.
+static bool is_replaced_since(const struct region *region, const struct lane *lane, struct step kernel)
 {
-    enum { LARGEST_SCALAR = 16 };
-    for (size_t i = 0; region->size <= LARGEST_SCALAR && i < region->use_count; i++)
-        if (region->uses[i].lane == lane && region->uses[i].last.position > kernel.position)
+    for (const struct use *use = region->uses; use != region->uses + region->use_count; use++)
+        if (use->lane == lane && use->replaces && use->last.position > kernel.position)
             return true;
     return false;
+}
+
+// Any kernel may reach pinned memory, through a pointer that is stored somewhere.
+static void touch_after_kernels(struct replay *replay, const struct region *region, struct lane *lane)
+{
+    if (is_replaced_since(region, lane, lane->kernel)) {
+        needs_require(&replay->process, lane, lane->kernel, CAUSE_PINNED_KERNEL, replay->stack);
+        return;
+    }
+    touch_after(replay, use_of(lane, lane->kernel), CAUSE_PINNED_KERNEL);
+    if (needs_known_to_thread(&replay->process, lane) < lane->kernel.position)
+        needs_hand_over(&replay->process, lane, replay->stack);
 }
 
 void memory_touch(struct replay *replay)
@@ -174,10 +192,8 @@ void memory_touch(struct replay *replay)
             touch_after(replay, use_of(lane, lane->work), cause);
         else if (!buffer->pinned)
             touch_after(replay, use_of(lane, lane->opaque), cause);
-        else if (is_scalar_used_since(region_of(buffer), lane, lane->kernel))
-            needs_require(&replay->process, lane, lane->kernel, CAUSE_PINNED_KERNEL, replay->stack);
         else
-            touch_after(replay, use_of(lane, lane->kernel), CAUSE_PINNED_KERNEL);
+            touch_after_kernels(replay, region_of(buffer), lane);
     }
 }
 
@@ -200,9 +216,12 @@ void memory_before_copy(struct replay *replay)
 void memory_give_operands(struct replay *replay, struct lane *lane)
 {
     for (size_t i = 0; i < replay->thread->operand_count; i++) {
-        struct buffer *buffer = find_buffer(replay, replay->thread->operands[i]);
+        struct buffer *buffer = find_buffer(replay, replay->thread->operands[i].buffer);
         if (buffer)
-            add_use(region_of(buffer), use_of(lane, lane->work));
+            add_use(region_of(buffer),
+                    (struct use){lane, lane->work.position, lane->work,
+                                 .replaces = replay->thread->operands[i].written >= region_of(buffer)->size,
+                                 .thread = replay->process.thread});
         if (buffer && buffer->unwatched)
             needs_hide(&replay->process, lane, CAUSE_UNWATCHED_BUFFER, buffer->stack);
     }

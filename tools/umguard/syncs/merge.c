@@ -47,11 +47,13 @@ static void merge_callers(json_t *verdict, const struct value *callers)
             json_object_set_new_nocheck(merged, caller->key, printable_to_json(caller->string));
 }
 
-// Release 0.2.0 said so only in words.
+// Release 0.2.0 said so only in words, and not for every thread.
 static bool cannot_tell(const struct value *site)
 {
+    if (value_member(site, "cannot_tell"))
+        return value_is_true(site, "cannot_tell");
     const char *why = value_string(site, "why");
-    return value_member(site, "cannot_tell") ? value_is_true(site, "cannot_tell") : why && strstr(why, "cannot tell");
+    return why && (strstr(why, "cannot tell") || strstr(why, "another thread may rely"));
 }
 
 static void merge_site(json_t *verdict, const struct value *site)

@@ -22,7 +22,7 @@ static bool credited(const struct process *process, const struct cover *cover)
     return !cover->thread || cover->thread == process->thread;
 }
 
-static uint64_t known_to_thread(const struct process *process, const struct lane *lane)
+uint64_t needs_known_to_thread(const struct process *process, const struct lane *lane)
 {
     uint64_t known = lane->settled;
     for (const struct cover *cover = lane->covers; cover != lane->covers + lane->cover_count; cover++)
@@ -106,7 +106,7 @@ static bool cover_lane(struct process *process, struct sync_site *site, struct l
         settle(lane, position);
         return true;
     }
-    uint64_t from = known_to_thread(process, lane);
+    uint64_t from = needs_known_to_thread(process, lane);
     bool lucky = process->other_threads && position > lane->inherited && lane->submitter != process->thread;
     if (site && (position > from || lucky))
         keep_if_unseen(process, site, lane, from, position);
@@ -131,6 +131,7 @@ bool needs_sync(struct process *process, struct sync_site *site, uint64_t stream
     bool news = false;
     for (size_t i = 0; i < view->count; i++) {
         struct lane *lane = process->lanes[i];
+        lane->aside &= lane->id != stream;
         if (view->at[i] > lane->settled)
             news |= cover_lane(process, site, lane, view->at[i], lane->id == stream || lane->context == context);
     }
@@ -148,7 +149,8 @@ static void keep_latest_lucky(struct process *process, const struct lane *lane)
 
 void needs_require(struct process *process, struct lane *lane, struct step step, enum cause cause, const char *access)
 {
-    uint64_t position = step.position > lane->settled ? smaller(step.position, known_to_thread(process, lane)) : 0;
+    uint64_t position =
+        step.position > lane->settled ? smaller(step.position, needs_known_to_thread(process, lane)) : 0;
     if (position <= lane->settled)
         return;
     struct dependence dependence = {cause, access, step.stack, lane->id, lane == lane->context->legacy};

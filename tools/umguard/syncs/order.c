@@ -61,7 +61,7 @@ void order_add_stream(struct process *process, uint64_t id, uint64_t context_id,
     lane->id = id;
     lane->context = context;
     lane->blocking = blocking;
-    lane->ended = lane->aside = false;
+    lane->ended = false;
     clock_clear(&lane->clock);
     map_put(&process->streams, process->pool, id, lane);
 }
@@ -88,6 +88,7 @@ static uint64_t advance(struct process *process, struct lane *lane)
         clock_join(&lane->clock, &lane->context->legacy->clock);
     clock_extend(&lane->clock, lane->index + 1);
     lane->clock.at[lane->index] = ++lane->tail;
+    lane->aside = false;
     lane->submitter = with_thread(process, lane->submitter);
     publish(lane);
     return lane->tail;
@@ -130,7 +131,6 @@ static bool join_event(const struct process *process, struct clock *clock, uint6
 bool order_wait(struct process *process, struct lane *lane, uint64_t event)
 {
     bool known = join_event(process, &lane->clock, event);
-    lane->aside = false;
     advance(process, lane);
     return known;
 }

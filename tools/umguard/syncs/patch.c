@@ -107,15 +107,10 @@ static void fill_empty_blocks(const struct source_file *file, enum edit *edits)
     }
 }
 
-static size_t line_index(const json_t *verdict)
-{
-    const char *colon = strrchr(text_in(verdict, "place"), ':');
-    return (colon ? strtoul(colon + 1, NULL, 10) : 0) - 1;
-}
-
 static void leave_out(const json_t *verdict, const char *why)
 {
-    printable_warn("the patch leaves %s: %s", text_in(verdict, "place"), why);
+    const char *inside = text_in(verdict, "library_place");
+    printable_warn("the patch leaves %s: %s", inside ? inside : text_in(verdict, "place"), why);
 }
 
 // `rows` are the removable verdicts in one file, one for each line.
@@ -130,15 +125,16 @@ static void patch_file(struct patch *patch, const char *path, json_t *rows)
     const json_t *row = NULL;
     json_array_foreach(rows, index, row) {
         const char *hash = text_in(row, "file_hash");
-        const char *obstacle = !below      ? outside
-                               : !readable ? "its file cannot be read"
-                               : !hash || strcmp(hash, file.hash) != 0
-                                   ? "its file may have changed since the program was built"
-                                   : source_file_obstacle(&file, line_index(row));
+        const char *obstacle =
+            !below      ? outside
+            : !readable ? "its file cannot be read"
+            : !hash || strcmp(hash, file.hash) != 0
+                ? "its file may have changed since the program was built"
+                : source_file_obstacle(&file, source_index_of(text_in(row, "place")), true_in(row, "only_syncs"));
         if (obstacle) {
             leave_out(row, obstacle);
         } else {
-            edits[line_index(row)] = EDIT_DELETE;
+            edits[source_index_of(text_in(row, "place"))] = EDIT_DELETE;
             patch->deleted++;
         }
     }
@@ -168,7 +164,9 @@ static const char *obstacle_in(const json_t *verdict, json_int_t rows)
         return "the line has other syncs too";
     if (true_in(verdict, "before_clock"))
         return "a timing may depend on it";
-    return text_in(verdict, "file") ? NULL : "its file is not known; build with -g";
+    return text_in(verdict, "file")
+               ? NULL
+               : "its file is not known, as in a build without -g, or several files have that name";
 }
 
 void syncs_patch(FILE *to, json_t *verdicts, const char *root)

@@ -44,8 +44,8 @@ struct lane {
     uint64_t id;
     struct context *context;
     bool blocking, ended;
-    // A library such as cuDNN has made the stream, and has never made it wait for an event. So its work is for the
-    // library alone, which cannot count on the program's syncs. It still makes the GPU active.
+    // All its work comes from a call such as cudnnCreate, and nothing has waited for it. That work is for the library
+    // alone, which cannot count on the program's syncs. It still makes the GPU active.
     bool aside;
     struct clock clock; // what its latest operation comes after
     uint64_t tail;
@@ -140,6 +140,9 @@ void order_free(struct process *process);
 // ---- needs.c ----
 
 void needs_doubt(struct process *process, enum cause cause, const char *stack);
+
+// How far this thread has waited for the lane, or may count on others having done so.
+uint64_t needs_known_to_thread(const struct process *process, const struct lane *lane);
 
 // The lane's latest operation is a hidden step.
 void needs_hide(struct process *process, struct lane *lane, enum cause cause, const char *about);

@@ -6,11 +6,19 @@
 
 // ---- Work ----
 
+static bool goes_aside(const struct replay *replay, const struct lane *lane)
+{
+    return !lane->blocking && lane != lane->context->legacy && (lane->aside || lane->tail <= lane->settled) &&
+           true_in(choice_stack(replay->process.choice, replay->stack), "makes_handle");
+}
+
 // What a kernel reaches is not known, so work may use the results of all that the host has waited for.
 static struct step queue(struct replay *replay, struct lane *own)
 {
     const char *stack = replay->stack;
+    bool aside = goes_aside(replay, own);
     order_add_work(&replay->process, own, stack);
+    own->aside = aside;
     EACH_LANE(lane, &replay->process) {
         if (lane == own || lane->aside || own->aside)
             continue;
@@ -77,8 +85,9 @@ static void end_sync(struct replay *replay)
     thread->began = 0;
     if (replay->entry->failed)
         choice_force(replay->process.choice, thread->site, (struct dependence){.cause = CAUSE_FAILED});
-    else if (needs_sync(&replay->process, thread->site, thread->whole_stream, &thread->view))
-        timings_note_sync(&thread->timings, thread->site);
+    else
+        timings_note_sync(&thread->timings, (struct timed_sync){thread->site, thread->whole_stream},
+                          needs_sync(&replay->process, thread->site, thread->whole_stream, &thread->view));
 }
 
 // If a sync is why the query succeeded, that sync must stay. Any other success may be luck, so it completes nothing.
@@ -95,6 +104,25 @@ static void query(struct replay *replay)
                           replay->stack);
         }
     }
+}
+
+// ---- The clock ----
+
+static void adopt_timings(struct replay *replay)
+{
+    EACH_VALUE(struct thread, other, &replay->threads)
+        if (other != replay->thread)
+            timings_adopt(&replay->thread->timings, &other->timings);
+}
+
+// The main thread may be timing a pool's work. Another thread that only reads the clock is more likely a monitor.
+static void read_clock(struct replay *replay)
+{
+    if (!timings_is_users_read(choice_stack(replay->process.choice, replay->stack)))
+        return;
+    if (replay->entry->thread == replay->pid && replay->thread->timings.has_read)
+        adopt_timings(replay);
+    timings_note_read(&replay->thread->timings);
 }
 
 // ---- Entries ----
@@ -116,6 +144,7 @@ static void take_event(struct replay *replay)
     switch ((enum event_kind)entry->event) {
     case EVENT_START:
         replay->sole_thread = entry->thread;
+        replay->pid = (int32_t)entry->key;
         break;
     case EVENT_ALLOCATION:
         memory_allocate(replay);
@@ -143,10 +172,6 @@ static void take_event(struct replay *replay)
         break;
     case EVENT_STREAM:
         order_add_stream(process, entry->stream, entry->key, entry->blocking);
-        break;
-    case EVENT_STREAM_MADE:
-        if ((lane = map_get(&process->streams, entry->stream)))
-            lane->aside = !lane->blocking && true_in(choice_stack(process->choice, replay->stack), "cuda_library");
         break;
     case EVENT_STREAM_END:
         order_end_stream(process, entry->stream);
@@ -207,10 +232,11 @@ static void take_event(struct replay *replay)
         break;
     case EVENT_THREAD_JOIN:
         needs_thread_join(process);
+        adopt_timings(replay);
         replay->sole_thread = entry->thread;
         break;
     case EVENT_CLOCK:
-        timings_note_read(&replay->thread->timings, choice_stack(process->choice, replay->stack));
+        read_clock(replay);
         break;
     }
 }
@@ -227,7 +253,7 @@ static void take_entry(struct replay *replay)
         take_event(replay);
         break;
     case ENTRY_OPERAND:
-        *APPEND(replay->thread->operands, replay->thread->operand_count) = entry->buffer;
+        *APPEND(replay->thread->operands, replay->thread->operand_count) = (struct operand){entry->buffer, entry->size};
         break;
     case ENTRY_DOUBT:
         needs_doubt(&replay->process, entry->key < DOUBTS ? doubts[entry->key] : CAUSE_GAP, NULL);
@@ -251,7 +277,7 @@ static void end_process(struct replay *replay)
     while (process->other_threads)
         needs_thread_join(process);
     EACH_LANE(lane, process)
-        if (!lane->aside)
+        if (!lane->aside && !replay->has_gap)
             needs_require(process, lane, lane->kernel, CAUSE_EXIT, NULL);
     EACH_VALUE(struct thread, thread, &replay->threads) {
         if (thread->began)

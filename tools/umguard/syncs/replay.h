@@ -4,12 +4,17 @@
 #include "tools/umguard/syncs/process.h"
 #include "tools/umguard/syncs/timings.h"
 
+struct operand {
+    uint64_t buffer;  // its id
+    uint64_t written; // how many of its bytes the work surely writes
+};
+
 struct thread {
     struct sync_site *site; // of its latest sync
     uint64_t began;
     uint64_t whole_stream; // the id of the stream or context that this sync names; 0 for an event
     struct clock view;
-    uint64_t *operands; // the ids of the buffers that its next work is given
+    struct operand *operands; // of its next work
     size_t operand_count;
     struct timings timings;
 };
@@ -18,7 +23,7 @@ struct replay {
     struct process process;
     struct map threads;
     struct map sites; // by the id of a stack
-    int32_t sole_thread;
+    int32_t pid, sole_thread;
     bool has_gap; // in any process so far
 
     // These belong to memory.c.

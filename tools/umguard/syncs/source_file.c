@@ -70,8 +70,8 @@ static void read_line(struct lexer *lexer, struct source_line *line)
         } else {
             lexer->brackets += (strchr("([{", *at) != NULL) - (strchr(")]}", *at) != NULL);
             // Of the spaces, only one between two words stays.
-            bool between_words =
-                length && isalnum((unsigned char)code[length - 1]) && (isalnum((unsigned char)at[1]) || at[1] == '_');
+            bool between_words = length && isalnum((unsigned char)code[length - 1]) &&
+                                 (isalnum((unsigned char)at[1]) || at[1] == '_' || (at[1] == ':' && at[2] == ':'));
             if (!isspace((unsigned char)*at) || between_words)
                 code[length++] = isspace((unsigned char)*at) ? ' ' : *at;
             at++;
@@ -127,47 +127,90 @@ size_t source_line_indent(const struct source_line *line)
 
 // ---- Judging a line ----
 
-// The parts of a statement that does nothing but sync. It assigns to nothing but a keyword of Python's, and calls only
-// what names a stream or a device.
-#define NAME "[a-z_][a-z0-9_]*"
-#define DOT "(\\.|->|::)"
-#define PLAIN "([]a-z0-9_.:,*&%\"[]|[-+][a-z0-9_>])*"
-#define GETTER "((get_?)?(current|default)?_?(cuda)?_?(stream|device)|get|handle|value|cuda)\\(" PLAIN "\\)"
-#define CAST "\\((cudastream_t|custream|cudaevent_t|cuevent)\\)"
-#define OBJECT "(::)?((" NAME "(\\[" PLAIN "\\])*|" GETTER ")" DOT ")*"
-#define SYNC OBJECT "([a-z_]*synchronize|fence)\\((device=|stream=|" CAST ")?(" PLAIN "|" OBJECT GETTER ")\\)"
-#define CHECKER "(" NAME DOT ")*([a-z0-9_]*(check|chk|err|assert|safe|call|try|verify)[a-z0-9_]*|must|ok|cu|ck|cuda)"
-#define CHECKED CHECKER "\\(" SYNC "(," PLAIN ")?\\)"
-
-static bool is_only_a_sync(const char *code, bool python)
+bool source_code_matches(const char *code, const char *pattern)
 {
-    static const char c_pattern[] = "^(\\(void\\))?(" SYNC "|" CHECKED ");$";
-    static const char python_pattern[] = "^(" SYNC "|" CHECKED "|assert " SYNC "==[a-z0-9_.]+);?$";
-    regex_t pattern;
-    if (regcomp(&pattern, python ? python_pattern : c_pattern, REG_EXTENDED | REG_ICASE | REG_NOSUB) != 0)
+    regex_t compiled;
+    if (regcomp(&compiled, pattern, REG_EXTENDED | REG_ICASE | REG_NOSUB) != 0)
         command_need_memory(NULL);
-    bool matches = regexec(&pattern, code, 0, NULL, 0) == 0;
-    regfree(&pattern);
+    bool matches = regexec(&compiled, code, 0, NULL, 0) == 0;
+    regfree(&compiled);
     return matches;
 }
 
-// Whether a statement of C ends before the line, so that the line is not what an `if`, a label or a pragma applies to.
-static bool follows_statement(const struct source_file *file, size_t index)
+size_t source_index_of(const char *place)
 {
-    while (index--) {
-        const struct source_line *line = &file->lines[index];
-        if (line->directive &&
-            (strncmp(line->code, "#pragma", strlen("#pragma")) == 0 || strncmp(line->code, "#el", strlen("#el")) == 0))
-            return false;
-        if (!line->directive && *line->code)
-            return strchr(";{}", line->code[strlen(line->code) - 1]);
-    }
-    return false;
+    const char *colon = strrchr(place, ':');
+    return (colon ? strtoul(colon + 1, NULL, 10) : 0) - 1;
 }
 
-const char *source_file_obstacle(const struct source_file *file, size_t index)
+// The parts of a statement that does nothing but sync. It assigns to nothing but a keyword of Python's, and calls only
+// what names a stream or a device. Case is ignored.
+#define NAME "[a-z_][a-z0-9_]*"
+#define DOT "(\\.|->|::)"
+#define FLAT "([]a-z0-9_.:,*&%\"[]|[-+][a-z0-9_>])"
+#define PLAIN "(" FLAT "|\\[\\(" FLAT "*\\))*"
+#define HANDLE "(cudastream_t|custream|cudaevent_t|cuevent)"
+#define GETTER                                                                                                   \
+    "((get_?)?(current|default)?_?(cuda)?_?(stream|device)|get|at|front|back|handle|value|cuda|c_void_p|[a-z]*_" \
+    "cast<" HANDLE ">)\\(" PLAIN "\\)"
+#define OBJECT "(::)?((" NAME "(\\[" PLAIN "\\])*|" GETTER ")" DOT ")*"
+#define ARGUMENTS "\\((device=|stream=|\\(" HANDLE "\\))?(" PLAIN "|" OBJECT GETTER ")\\)"
+#define CHECKER  \
+    "(" NAME DOT \
+    ")*([a-z0-9_]*(check|chk|assert|verify|call|err|errors?|_try|_ok)((_|cu|gpu|err)[a-z0-9_]*)?|must|ok|cu|ck|cuda)"
+
+// A function of the user's may have any name, and after a tail call its line is taken for the sync's.
+#define CUDA_SYNC "cu(da)?(device|thread|ctx|stream|event)synchronize(_v2|_ptsz)?"
+#define LIBRARY_SYNC "([a-z_]*synchronize|fence)"
+
+static bool is_only_a_sync(const char *code, bool python, bool in_library)
 {
-    if (index >= file->line_count || !is_only_a_sync(file->lines[index].code, file->python))
+    char *sync = command_format("%s%s%s", OBJECT, in_library ? LIBRARY_SYNC : CUDA_SYNC, ARGUMENTS);
+    char *checked = command_format("%s\\(%s((,|==)%s)?\\)", CHECKER, sync, PLAIN);
+    char *whole = python ? command_format("^(%s|%s|assert %s==[a-z0-9_.]+|assert not %s);?$", sync, checked, sync, sync)
+                         : command_format("^(\\(void\\))?(%s;|%s;?)$", sync, checked);
+    bool matches = source_code_matches(code, whole);
+    free(whole);
+    free(checked);
+    free(sync);
+    return matches;
+}
+
+static bool starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+// Whether a statement of C ends before the line, whichever way the preprocessor goes. If not, the line may be what an
+// `if`, a label or a pragma applies to.
+static bool follows_statement(const struct source_file *file, size_t index)
+{
+    bool ended = false;
+    // These are stacks, with one bit for each open #if: whether that held before it, and at the end of each branch.
+    uint64_t before = 0, in_branches = 0;
+    for (const struct source_line *line = file->lines; line != file->lines + index; line++) {
+        if (!line->directive) {
+            ended = *line->code ? strchr(";{}", line->code[strlen(line->code) - 1]) != NULL : ended;
+        } else if (starts_with(line->code, "#pragma")) {
+            ended = false;
+        } else if (starts_with(line->code, "#if")) {
+            before = before << 1 | ended;
+            in_branches = in_branches << 1 | ended;
+        } else if (starts_with(line->code, "#el")) {
+            in_branches &= ~UINT64_C(1) | ended;
+            ended = before & 1;
+        } else if (starts_with(line->code, "#endif")) {
+            ended = ended && in_branches & 1;
+            before >>= 1;
+            in_branches >>= 1;
+        }
+    }
+    return ended;
+}
+
+const char *source_file_obstacle(const struct source_file *file, size_t index, bool in_library)
+{
+    if (index >= file->line_count || !is_only_a_sync(file->lines[index].code, file->python, in_library))
         return "the line may do more than sync";
     if (file->lines[index].continues || (index && file->lines[index - 1].continues))
         return "it is joined to the line before or after it";

@@ -24,8 +24,15 @@ struct source_file {
 bool source_file_read(struct source_file *file, const char *path);
 void source_file_free(struct source_file *file);
 
-// Why the line with this index cannot be deleted without more ado, or NULL if it can.
-const char *source_file_obstacle(const struct source_file *file, size_t index);
+// Why the line with this index cannot be deleted without more ado, or NULL if it can. `in_library` says that
+// its sync was made by a wrapper which does nothing else.
+const char *source_file_obstacle(const struct source_file *file, size_t index, bool in_library);
 
 // The number of bytes by which the line is indented.
 size_t source_line_indent(const struct source_line *line);
+
+// `pattern` is an extended regular expression, in which case is ignored.
+bool source_code_matches(const char *code, const char *pattern);
+
+// The index of the line that a place such as "a.c:3" names. SIZE_MAX if it names none.
+size_t source_index_of(const char *place);

@@ -155,7 +155,8 @@ static int examine(char **program, const struct outputs *outputs)
     free(folder);
     if (ending.started) {
         bool failed = ending.signal || ending.status;
-        syncs_print(stderr, found.verdicts, 1);
+        if (found.whole || json_array_size(found.verdicts))
+            syncs_print(stderr, found.verdicts, 1);
         if (failed && json_array_size(found.verdicts))
             printable_warn("'%s' failed, so it may have stopped short of what its last syncs are for", program[0]);
         if (outputs->json)

@@ -60,7 +60,8 @@ struct sync_site {
     json_int_t count, nanoseconds, idle_nanoseconds;
     json_int_t calls_before_clock;
     bool ends_timing;
-    bool forced; // some clause has no other site, and names no stream
+    bool in_several_files; // of one name
+    bool forced;           // some clause has no other site, and names no stream
     bool kept;
     struct clause **clauses; // that name it
     size_t clause_count;

@@ -121,9 +121,11 @@ static json_t *verdict_of(const struct sync_line *line, time_t started)
 {
     const struct sync_site *first = line->sites[0];
     json_int_t nanoseconds = 0, idle_nanoseconds = 0;
-    bool before_clock = false;
+    bool before_clock = false, one_file = true;
     for (size_t i = 0; i < line->site_count; i++) {
         const struct sync_site *site = line->sites[i];
+        one_file &= !site->in_several_files &&
+                    json_equal(json_object_get(site->stack, "file"), json_object_get(first->stack, "file"));
         nanoseconds += site->nanoseconds;
         idle_nanoseconds += site->idle_nanoseconds;
         before_clock |= site->ends_timing || 2 * site->calls_before_clock >= site->count;
@@ -135,7 +137,8 @@ static json_t *verdict_of(const struct sync_line *line, time_t started)
                   nanoseconds, "idle_nanoseconds", idle_nanoseconds, "before_clock", before_clock));
     if (true_in(first->stack, "only_syncs"))
         json_object_set_new(verdict, "only_syncs", json_true());
-    add_source(verdict, first->stack, started);
+    if (one_file)
+        add_source(verdict, first->stack, started);
     (first->kept ? explain_staying : explain_going)(verdict, line);
     return verdict;
 }
