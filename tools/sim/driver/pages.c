@@ -1,10 +1,12 @@
 #include "tools/sim/driver/pages.h"
 
 #include <fcntl.h>
+#include <linux/memfd.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "tools/sim/driver/edges.h"
@@ -107,8 +109,9 @@ static struct chunk *add_chunk(struct chunk description)
 static bool back(struct chunk *chunk)
 {
     if (backing < 0) {
-        backing = memfd_create("simulated-gpu", MFD_CLOEXEC);
-        empty_file = memfd_create("simulated-gpu-closed", MFD_CLOEXEC);
+        // glibc has a function for this only from 2.27.
+        backing = (int)syscall(SYS_memfd_create, "simulated-gpu", MFD_CLOEXEC);
+        empty_file = (int)syscall(SYS_memfd_create, "simulated-gpu-closed", MFD_CLOEXEC);
         if (backing < 0 || empty_file < 0)
             base_fail("create the device's memory");
     }
