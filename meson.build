@@ -20,6 +20,14 @@ endif
 threads = dependency('threads')
 libdl = cc.find_library('dl', required: false)
 
+# meson-python takes `datadir` for the top of the environment that a wheel goes into. The library is not in lib/ there,
+# because `pip install --target` drops that folder.
+for_wheel = get_option('wheel')
+install_libdir = for_wheel ? get_option('datadir') / 'libexec' : get_option('libdir')
+if for_wheel
+  python = import('python').find_installation()
+endif
+
 subdir('kernels/toolkit')
 subdir('shim')
 subdir('hooks')
@@ -33,7 +41,8 @@ library_deps = report_deps + cc.find_library('rt', required: false) + patch_imag
 library_link_args = report_link_args + ['-Wl,-z,now', '-Wl,-z,nodelete', '-Wl,-z,noseparate-code',
   '-Wl,-Bsymbolic-functions', '-Wl,--hash-style=both']
 libumguard = shared_library('umguard', library_sources, c_args: library_args, include_directories: top,
-  dependencies: library_deps, link_args: library_link_args, gnu_symbol_visibility: 'hidden', install: true)
+  dependencies: library_deps, link_args: library_link_args, gnu_symbol_visibility: 'hidden', install: true,
+  install_dir: install_libdir)
 
 subdir('tools')
 # Declared here so that it is built as build/umguard.

@@ -20,6 +20,15 @@ if not get_option('cuda').disabled()
     candidates = [get_option('toolkit') / 'bin/nvcc']
   else
     candidates = ['nvcc', '/usr/local/cuda/bin/nvcc', meson.project_source_root() / '.toolkit/nvidia/cu13/bin/nvcc']
+    if for_wheel
+      # pip has installed NVIDIA's nvcc wheels for this build, unless it was told not to isolate the build.
+      folders = run_command(python, '-c', 'import sys; print(*sys.path, sep="\\n")', check: true).stdout().split('\n')
+      foreach folder : folders
+        if fs.is_file(folder / 'nvidia/cu13/bin/nvcc')
+          candidates = [folder / 'nvidia/cu13/bin/nvcc'] + candidates
+        endif
+      endforeach
+    endif
   endif
   foreach candidate : candidates
     program = find_program(candidate, native: true, required: false)

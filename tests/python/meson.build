@@ -7,4 +7,4 @@ python_programs = [
 test('python',
   executable('python_test', 'python.c', 'fix_test.c', 'frames_test.c', 'pytest_test.c', '../command/command.c',
     dependencies: [test_support, jansson]),
-  depends: [libumguard, umguard_command, pytest_plugin, python_programs], timeout: 900)
+  depends: [libumguard, umguard_command, python_archive, python_programs], timeout: 900)

@@ -7,7 +7,7 @@ sim_flags = strict + '-fno-semantic-interposition'
 sim_link = ['-Wl,-Bsymbolic', '-Wl,-z,nodelete']
 
 # Out of the loader's sight, or it would take the real driver's place.
-sim_install_dir = get_option('libdir') / 'umguard/sim'
+sim_install_dir = install_libdir / 'umguard/sim'
 
 list_unsupported = files('list-unsupported')
 list_entries = files('list-entries')

@@ -1,8 +1,10 @@
 #include <err.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "tools/umguard/common/command.h"
+#include "tools/umguard/common/parts.h"
 
 static const struct subcommand {
     const char *name;
@@ -28,7 +30,16 @@ static void print_help(FILE *to)
     for (size_t i = 0; i < SUBCOMMAND_COUNT; i++)
         if (subcommands[i].summary)
             fprintf(to, "  %-10s%s\n", subcommands[i].name, subcommands[i].summary);
-    fputs("\n'umguard COMMAND --help' tells more, and 'umguard --version' prints the version.\n", to);
+    fputs("\n'umguard COMMAND --help' tells more. 'umguard --version' prints the version, and 'umguard --library' the\n"
+          "library's path, for LD_PRELOAD.\n",
+          to);
+}
+
+static void print_library(void)
+{
+    char *library = parts_find_library();
+    puts(library);
+    free(library);
 }
 
 static int dispatch(int argc, char **argv)
@@ -40,6 +51,8 @@ static int dispatch(int argc, char **argv)
 
     if (strcmp(name, "--version") == 0)
         puts("umguard " UMGUARD_VERSION);
+    else if (strcmp(name, "--library") == 0)
+        print_library();
     else if (command_is_help(name) || strcmp(name, "help") == 0)
         print_help(stdout);
     else if (strchr(name, '/'))

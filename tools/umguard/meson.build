@@ -14,8 +14,12 @@ foreach index : range(shared_parts, libdir_parts.length())
   way += libdir_parts[index]
 endforeach
 
-command_args = ['-DLIBDIR_FROM_BINDIR="@0@"'.format('/'.join(way))]
-jansson = dependency('jansson', version: '>=2.11')
+command_args = ['-DLIBDIR_FROM_BINDIR="@0@"'.format(for_wheel ? '../libexec' : '/'.join(way))]
+jansson = dependency('jansson', version: '>=2.11', required: false)
+if not jansson.found()
+  error('The command needs jansson 2.11 or later, and pkg-config to find it. Install libjansson-dev and pkg-config on',
+    'Debian and Ubuntu, jansson-devel and pkgconf on Fedora and RHEL, or jansson and pkg-config from conda-forge.')
+endif
 command_dependencies = [jansson, libdl]
 traffic_source = files('profile/traffic.c')
 command_sources = traffic_source + files(
@@ -36,13 +40,12 @@ command_sources = traffic_source + files(
   '../../shim/base/map.c', '../../shim/base/options.c', '../../shim/base/policy.c', '../../shim/base/pool.c', '../../shim/base/system.c',
   '../../shim/base/text.c', '../../shim/gate/choice.c', '../../shim/report/gaps.c', '../../shim/report/path_pattern.c')
 
-# An archive, because Python would leave a cache beside a plain module, in a folder that is the package manager's.
-pytest_plugin = custom_target(output: 'pytest.zip',
+# What the command adds to PYTHONPATH, for whichever Python the program uses. It is an archive, because Python would
+# leave a cache beside a plain module, in a folder that is the package manager's.
+pytest_plugin = files('python/umguard_pytest.py')
+python_archive = custom_target(output: 'python.zip',
   command: [find_program('python3', native: true), '-m', 'zipfile', '-c', '@OUTPUT@', '@INPUT@',
-    meson.current_source_dir() / 'pytest/umguard_pytest-1.dist-info'],
-  input: 'pytest/umguard_pytest.py',
-  depend_files: files('pytest/umguard_pytest-1.dist-info/METADATA', 'pytest/umguard_pytest-1.dist-info/entry_points.txt'),
-  install: true, install_dir: get_option('libdir') / 'umguard')
-
-install_man('umguard.1')
-install_data('../gdb/umguard.gdb', install_dir: get_option('datadir') / 'umguard')
+    meson.current_source_dir() / 'python/umguard_pytest-1.dist-info'],
+  input: pytest_plugin,
+  depend_files: files('python/umguard_pytest-1.dist-info/METADATA', 'python/umguard_pytest-1.dist-info/entry_points.txt'),
+  install: true, install_dir: install_libdir / 'umguard')

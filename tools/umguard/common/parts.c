@@ -96,10 +96,10 @@ char *parts_find_simulator(void)
                        "; the simulated driver is built only with a CUDA 13 toolkit");
 }
 
-char *parts_find_pytest_plugin(void)
+char *parts_find_python_archive(void)
 {
-    char *folder = find_folder("pytest.zip", "tools/umguard", LIBDIR_FROM_BINDIR "/umguard", NULL);
-    char *plugin = folder ? command_format("%s/pytest.zip", folder) : NULL;
+    char *folder = find_folder("python.zip", "tools/umguard", LIBDIR_FROM_BINDIR "/umguard", NULL);
+    char *archive = folder ? command_format("%s/python.zip", folder) : NULL;
     free(folder);
-    return plugin;
+    return archive;
 }

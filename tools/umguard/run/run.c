@@ -51,7 +51,7 @@ int run_main(int argc, char **argv)
         command_misused(
             "run", "'%s' is not a program; write an option as --NAME=VALUE, and a variable before 'umguard'", *rest);
     struct options options = flags_options();
-    char *plugin = parts_find_pytest_plugin();
+    char *plugin = parts_find_python_archive();
     if (plugin)
         environment_import_last(plugin);
     free(plugin);

@@ -1,0 +1,1 @@
+"""umguard finds and cures missing syncs in CUDA programs. This package only provides `python -m umguard`."""
