@@ -7,6 +7,7 @@
 #include <sys/auxv.h>
 #include <sys/stat.h>
 
+#include "shim/base/code.h"
 #include "shim/base/symbols.h"
 #include "shim/base/system.h"
 
@@ -72,6 +73,19 @@ static bool try_each(struct search *search, const char *folders, const char *pat
     return false;
 }
 
+// pip puts umguard's library in PREFIX/libexec, and with it the extra that brings NVIDIA's. With `--target`, packages
+// are directly in PREFIX. The folder above any other copy of umguard may be one that anybody can write, such as /tmp.
+static bool try_own_environment(struct search *search)
+{
+    Dl_info own;
+    char *path = dladdr(&__ehdr_start, &own) ? realpath(own.dli_fname, NULL) : NULL;
+    const char *rest = path ? strstr(path, "/libexec/libumguard.so") : NULL;
+    bool found = rest && (try_under(search, path, (size_t)(rest - path), IN_PREFIX) ||
+                          try_under(search, path, (size_t)(rest - path), IN_WHEEL));
+    free(path);
+    return found;
+}
+
 // Unlike /proc/self/exe, the name that a program was started by still leads to its virtual environment.
 static bool try_usual_places(struct search *search)
 {
@@ -79,7 +93,8 @@ static bool try_usual_places(struct search *search)
     return try_file(search, LIBRARY) || try_each(search, getenv("PYTHONPATH"), IN_WHEEL) ||
            (name && try_under(search, program, (size_t)(name - program), "/.." IN_PREFIX)) ||
            try_each(search, getenv("VIRTUAL_ENV"), IN_PREFIX) || try_each(search, getenv("CONDA_PREFIX"), IN_PREFIX) ||
-           try_each(search, getenv("HOME"), "/.local" IN_PREFIX) || try_each(search, "/usr/local", IN_PREFIX) ||
+           try_own_environment(search) || try_each(search, getenv("HOME"), "/.local" IN_PREFIX) ||
+           try_each(search, "/usr/local", IN_PREFIX) ||
            try_each(search, getenv("CUDA_HOME"), "/compute-sanitizer/" LIBRARY) ||
            try_each(search, "/usr/local", "/cuda*/compute-sanitizer/" LIBRARY);
 }
