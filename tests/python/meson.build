@@ -5,6 +5,6 @@ python_programs = [
 ]
 
 test('python',
-  executable('python_test', 'python.c', 'fix_test.c', 'frames_test.c', 'pytest_test.c', '../command/command.c',
-    dependencies: [test_support, jansson]),
+  executable('python_test', 'python.c', 'fix_test.c', 'frames_test.c', 'jupyter_test.c', 'pytest_test.c',
+    '../command/command.c', dependencies: [test_support, jansson]),
   depends: [libumguard, umguard_command, python_archive, python_programs], timeout: 900)

@@ -17,6 +17,8 @@ static const struct subcommand {
     {"syncs", syncs_main, "tell which of a program's syncs can be taken out"},
     {"report", report_main, "merge the JSON reports of many runs or ranks"},
     {"info", info_main, "show what this machine supports, and test umguard on it"},
+    {"jupyter", jupyter_main, "install a Jupyter kernel that runs under the guard"},
+    {"kernel", kernel_main, NULL},
     {"specimen", specimen_main, NULL},
 };
 

@@ -29,6 +29,7 @@ command_sources = traffic_source + files(
   'common/quote.c', 'common/witness.c',
   'info/info.c', 'info/libcuda.c', 'info/platform.c', 'info/recommendation.c', 'info/self_test.c', 'info/specimen.c',
   'info/survey.c',
+  'jupyter/jupyter.c', 'jupyter/kernel.c',
   'profile/profile.c', 'profile/replay.c', 'profile/table.c', 'profile/tally.c', 'profile/timeline.c',
   'profile/waste.c',
   'report/format_sarif.c', 'report/format_suppressions.c', 'report/format_text.c', 'report/merge.c', 'report/records.c',
@@ -46,6 +47,6 @@ pytest_plugin = files('python/umguard_pytest.py')
 python_archive = custom_target(output: 'python.zip',
   command: [find_program('python3', native: true), '-m', 'zipfile', '-c', '@OUTPUT@', '@INPUT@',
     meson.current_source_dir() / 'python/umguard_pytest-1.dist-info'],
-  input: pytest_plugin,
+  input: [pytest_plugin, 'python/umguard_cells.py', 'python/umguard_jupyter.py', 'python/umguard_kernelspec.py'],
   depend_files: files('python/umguard_pytest-1.dist-info/METADATA', 'python/umguard_pytest-1.dist-info/entry_points.txt'),
   install: true, install_dir: install_libdir / 'umguard')

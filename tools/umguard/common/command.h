@@ -19,6 +19,8 @@ int profile_main(int argc, char **argv);
 int syncs_main(int argc, char **argv);
 int report_main(int argc, char **argv);
 int info_main(int argc, char **argv);
+int jupyter_main(int argc, char **argv);
+int kernel_main(int argc, char **argv);
 int specimen_main(int argc, char **argv);
 
 // Whether `argument`, which may be NULL, is --help or -h.

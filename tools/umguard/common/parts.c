@@ -96,10 +96,20 @@ char *parts_find_simulator(void)
                        "; the simulated driver is built only with a CUDA 13 toolkit");
 }
 
-char *parts_find_python_archive(void)
+static char *find_python_archive(const char *hint)
 {
-    char *folder = find_folder("python.zip", "tools/umguard", LIBDIR_FROM_BINDIR "/umguard", NULL);
+    char *folder = find_folder("python.zip", "tools/umguard", LIBDIR_FROM_BINDIR "/umguard", hint);
     char *archive = folder ? command_format("%s/python.zip", folder) : NULL;
     free(folder);
     return archive;
+}
+
+char *parts_find_python_archive(void)
+{
+    return find_python_archive(NULL);
+}
+
+char *parts_need_python_archive(void)
+{
+    return find_python_archive("");
 }

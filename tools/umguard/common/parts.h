@@ -8,8 +8,9 @@ char *parts_find_command(void);
 char *parts_find_library(void);
 char *parts_find_simulator(void);
 
-// Likewise for PYTHONPATH. A copy of the command and the library alone works without it, so this one may be NULL.
+// Likewise for PYTHONPATH. A copy of the command and the library alone can run programs, so the first may give NULL.
 char *parts_find_python_archive(void);
+char *parts_need_python_archive(void);
 
 // TMPDIR if it is usable, else /tmp. Not to be freed.
 const char *parts_temporary_folder(void);

@@ -1,0 +1,85 @@
+"""The IPython extension that shows libumguard's reports in the output of the cell that caused them.
+
+The library prints a site's report once, into the pipe that jupyter/kernel.c has made. A thread copies that to the cell
+right away, since a cell may run for hours. Later errors at the site, as when the cell is run again, are only counted, so
+the end of each cell asks for those.
+"""
+
+import codecs
+import contextlib
+import ctypes
+import os
+import select
+import sys
+import threading
+import time
+from collections.abc import Callable
+
+from IPython.core.interactiveshell import InteractiveShell
+from umguard_cells import name_cells
+
+AGAIN = "umguard: an error has happened again. This is its first report:\n"
+
+
+class Relay:
+    def __init__(self, shell: InteractiveShell, log: int, next_report: "Callable[[], bytes | None]") -> None:
+        self.shell = shell
+        self.log = log
+        self.next_report = next_report
+        # Kept, so that a cell which redirects sys.stderr does not hide a report.
+        self.output = sys.stderr
+        self.lock = threading.Lock()
+        self.decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self.known: set[bytes] = set()
+
+    def show(self, text: str) -> None:
+        if text:
+            self.output.write(name_cells(text, self.shell))
+            self.output.flush()
+
+    def copy_log(self) -> None:
+        # The lock is held until the text is sent, so that the cell cannot end before that.
+        with self.lock:
+            text = ""
+            with contextlib.suppress(BlockingIOError):
+                while block := os.read(self.log, 1 << 20):
+                    text += self.decoder.decode(block)
+            self.show(text)
+
+    def follow_log(self) -> None:
+        waiter = select.poll()
+        waiter.register(self.log, select.POLLIN)
+        while waiter.poll() == [(self.log, select.POLLIN)]:
+            # If the kernel is about to crash, the report must stay in the pipe, from which it reaches Jupyter's log.
+            time.sleep(0.25)
+            self.copy_log()
+
+    def take_reports(self) -> "list[bytes]":
+        # A thread that keeps making an error would never let the list end.
+        reports: list[bytes] = []
+        for report in iter(self.next_report, None):
+            if report in reports:
+                break
+            reports.append(report)
+        return reports
+
+    def end_cell(self, _result: object) -> None:
+        # This comes first, because it makes the library judge the kernels that it has yet to.
+        reports = self.take_reports()
+        self.copy_log()
+        self.show("".join(AGAIN + report.decode() for report in reports if report in self.known))
+        self.known.update(reports)
+
+
+def load_ipython_extension(shell: InteractiveShell) -> None:
+    reader, writer = map(int, os.environ.pop("UMGUARD_KERNEL_PIPE").split())
+    os.environ["UMGUARD_OPTIONS"] = os.environ.pop("UMGUARD_KERNEL_OPTIONS")
+    os.set_inheritable(reader, False)
+    os.set_inheritable(writer, False)
+    os.set_blocking(reader, False)
+
+    next_report = ctypes.CDLL(None).umguard_next_report
+    next_report.restype = ctypes.c_char_p
+    relay = Relay(shell, reader, next_report)
+    shell.events.register("post_run_cell", relay.end_cell)
+    threading.Thread(target=relay.follow_log, name="umguard", daemon=True).start()
