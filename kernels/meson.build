@@ -33,23 +33,28 @@ if meson.is_cross_build()
   runtimes = {'': declare_dependency(link_with: sim_runtime, dependencies: libdl, link_args: '-lstdc++')}
 endif
 
+example_programs = []
 foreach version, define : {'bug': [], 'fixed': ['-DFIXED']}
   foreach name, example : examples
     object = custom_target(input: example.get('source', name) + '.cu', output: f'@name@-@version@.o',
       depfile: f'@name@-@version@.d', command: [cuda_compile, define, example.get('flags', [])])
     foreach linkage, runtime : runtimes
-      executable(f'@name@@linkage@-@version@', object, dependencies: runtime, link_language: 'c',
+      example_programs += executable(f'@name@@linkage@-@version@', object, dependencies: runtime, link_language: 'c',
         link_with: example.get('link_with', []), link_args: example.get('link_args', []), build_by_default: wanted)
     endforeach
   endforeach
 
-  executable('driver_api-' + version, 'driver_api.c', c_args: [strict, define, unoptimized], include_directories: top,
-    dependencies: [cuda_driver, libdl], build_by_default: wanted)
+  example_programs += executable('driver_api-' + version, 'driver_api.c', c_args: [strict, define, unoptimized],
+    include_directories: top, dependencies: [cuda_driver, libdl], build_by_default: wanted)
 endforeach
 
 object = custom_target(input: 'touches.cu', output: 'touches.o', depfile: 'touches.d',
   command: [cuda_compile, '-Xcompiler', '-fno-builtin,-U_FORTIFY_SOURCE'])
-executable('touches', object, dependencies: runtimes[''], link_language: 'c', build_by_default: wanted)
+example_programs += executable('touches', object, dependencies: runtimes[''], link_language: 'c',
+  build_by_default: wanted)
+
+# What tests/examples runs, for a build with no tests.
+alias_target('examples', example_programs)
 
 subdir('bench')
 
