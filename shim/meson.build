@@ -49,10 +49,13 @@ if nvcc.found()
   foreach code : run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
     architectures += '-gencode=arch=@0@,code=@1@'.format(code.replace('sm_', 'compute_'), code)
   endforeach
+  # No host code is compiled here, so the build need not fail where the system is newer than nvcc. nvcc 13.0 can read
+  # gcc 16's headers only as C++14, and its math header, which is left out, clashes with a glibc that declares rsqrt.
+  any_host = ['--allow-unsupported-compiler', '-std=c++14', '-D__MATH_FUNCTIONS_H__']
   fatbin = custom_target(input: '../kernels/footprints.cu', output: 'footprints.fatbin',
     depend_files: ['../kernels/footprints.h', '../kernels/tensor_map.h'],
-    command: [nvcc_path, '--fatbin', '--compile-as-tools-patch', architectures, '-I', meson.project_source_root(),
-      '@INPUT@', '-o', '@OUTPUT@'])
+    command: [nvcc_path, '--fatbin', '--compile-as-tools-patch', any_host, architectures,
+      '-I', meson.project_source_root(), '@INPUT@', '-o', '@OUTPUT@'])
   array = custom_target(input: fatbin, output: 'patch_image.c', capture: true,
     command: [cuda_root / 'bin/bin2c', '--const', '--type', 'longlong', '--name', 'patch_image', '@INPUT@'])
   patch_image = declare_dependency(link_whole: static_library('patch_image', array, gnu_symbol_visibility: 'hidden'))
