@@ -19,7 +19,7 @@ FRAME = re.compile(rf"^(  #\d+ .* {PLACE.pattern}\n)(?: +\d+ \| .*\n)?", re.MULT
 
 
 def name_cells(text: str, shell: InteractiveShell) -> str:
-    folder = get_tmp_directory()
+    folder = get_tmp_directory()  # type: ignore[no-untyped-call]
 
     def with_source(frame: "re.Match[str]") -> str:
         number = int(frame[3])

@@ -1,8 +1,8 @@
 """The IPython extension that shows libumguard's reports in the output of the cell that caused them.
 
 The library prints a site's report once, into the pipe that jupyter/kernel.c has made. A thread copies that to the cell
-right away, since a cell may run for hours. Later errors at the site, as when the cell is run again, are only counted, so
-the end of each cell asks for those.
+right away, since a cell may run for hours. Later errors at the site, as when the cell is run again, are only counted,
+so the end of each cell asks for those.
 """
 
 import codecs

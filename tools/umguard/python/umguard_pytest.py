@@ -1,6 +1,7 @@
 """Fails the test during which libumguard found an error, with its report.
 
-`umguard run` puts this on PYTHONPATH, where pytest finds it by its entry point. Without the library it does nothing.
+pytest finds it by its entry point, where pip has installed it or `umguard run` has put it on PYTHONPATH. Without the
+library it does nothing.
 It must load in any Python 3 that runs pytest, such as the Jetson Nano's 3.6, so the annotations are quoted.
 """
 
