@@ -50,8 +50,8 @@ if nvcc.found()
     architectures += '-gencode=arch=@0@,code=@1@'.format(code.replace('sm_', 'compute_'), code)
   endforeach
   # No host code is compiled here, so the build need not fail where the system is newer than nvcc. nvcc 13.0 can read
-  # gcc 16's headers only as C++14, and its math header, which is left out, clashes with a glibc that declares rsqrt.
-  any_host = ['--allow-unsupported-compiler', '-std=c++14', '-D__MATH_FUNCTIONS_H__']
+  # gcc 16's headers only as C++14, and its rsqrt clashes with the one that newer glibc declares under _GNU_SOURCE.
+  any_host = ['--allow-unsupported-compiler', '-std=c++14', '-U_GNU_SOURCE', '-D_DEFAULT_SOURCE']
   fatbin = custom_target(input: '../kernels/footprints.cu', output: 'footprints.fatbin',
     depend_files: ['../kernels/footprints.h', '../kernels/tensor_map.h'],
     command: [nvcc_path, '--fatbin', '--compile-as-tools-patch', any_host, architectures,
