@@ -7,6 +7,7 @@ so the end of each cell asks for those.
 
 import codecs
 import contextlib
+import contextvars
 import ctypes
 import os
 import select
@@ -82,4 +83,5 @@ def load_ipython_extension(shell: InteractiveShell) -> None:
     next_report.restype = ctypes.c_char_p
     relay = Relay(shell, reader, next_report)
     shell.events.register("post_run_cell", relay.end_cell)
-    threading.Thread(target=relay.follow_log, name="umguard", daemon=True).start()
+    # The output of a thread with an empty context goes to the latest cell. Free-threaded Python would give it ours.
+    threading.Thread(target=contextvars.Context().run, args=[relay.follow_log], name="umguard", daemon=True).start()

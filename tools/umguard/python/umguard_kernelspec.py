@@ -9,15 +9,13 @@ STATUS_BAD_INPUT = 2
 
 def install(command: str, options: str, name: str, place: str) -> str:
     """`place` is --user, --sys-prefix or --prefix=FOLDER. Returns the kernelspec's folder."""
-    from ipykernel.kernelspec import make_ipkernel_cmd, write_kernel_spec
+    from ipykernel.kernelspec import write_kernel_spec
     from jupyter_client.kernelspec import KernelSpecManager
 
-    kernel = make_ipkernel_cmd(
-        # As in ipykernel's own kernelspec: its debugger warns of frozen modules.
-        python_arguments=["-Xfrozen_modules=off"],
-        # A kernel that went on without the extension would show no reports, and so look clean.
-        extra_arguments=["--ext=umguard_jupyter", "--IPKernelApp.reraise_ipython_extension_failures=True"],
-    )
+    # As in ipykernel's own kernelspec. Its debugger warns of frozen modules.
+    kernel = [sys.executable, "-Xfrozen_modules=off", "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+    # A kernel that went on without the extension would show no reports, and so look clean.
+    kernel += ["--ext=umguard_jupyter", "--IPKernelApp.reraise_ipython_extension_failures=True"]
     overrides = {"argv": [command, "kernel", options, *kernel], "display_name": f"Python ({name})"}
     prefix = sys.prefix if place == "--sys-prefix" else place.partition("=")[2] or None
     with tempfile.TemporaryDirectory() as temporary:
