@@ -1,5 +1,7 @@
 """Usage: notebooks.py CASE COMMAND SCRATCH. Installs a kernel with the command, and runs the case's cells in it."""
 
+from __future__ import annotations
+
 import os
 import re
 import subprocess
@@ -92,11 +94,12 @@ def a_report_comes_while_its_cell_runs() -> None:
     install()
     manager, client = start_new_kernel(PATIENCE, "umguard")
     try:
-        request = client.execute(f"{START}\n{BUG}\nimport time\ntime.sleep(1000)")
+        client.execute(START)
+        request = client.execute(f"{BUG}\nimport time\ntime.sleep(1000)")
         while TITLE not in (message := client.get_iopub_msg(timeout=PATIENCE))["content"].get("text", ""):
             pass
         assert message["parent_header"]["msg_id"] == request
-        expect_report(message["content"]["text"], 1, 4, "first = data[0]")
+        expect_report(message["content"]["text"], 2, 2, "first = data[0]")
     finally:
         manager.shutdown_kernel(now=True)
 

@@ -32,6 +32,8 @@ class Relay:
         self.lock = threading.Lock()
         self.decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self.known: set[bytes] = set()
+        self.follower = threading.Thread(target=self.follow_log, name="umguard", daemon=True)
+        self.cell_context = contextvars.Context()
 
     def show(self, text: str) -> None:
         if text:
@@ -53,7 +55,7 @@ class Relay:
         while waiter.poll() == [(self.log, select.POLLIN)]:
             # If the kernel is about to crash, the report must stay in the pipe, from which it reaches Jupyter's log.
             time.sleep(0.25)
-            self.copy_log()
+            self.cell_context.run(self.copy_log)
 
     def take_reports(self) -> "list[bytes]":
         # A thread that keeps making an error would never let the list end.
@@ -63,6 +65,13 @@ class Relay:
                 break
             reports.append(report)
         return reports
+
+    def start_cell(self, _info: object) -> None:
+        # ipykernel keeps the cell that output belongs to in a context variable.
+        self.cell_context = contextvars.copy_context()
+        # Until there is a cell, what the library says waits in the pipe.
+        if self.follower.ident is None:
+            self.follower.start()
 
     def end_cell(self, _result: object) -> None:
         # This comes first, because it makes the library judge the kernels that it has yet to.
@@ -82,6 +91,5 @@ def load_ipython_extension(shell: InteractiveShell) -> None:
     next_report = ctypes.CDLL(None).umguard_next_report
     next_report.restype = ctypes.c_char_p
     relay = Relay(shell, reader, next_report)
+    shell.events.register("pre_run_cell", relay.start_cell)
     shell.events.register("post_run_cell", relay.end_cell)
-    # The output of a thread with an empty context goes to the latest cell. Free-threaded Python would give it ours.
-    threading.Thread(target=contextvars.Context().run, args=[relay.follow_log], name="umguard", daemon=True).start()
