@@ -85,6 +85,18 @@ def threads_magics_and_children_are_reported() -> None:
     assert cells[5] == ""
 
 
+def a_race_is_drawn_with_its_cells() -> None:
+    install()
+    fill = "gpu.driver.cuMemsetD8Async(memory, 7, size, gpu.stream());"
+    cells = run_notebook(
+        "import ctypes, gpu\nmemory, size = ctypes.c_size_t(), ctypes.c_size_t(64)\n"
+        "gpu.driver.cuMemAlloc_v2(ctypes.byref(memory), size);", fill, "\n".join(["pass"] * 10 + [fill]))
+    assert cells[:2] == ["", ""]
+    rows = cells[2].partition("\n    stream ")[2].splitlines()[1:5]
+    assert "at Cell In[2], line 1 " in rows[1] and rows[3].endswith("at Cell In[3], line 11")
+    assert len({row.index("|") for row in rows}) == 1
+
+
 def a_sync_kernel_cures_in_silence() -> None:
     install("--name=cured", "--mode=sync")
     assert run_notebook(START, BUG + "\nprint('alive')", kernel="cured") == ["", "alive\n"]
