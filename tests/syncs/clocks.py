@@ -36,6 +36,7 @@ lock.acquire(timeout=1)
 gpu.launch()
 wait()  # untimed before a log's line
 logging.warning("done")
+gpu.launch()
 timeit.repeat(repeated, number=2, repeat=2)
 pool = ThreadPoolExecutor()
 pool.submit(pooled).result()

@@ -13,3 +13,10 @@ int cudnnTransform(uint64_t *memory)
 {
     return cuMemsetD32Async(ADDRESS(memory), 0, 1, stream);
 }
+
+// Stands for PyTorch's function of this name, which fills a block that its allocator has just handed out.
+int pin_memory(uint64_t *memory)
+{
+    *memory = 1;
+    return 0;
+}

@@ -402,8 +402,37 @@ static void touch_beside_another_threads_download(void)
     sem_wait(&ready);
     MUST(cuStreamSynchronize(left)); // needed pinned +1
     READ(pinned);
-    MUST(cuStreamSynchronize(left)); // unsure thread -14
+    MUST(cuStreamSynchronize(left)); // needed pinned +1
     READ(pinned + 1);
+}
+
+// Named as in PyTorch.
+static void CachingHostAllocator_query(CUevent event)
+{
+    while (cuEventQuery(event) == CUDA_ERROR_NOT_READY)
+        continue;
+}
+
+static void pytorch_pins_each_batch(void)
+{
+    CUevent event = gpu_event();
+    uint64_t value;
+    start_launcher(0);
+    for (int i = 0; i < 5; i++) {
+        call_library("pin_memory", pinned);
+        MUST(cuMemcpyHtoDAsync(ADDRESS(device), pinned, SIZE, 0));
+        MUST(cuEventRecord(event, 0));
+        launch_there();
+        MUST(cuCtxSynchronize()); // removable
+        CachingHostAllocator_query(event);
+    }
+    call_library("pin_memory", pinned);
+    MIX(0, pinned);
+    MUST(cuEventRecord(event, 0));
+    MUST(cuStreamSynchronize(0)); // needed pinned -98
+    CachingHostAllocator_query(event);
+    call_library("pin_memory", pinned);
+    MUST(cuMemcpyDtoH(&value, ADDRESS(device), sizeof value));
 }
 
 static void *launch_and_sync(void *unused)
@@ -662,6 +691,7 @@ int main(int argc, char **argv)
         SCENE(touch_beside_another_threads_download),
         SCENE(clock_is_read_on_a_small_stack),
         SCENE(timed_worker),
+        SCENE(pytorch_pins_each_batch),
         SCENE(another_process),
         SCENE(shared_mapping),
         SCENE(timing),

@@ -37,7 +37,8 @@ command_sources = traffic_source + files(
   'run/run.c', 'run/summary.c',
   'simulate/linkage.c', 'simulate/simulate.c',
   'syncs/choice.c', 'syncs/idle.c', 'syncs/memory.c', 'syncs/merge.c', 'syncs/needs.c', 'syncs/order.c', 'syncs/patch.c',
-  'syncs/replay.c', 'syncs/source_file.c', 'syncs/syncs.c', 'syncs/table.c', 'syncs/timings.c', 'syncs/verdicts.c',
+  'syncs/replay.c', 'syncs/source_file.c', 'syncs/syncs.c', 'syncs/table.c', 'syncs/timings.c', 'syncs/torch.c',
+  'syncs/verdicts.c',
   # What the command shares with the library.
   '../../shim/base/map.c', '../../shim/base/options.c', '../../shim/base/policy.c', '../../shim/base/pool.c', '../../shim/base/system.c',
   '../../shim/base/text.c', '../../shim/gate/choice.c', '../../shim/report/gaps.c', '../../shim/report/path_pattern.c')

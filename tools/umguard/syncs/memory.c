@@ -2,6 +2,7 @@
 
 #include "tools/umguard/common/command.h"
 #include "tools/umguard/syncs/replay.h"
+#include "tools/umguard/syncs/torch.h"
 
 // Operations in one lane that were given some memory: those since a touch last found them all complete, or else the
 // last one that a touch found complete.
@@ -10,6 +11,7 @@ struct use {
     uint64_t first;
     struct step last;
     bool touched;   // it is of the second kind
+    bool by_kernel; // one of them is a kernel
     bool replaces;  // the last operation writes every byte
     int32_t thread; // that queued them all, and for the second kind also waited for it and touched; else 0
 };
@@ -57,6 +59,7 @@ static void add_use(struct region *region, struct use added)
         struct use earlier = added.last.position > use->last.position ? *use : added;
         if (added.last.position > use->last.position)
             *use = added;
+        use->by_kernel |= earlier.by_kernel;
         if (!use->touched) {
             use->first = smaller(use->first, earlier.first);
             use->thread = use->thread == earlier.thread ? use->thread : 0;
@@ -144,7 +147,9 @@ static void touch_after_uses(struct replay *replay, struct region *region, enum 
         if (use->last.position <= use->lane->known && !use->touched) {
             bool own = use->thread == replay->process.thread &&
                        use->last.position <= needs_known_to_thread(&replay->process, use->lane);
-            *use = (struct use){use->lane, use->last.position, use->last, true, use->replaces, own ? use->thread : 0};
+            use->first = use->last.position;
+            use->touched = true;
+            use->thread = own ? use->thread : 0;
         }
         if (use->last.position > use->lane->settled)
             add_use(region, *use);
@@ -174,11 +179,24 @@ static void touch_after_kernels(struct replay *replay, const struct region *regi
         needs_hand_over(&replay->process, lane, replay->stack);
 }
 
+// Whether PyTorch's allocator has seen to all the uses of a block that it has just handed out.
+static bool is_new_tensor(const struct replay *replay, const struct region *region)
+{
+    for (const struct use *use = region->uses; use != region->uses + region->use_count; use++)
+        if (use->by_kernel || use->last.position > use->lane->polled)
+            return false;
+    return torch_fills_new_tensor(choice_stack(replay->process.choice, replay->stack));
+}
+
 void memory_touch(struct replay *replay)
 {
     struct buffer *buffer = find_buffer(replay, replay->entry->buffer);
     if (!buffer)
         return;
+    if (buffer->pinned && is_new_tensor(replay, region_of(buffer))) {
+        region_of(buffer)->use_count = 0;
+        return;
+    }
     enum cause cause = buffer->pinned ? CAUSE_PINNED : CAUSE_MANAGED;
     bool global = replay->entry->global;
     if (!global || buffer->pinned)
@@ -221,7 +239,7 @@ void memory_give_operands(struct replay *replay, struct lane *lane)
             add_use(region_of(buffer),
                     (struct use){lane, lane->work.position, lane->work,
                                  .replaces = replay->thread->operands[i].written >= region_of(buffer)->size,
-                                 .thread = replay->process.thread});
+                                 .by_kernel = replay->entry->kernel, .thread = replay->process.thread});
         if (buffer && buffer->unwatched)
             needs_hide(&replay->process, lane, CAUSE_UNWATCHED_BUFFER, buffer->stack);
     }

@@ -154,6 +154,9 @@ void needs_require(struct process *process, struct lane *lane, struct step step,
     if (position <= lane->settled)
         return;
     struct dependence dependence = {cause, access, step.stack, lane->id, lane == lane->context->legacy};
+    // This thread has not waited for the work itself, so it must have heard from another.
+    if (process->other_threads && cause == CAUSE_PINNED && position < step.position)
+        dependence.cause = CAUSE_THREAD;
     struct sync_site **sites = NULL;
     size_t count = 0;
     bool met = false;
@@ -161,7 +164,7 @@ void needs_require(struct process *process, struct lane *lane, struct step step,
         if (!credited(process, cover) || cover->position < position)
             continue;
         if (cover->lucky && cover->outdone) {
-            if (process->other_threads)
+            if (process->other_threads && cause == CAUSE_ORDER)
                 dependence = (struct dependence){.cause = CAUSE_OTHERS_WORK, .access = lane->work.stack};
             continue;
         }
@@ -197,8 +200,8 @@ void needs_require_all(struct process *process, enum cause cause, const char *ac
     EACH_LANE(lane, process) {
         if (lane->aside && cause == CAUSE_FREE)
             continue;
-        needs_hand_over(process, lane, access);
         needs_require(process, lane, lane->work, cause, access);
+        needs_hand_over(process, lane, access);
     }
 }
 

@@ -56,6 +56,7 @@ struct lane {
 
     uint64_t known;   // to be complete, through syncs, as the program stands
     uint64_t queried; // and through queries, which may have been lucky
+    uint64_t polled;  // and through the queries of PyTorch's allocators: see torch.h
     uint64_t settled; // complete whichever sites stay
     struct cover *covers;
     size_t cover_count;

@@ -3,6 +3,7 @@
 
 #include "tools/umguard/common/command.h"
 #include "tools/umguard/syncs/replay.h"
+#include "tools/umguard/syncs/torch.h"
 
 // ---- Work ----
 
@@ -95,10 +96,13 @@ static void query(struct replay *replay)
 {
     if (!take_view(replay))
         needs_require_all(&replay->process, CAUSE_QUERY, replay->stack);
+    bool polls = torch_allocator_polls(choice_stack(replay->process.choice, replay->stack));
     EACH_LANE(lane, &replay->process) {
         uint64_t position = clock_at(&replay->thread->view, lane);
         lane->queried = larger(lane->queried, position);
-        if (position > lane->settled && position <= lane->known) {
+        if (polls) {
+            lane->polled = larger(lane->polled, position);
+        } else if (position > lane->settled && position <= lane->known) {
             needs_hand_over(&replay->process, lane, replay->stack);
             needs_require(&replay->process, lane, (struct step){position, lane->work.stack}, CAUSE_QUERY,
                           replay->stack);
