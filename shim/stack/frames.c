@@ -178,9 +178,10 @@ struct frames frames_without_kernel(struct frames frames, const char *kernel)
 static int blame_rank(const struct frame *frame)
 {
     enum origin origin = origin_of(frame);
-    // "<string>" is the user's under `python -c`, and otherwise code that a library generated.
+    // "<string>" is the user's under `python -c`, and otherwise code that a library generated. IPython's %time
+    // compiles the user's code as "<timed exec>".
     if (origin == ORIGIN_PROGRAM && frame->python)
-        return frame->file[0] == '<' ? 1 : 0;
+        return frame->file[0] == '<' && strncmp(frame->file, "<timed ", strlen("<timed ")) != 0;
     // A shared library without lines is more often a vendor's than the user's.
     if (origin == ORIGIN_PROGRAM)
         return frame->file || frame->executable ? 0 : 2;

@@ -14,12 +14,12 @@ enum { CANDIDATES = 8, YIELDS = 100, PATIENCE_MS = 1000 };
 
 // The loader's mutexes that this thread holds.
 struct held {
-    const pthread_mutex_t *mutex[CANDIDATES];
+    pthread_mutex_t *mutex[CANDIDATES];
     const uint64_t *loads[CANDIDATES]; // the count of loads that follows each, or NULL
     size_t count;
 };
 
-static const pthread_mutex_t *_Atomic list_lock;
+static pthread_mutex_t *_Atomic list_lock;
 static const uint64_t *_Atomic load_count;
 static atomic_int vouched_for; // the thread that called loader_lock_vouch
 static atomic_bool stuck;      // the last wait ran out, so the next does not wait
@@ -57,7 +57,7 @@ static int held_collect(struct dl_phdr_info *info, size_t size, void *data)
         uintptr_t start = info->dlpi_addr + segment->p_vaddr;
         uintptr_t last = start + segment->p_memsz - sizeof(pthread_mutex_t);
         for (uintptr_t at = start; at <= last && held->count < CANDIDATES; at += _Alignof(pthread_mutex_t)) {
-            const pthread_mutex_t *mutex = (const pthread_mutex_t *)at;
+            pthread_mutex_t *mutex = (pthread_mutex_t *)at;
             if (owner_of(mutex) == self && mutex->__data.__kind == PTHREAD_MUTEX_RECURSIVE) {
                 held->loads[held->count] = count_after(mutex, last, info->dlpi_adds);
                 held->mutex[held->count++] = mutex;
@@ -65,6 +65,14 @@ static int held_collect(struct dl_phdr_info *info, size_t size, void *data)
         }
     }
     return held->count > 0;
+}
+
+// glibc does not free this lock in a forked child. If another thread was unwinding, the child's dlopen would never
+// return.
+static void free_in_child(void)
+{
+    if (list_lock && owner_of(list_lock))
+        *list_lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 }
 
 // The lock is the mutex in the loader's data that this thread owns during dl_iterate_phdr, and not afterwards.
@@ -78,6 +86,7 @@ void loader_lock_find(void)
             load_count = held.loads[i];
         }
     }
+    pthread_atfork(NULL, NULL, free_in_child);
 }
 
 uint64_t loader_loads(void)

@@ -10,7 +10,7 @@
 void loader_lock_find(void);
 
 // How many modules were ever loaded, or always 1 if the loader's counter was not found. This is dlpi_adds, but read
-// without the lock: if another thread forked while we held the lock, it would stay held in the child.
+// without the lock.
 uint64_t loader_loads(void);
 
 // Waits up to a second for another thread to release the lock. Always true if the lock was not found.

@@ -169,3 +169,15 @@ Test(release_0_1_0, so_have_the_profile_and_info)
                 parse_json(SIMULATED("profile", "--json=-", PROGRAM, TRAFFIC).out), "", "");
     expect_kept(parse_json(read_file(STORED("info.json"))), parse_json(SIMULATED("info", "--json").out), "", "");
 }
+
+// The files in 0.2.0/ are that release's record of five scenes of tests/syncs, and its table of them.
+Test(release_0_2_0, its_verdicts_on_syncs_are_read_whole)
+{
+    struct outcome today = RUN(UMGUARD, "report", source_path("tests/compatibility/0.2.0/syncs.jsonl"));
+    EXPECT_STATUS(today, 0);
+    cr_expect_str_empty(today.err);
+    cr_expect_eq(count_of(today.out, "  cannot tell  "), 2, "%s", today.out);
+    const char *as_then = SHELL("sed 's/  cannot tell  /  needed  /; /an older umguard/d' \"$1\" | tr -s ' '",
+                                scratch_file("table", today.out));
+    cr_expect_str_eq(as_then, SHELL("tr -s ' ' <\"$1\"", source_path("tests/compatibility/0.2.0/syncs.txt")));
+}

@@ -6,6 +6,7 @@
 TEST_CURED(lifecycle, fork_and_exit)
 TEST_CURED(lifecycle, fork_among_threads, .where = ON_FULL_DEVICES)
 TEST_CURED(lifecycle, children_call_hooks_at_once, .where = ON_SIMULATED_FULL_DEVICE)
+TEST_CORRECT(lifecycle, children_load_libraries, .where = ON_SIMULATED_FULL_DEVICE)
 TEST_CURED(lifecycle, child_reaped_by_number)
 TEST_CURED(lifecycle, vfork_resets_signals)
 TEST_CURED(lifecycle, run_commands)

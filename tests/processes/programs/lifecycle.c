@@ -1,5 +1,6 @@
 // Processes that fork, exec, exit in disorder, or lose their GPU.
 #include <dirent.h>
+#include <dlfcn.h>
 #include <link.h>
 #include <signal.h>
 #include <spawn.h>
@@ -76,6 +77,44 @@ static void fork_among_threads(void)
     stopping = true;
     thread_join(threads[0]);
     thread_join(threads[1]);
+    say("failures %d", failures);
+}
+
+// Each number takes another way through the recursion, so umguard has to unwind every launch.
+// NOLINTNEXTLINE(misc-no-recursion)
+__attribute__((noinline)) static int launch_by_way(unsigned way, int depth)
+{
+    if (depth)
+        return way & 1 ? launch_by_way(way / 2, depth - 1) + 1 : launch_by_way(way / 2, depth - 1) * 3;
+    gpu_add(0, managed, 0);
+    gpu_sync();
+    return 1;
+}
+
+static void *launch_from_new_stacks(void *unused)
+{
+    gpu_join();
+    for (unsigned way = 0; !stopping; way++)
+        launch_by_way(way, 16);
+    return unused;
+}
+
+static void children_load_libraries(void)
+{
+    gpu_start();
+    managed = gpu_managed(sizeof *managed);
+    pthread_t thread = thread_start(launch_from_new_stacks, NULL);
+    int failures = 0;
+    for (int i = 0; i < 300 && !failures; i++) {
+        pid_t child = fork();
+        if (child == 0) {
+            alarm(20);
+            _exit(!dlopen("libresolv.so.2", RTLD_NOW));
+        }
+        failures += await_child(child) != 0;
+    }
+    stopping = true;
+    thread_join(thread);
     say("failures %d", failures);
 }
 
@@ -308,7 +347,7 @@ int main(int argc, char **argv)
         CASE(exec_while_active),      CASE(exec_keeps_the_mask),   CASE(after_exec),
         CASE(exit_among_threads),     CASE(exit_during_long_wait), CASE(touch_in_exit_handler),
         CASE(own_exit_status),        CASE(gpu_error_during_wait), CASE(reset_and_reuse),
-        CASE(reset_after_gpu_error),  CASE(never_calls_cuda),
+        CASE(reset_after_gpu_error),  CASE(never_calls_cuda),      CASE(children_load_libraries),
     };
     return program_run(cases, COUNT(cases), argc, argv);
 }

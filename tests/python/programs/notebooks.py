@@ -97,6 +97,19 @@ def a_race_is_drawn_with_its_cells() -> None:
     assert len({row.index("|") for row in rows}) == 1
 
 
+def a_cell_has_a_plain_kernels_arguments() -> None:
+    install()
+    parse = "import argparse\nparser = argparse.ArgumentParser()\nparser.add_argument('-f')\nparser.parse_args();"
+    assert run_notebook(parse) == [""]
+
+
+def a_timed_cell_is_named_by_its_own_lines() -> None:
+    install()
+    cells = run_notebook(START, f"%%time\nx = 1\n{BUG}")
+    expect_report(cells[1], 2, 4, "first = data[0]")
+    assert "and Cell In[2], line 4." in cells[1] and "run_cell_magic" not in cells[1]
+
+
 def a_sync_kernel_cures_in_silence() -> None:
     install("--name=cured", "--mode=sync")
     assert run_notebook(START, BUG + "\nprint('alive')", kernel="cured") == ["", "alive\n"]

@@ -4,6 +4,7 @@ ipykernel compiles a cell under the name of a file that it never writes, such as
 prints the last part of that name, and can show no source line.
 """
 
+import ast
 import linecache
 import os
 import re
@@ -16,6 +17,10 @@ PLACE = re.compile(r"(?<![\w.-])(\d+\.py):(\d+)")
 SHELL_FRAMES = re.compile(r"^  #\d+ run_code interactiveshell\.py:\d+\n(?:  (?!.* \d+\.py:).*\n)*(?!  )", re.MULTILINE)
 # A frame, and the source line that the library found if ipykernel's debugger has written the file.
 FRAME = re.compile(rf"^(  #\d+ .* {PLACE.pattern}\n)(?: +\d+ \| .*\n)?", re.MULTILINE)
+# %time compiles its code under a name of its own. Further out are IPython's frames, and then the cell's.
+TIMED = re.compile(r"<timed (?:exec|eval)>:(\d+)")
+TIMED_STACK = re.compile(rf"^((?:  #\d+ .* {TIMED.pattern}\n)+)(?:  .*\n)*?  #\d+ .* {PLACE.pattern}\n", re.MULTILINE)
+TIME_MAGIC = re.compile(r"get_ipython\(\)\.run_cell_magic(\('time', .*\))")
 # The drawing of a race: two columns split by a bar, with an arrow in the fourth of its five rows.
 DRAWING = re.compile(r"^(?:    .*\|.*\n){3}      `-- no .*\n.*\n", re.MULTILINE)
 
@@ -26,6 +31,32 @@ def realigned(drawing: "re.Match[str]") -> str:
     width = max(len(left) for left, _ in rows)
     return "".join(f"{left[:-1].ljust(width - 1, '-' if left[-1] == '>' else ' ')}{left[-1]}|{right}\n"
                    for left, right in rows)
+
+
+def timed_line(cell_line: str, cell_number: int, number: int) -> "tuple[int, str]":
+    """The number and text of a line that was timed, from the line that IPython has made of the magic."""
+    magic = TIME_MAGIC.match(cell_line)
+    if not magic:
+        return cell_number, cell_line.strip()
+    body: list[str] = ast.literal_eval(magic[1])[2].splitlines()
+    index = next(index for index, line in enumerate(body) if line.strip()) + number - 1
+    return cell_number + 1 + index, "".join(body[index:index + 1]).strip()
+
+
+def place_timed_code(text: str, folder: str) -> str:
+    places: dict[str, str] = {}
+
+    def in_cell(stack: "re.Match[str]") -> str:
+        file, cell_number = stack[3], int(stack[4])
+        frames = ""
+        for frame in stack[1].splitlines():
+            start, _, number = frame.rpartition(":")
+            line, source = timed_line(linecache.getline(os.path.join(folder, file), cell_number), cell_number, int(number))
+            places.setdefault(number, f"{file}:{line}")
+            frames += f"{start.rpartition(' <timed ')[0]} {file}:{line}\n{line:9} | {source}\n"
+        return frames
+
+    return TIMED.sub(lambda place: places.get(place[1], place[0]), TIMED_STACK.sub(in_cell, text))
 
 
 def name_cells(text: str, shell: InteractiveShell) -> str:
@@ -40,5 +71,5 @@ def name_cells(text: str, shell: InteractiveShell) -> str:
         label = shell.compile.format_code_name(os.path.join(folder, place[1]))
         return f"{label[0]} {label[1]}, line {place[2]}" if label else place[0]
 
-    text = FRAME.sub(with_source, SHELL_FRAMES.sub("", text))
+    text = FRAME.sub(with_source, place_timed_code(SHELL_FRAMES.sub("", text), folder))
     return DRAWING.sub(realigned, PLACE.sub(as_cell, text))

@@ -82,6 +82,8 @@ class Relay:
 
 
 def load_ipython_extension(shell: InteractiveShell) -> None:
+    # A cell that parses its arguments must find those of a plain kernel. umguard_kernelspec adds the rest at the end.
+    del sys.argv[sys.argv.index(f"--ext={__name__}"):]
     reader, writer = map(int, os.environ.pop("UMGUARD_KERNEL_PIPE").split())
     os.environ["UMGUARD_OPTIONS"] = os.environ.pop("UMGUARD_KERNEL_OPTIONS")
     os.set_inheritable(reader, False)

@@ -1,5 +1,6 @@
 """Installs the kernelspec for this Python. `umguard jupyter` runs this, with arguments that it has checked."""
 
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -17,7 +18,7 @@ def install(command: str, options: str, name: str, place: str) -> str:
     # A kernel that went on without the extension would show no reports, and so look clean.
     kernel += ["--ext=umguard_jupyter", "--IPKernelApp.reraise_ipython_extension_failures=True"]
     overrides = {"argv": [command, "kernel", options, *kernel], "display_name": f"Python ({name})"}
-    prefix = sys.prefix if place == "--sys-prefix" else place.partition("=")[2] or None
+    prefix = sys.prefix if place == "--sys-prefix" else os.path.expanduser(place.partition("=")[2]) or None
     with tempfile.TemporaryDirectory() as temporary:
         folder = write_kernel_spec(Path(temporary, "kernel"), overrides)
         return KernelSpecManager().install_kernel_spec(folder, name, user=not prefix, prefix=prefix)

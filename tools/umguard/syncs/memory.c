@@ -11,7 +11,7 @@ struct use {
     uint64_t first;
     struct step last;
     bool touched;   // it is of the second kind
-    bool by_kernel; // one of them is a kernel
+    bool by_copy;   // one of them is no kernel
     bool replaces;  // the last operation writes every byte
     int32_t thread; // that queued them all, and for the second kind also waited for it and touched; else 0
 };
@@ -21,7 +21,8 @@ struct region {
     struct region *merged_into;
     struct use *uses;
     size_t use_count;
-    uint64_t size; // of its buffers together
+    bool new_tensor; // pin_memory() has filled it, and no work has been given it since
+    uint64_t size;   // of its buffers together
 };
 
 struct buffer {
@@ -53,13 +54,14 @@ static struct region *region_of(struct buffer *buffer)
 
 static void add_use(struct region *region, struct use added)
 {
+    region->new_tensor = false;
     for (struct use *use = region->uses; use != region->uses + region->use_count; use++) {
         if (use->lane != added.lane || use->touched != added.touched)
             continue;
         struct use earlier = added.last.position > use->last.position ? *use : added;
         if (added.last.position > use->last.position)
             *use = added;
-        use->by_kernel |= earlier.by_kernel;
+        use->by_copy |= earlier.by_copy;
         if (!use->touched) {
             use->first = smaller(use->first, earlier.first);
             use->thread = use->thread == earlier.thread ? use->thread : 0;
@@ -119,6 +121,7 @@ void memory_free(struct replay *replay)
     if (!buffer)
         return;
     unwatched_like(replay, buffer)->count -= buffer->unwatched;
+    region_of(buffer)->new_tensor = false;
     region_of(buffer)->size -= replay->entry->size;
     release(replay, map_remove(&replay->buffers, replay->entry->buffer));
 }
@@ -179,13 +182,14 @@ static void touch_after_kernels(struct replay *replay, const struct region *regi
         needs_hand_over(&replay->process, lane, replay->stack);
 }
 
-// Whether PyTorch's allocator has seen to all the uses of a block that it has just handed out.
+// Whether PyTorch's allocator has seen to all the uses of a block that it has just handed out. The touch may also be
+// the driver's, which reads a small upload's source at once.
 static bool is_new_tensor(const struct replay *replay, const struct region *region)
 {
     for (const struct use *use = region->uses; use != region->uses + region->use_count; use++)
-        if (use->by_kernel || use->last.position > use->lane->polled)
+        if (!use->by_copy || use->last.position > use->lane->polled)
             return false;
-    return torch_fills_new_tensor(choice_stack(replay->process.choice, replay->stack));
+    return region->new_tensor || torch_fills_new_tensor(choice_stack(replay->process.choice, replay->stack));
 }
 
 void memory_touch(struct replay *replay)
@@ -195,6 +199,7 @@ void memory_touch(struct replay *replay)
         return;
     if (buffer->pinned && is_new_tensor(replay, region_of(buffer))) {
         region_of(buffer)->use_count = 0;
+        region_of(buffer)->new_tensor = true;
         return;
     }
     enum cause cause = buffer->pinned ? CAUSE_PINNED : CAUSE_MANAGED;
@@ -239,7 +244,7 @@ void memory_give_operands(struct replay *replay, struct lane *lane)
             add_use(region_of(buffer),
                     (struct use){lane, lane->work.position, lane->work,
                                  .replaces = replay->thread->operands[i].written >= region_of(buffer)->size,
-                                 .by_kernel = replay->entry->kernel, .thread = replay->process.thread});
+                                 .by_copy = !replay->entry->kernel, .thread = replay->process.thread});
         if (buffer && buffer->unwatched)
             needs_hide(&replay->process, lane, CAUSE_UNWATCHED_BUFFER, buffer->stack);
     }

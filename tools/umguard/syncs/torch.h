@@ -1,6 +1,6 @@
-// What is known of PyTorch's allocators. They hand a block out again only once an event behind its last copy is
-// complete, and take another block if it is not. So neither their queries nor a new tensor's first writes count on any
-// sync.
+// What is known of PyTorch's allocators. When a block is freed, they record an event in each stream that has copied it.
+// They hand it out again only once those are complete, and take another block until then. So neither their queries nor
+// a new tensor's first writes count on any sync.
 #pragma once
 
 #include "tools/umguard/syncs/syncs.h"
