@@ -64,10 +64,10 @@ static void follow_advice(char *edits, const struct plot *plot, json_t *sites, s
 // umguard cannot tell that a kernel only reads the pinned memory that it was given, and so may warn.
 static bool agrees(const struct outcome *outcome, const struct outcome *original)
 {
-    bool only_warns = strstr(outcome->err, "umguard:") ==
-                      strstr(outcome->err, "umguard: warning: host read of pinned memory while a kernel");
-    return outcome->status == 0 && (!*outcome->err || (only_warns && strstr(outcome->err, "umguard:"))) &&
-           strcmp(outcome->out, original->out) == 0;
+    size_t warnings = count_of(outcome->err, "umguard: warning: host read of pinned memory while a kernel") +
+                      count_of(outcome->err, "umguard: warning: host read of pinned memory while a graph");
+    bool only_warns = warnings && warnings == count_of(outcome->err, "umguard: warning:");
+    return outcome->status == 0 && (!*outcome->err || only_warns) && strcmp(outcome->out, original->out) == 0;
 }
 
 static void try_seed(unsigned long seed, bool verbose, struct tally *tally)
@@ -86,10 +86,17 @@ static void try_seed(unsigned long seed, bool verbose, struct tally *tally)
     const struct setup *setup = &test_setups()[seed % setups];
     struct examined original = examine((struct process){.argv = argv, .device = setup->device, .env = seeded},
                                        setup->limited ? NULL : setup->gate);
+    const char *const *unedited = ARGS(argv[0], argv[1], format("%s", edits));
     follow_advice(edits, plot, original.sites, tally);
     bool odd = seed / setups % 2;
     struct outcome guarded = process_run(
         &(struct process){.argv = argv, .device = "full", .options = "watch=all", .env = odd ? seeded : lazy});
+    // The same doubt about a kernel that only reads, where the program as it stands has it too.
+    if (count_of(guarded.err, "\n") == 1 && strstr(guarded.err, "may be illegal") &&
+        strstr(
+            process_run(&(struct process){.argv = unedited, .device = "full", .options = "watch=all", .env = lazy}).err,
+            "may be illegal"))
+        *guarded.err = '\0';
     struct outcome bare = process_run(&(struct process){.argv = argv, .device = "jetson", .env = odd ? lazy : seeded});
 
     const char *fault = original.outcome.status != 0 || strstr(original.outcome.err, "SUMMARY") ? "fails as it stands"
