@@ -27,7 +27,7 @@ enum event_kind {
     EVENT_QUERY,   // that has succeeded
     EVENT_ELAPSED, // the CUDA event's time is asked for
 
-    EVENT_WORK_BEGIN, // the driver is about to be given work for `stream`
+    EVENT_WORK_BEGIN, // the driver is about to be given work
 
     EVENT_OPERATION, // that takes a place in a stream, and is no work
     EVENT_SIGNAL,    // such an operation that passes word to or from someone else

@@ -8,6 +8,7 @@
 #include "shim/cuda/hints.h"
 #include "shim/cuda/kernels.h"
 #include "shim/cuda/served.h"
+#include "shim/cuda/unwatched.h"
 #include "shim/gate/choice.h"
 #include "shim/gate/filter.h"
 #include "shim/guard/hearsay.h"
@@ -49,6 +50,7 @@ static void say_unguarded(const struct buffer_kind *kind)
 bool memory_add(struct buffer_facts *buffer)
 {
     touch_start_faults(buffer->kind);
+    unwatched_forget();
     if (!buffer->kind->pooled && !buffer->context)
         buffer->context = context_find(NULL);
     bool gateless = kind_gate(buffer->kind) == GATE_NONE && buffer->kind->rule != RULE_NONE;

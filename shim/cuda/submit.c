@@ -20,6 +20,14 @@ static void count_gaps(const struct driver_call *call, gap_set gaps)
             counts_add_gap(gap, counts_have_place(gap) ? NULL : call_stack(call));
 }
 
+// `umguard syncs` estimates the GPU's idle time from this.
+static void tell_of_beginning(stream_id stream)
+{
+    static _Atomic stream_id latest;
+    uint64_t began = system_now();
+    TELL(EVENT_WORK_BEGIN, .began = began, .found_idle = poll_finds_idle(atomic_exchange(&latest, stream)));
+}
+
 static cu_result submit_as_it_is(const struct driver_call *call, const struct stream_ref *stream,
                                  struct submission *submission)
 {
@@ -32,7 +40,8 @@ static cu_result submit_as_it_is(const struct driver_call *call, const struct st
     submission->always_check |= mark_behind || stream->legacy_forbidden;
     if (UNLIKELY(policy.checks_kernels))
         bursts_before_work(stream, submission);
-    TELL(EVENT_WORK_BEGIN, .stream = stream->id);
+    if (observing_order())
+        tell_of_beginning(stream->id);
     if (!guard_begin_work(&flight, submission))
         return call_make(call);
     submission->marked = submission->needs_marker || (submission->wants_marker && marker_is_cheap());

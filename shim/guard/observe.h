@@ -18,6 +18,9 @@ struct event {
     struct extent bytes; // of a prefetch
     bool to_host;
 
+    uint64_t began;  // when umguard began to prepare for work
+    bool found_idle; // the work before that had finished
+
     const struct submission *work;
     struct stream_name stream_name;
     bool locks; // the work takes managed memory to the device

@@ -7,8 +7,6 @@
 
 #include "shim/base/code.h"
 #include "shim/base/mappings.h"
-#include "shim/cuda/poll.h"
-#include "shim/cuda/unwatched.h"
 #include "shim/observers/journal.h"
 #include "shim/observers/profile.h"
 #include "shim/report/notice.h"
@@ -173,11 +171,9 @@ static bool matters(const struct event *event)
     return event->kind != EVENT_PREFETCH && event->kind != EVENT_SYNCED;
 }
 
-// The command estimates the GPU's idle time from this.
-static void begin_work(stream_id stream, uint64_t program_time)
+static void begin_work(const struct event *event, uint64_t program_time)
 {
-    static _Atomic stream_id latest;
-    thread.found_idle = poll_finds_idle(atomic_exchange(&latest, stream));
+    thread.found_idle = event->found_idle;
     thread.work_began = program_time;
     thread.clock_reads = 0;
 }
@@ -210,8 +206,6 @@ static void add_event(const struct event *event, uint64_t program_time)
     } else if (event->caller) {
         entry.stack = (uintptr_t)recent_stack(event->caller->address);
     }
-    if (event->kind == EVENT_ALLOCATION || event->kind == EVENT_RELEASE)
-        unwatched_forget();
     if (event->kind == EVENT_SYNC_BEGIN)
         look_for_engines();
     if (event->kind == EVENT_SYNC_BEGIN || event->kind == EVENT_SYNC_END)
@@ -227,9 +221,9 @@ static void add_event(const struct event *event, uint64_t program_time)
 
 static void record(const struct event *event)
 {
-    uint64_t began = system_now();
+    uint64_t began = event->kind == EVENT_WORK_BEGIN ? event->began : system_now();
     if (event->kind == EVENT_WORK_BEGIN)
-        begin_work(event->stream, began - recording_time);
+        begin_work(event, began - recording_time);
     else
         add_event(event, began - recording_time);
     recording_time += system_now() - began;

@@ -72,7 +72,7 @@ static int held_collect(struct dl_phdr_info *info, size_t size, void *data)
 static void free_in_child(void)
 {
     if (list_lock && owner_of(list_lock))
-        *list_lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+        list_lock->__data = (__typeof__(list_lock->__data)){.__kind = PTHREAD_MUTEX_RECURSIVE};
 }
 
 // The lock is the mutex in the loader's data that this thread owns during dl_iterate_phdr, and not afterwards.

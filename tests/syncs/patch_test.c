@@ -33,10 +33,10 @@ static const char *patched(const char *name, const char *text)
     const char *record = scratch_file(
         "syncs.json",
         json_dumps(json_pack("{si ss ss so}", "version", 1, "type", "syncs", "run", "a", "sites", sites), 0));
-    return SHELL(
+    const char *script =
         "cd \"$1\"; \"$2\" report --format=patch --source-root=. \"$3\" >diff; "
-        "if test -s diff; then patch -s -F0 -p1 -o by-patch <diff; git apply diff; cmp by-patch \"$4\"; fi; cat \"$4\"",
-        scratch_path(""), UMGUARD, record, path);
+        "if test -s diff; then patch -s -F0 -p1 -o by-patch <diff; git apply diff; cmp by-patch \"$4\"; fi; cat \"$4\"";
+    return SHELL(script, scratch_path(""), UMGUARD, record, path);
 }
 
 Test(patch, deletes_a_statement_that_only_syncs)
@@ -136,9 +136,10 @@ Test(patch, of_a_python_run_goes_to_stdout_and_says_what_it_leaves)
                        "gpu.driver.cuStreamSynchronize(None)\n"
                        "print('no newline', end='')\n"
                        "assert 'FAIL' not in os.environ\n";
-    SHELL("cd \"$1\"; git init -q; mkdir site-packages src; printf %s \"$2\" >src/app.py; "
-          "printf 'import gpu\\ndef synchronize(): gpu.driver.cuCtxSynchronize()\\n' >site-packages/library.py",
-          scratch_path(""), text);
+    const char *script =
+        "cd \"$1\"; git init -q; mkdir site-packages src; printf %s \"$2\" >src/app.py; "
+        "printf 'import gpu\\ndef synchronize(): gpu.driver.cuCtxSynchronize()\\n' >site-packages/library.py";
+    SHELL(script, scratch_path(""), text);
     const char *run =
         format("cd %s; PYTHONPATH=%s:../site-packages %s syncs --json=../syncs$FAIL.json --patch %s -B app.py",
                scratch_path("src"), program(""), UMGUARD, *pythons(true, "ctypes"));

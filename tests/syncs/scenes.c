@@ -622,7 +622,8 @@ static void many_rounds(void)
     uint64_t value = 0;
     if (getenv("FULL_DISK"))
         setrlimit(RLIMIT_FSIZE, &(struct rlimit){1 << 20, 1 << 20});
-    for (long i = strtol(getenv("ROUNDS"), NULL, 10); i > 0; i--) {
+    const char *rounds = getenv("ROUNDS");
+    for (long i = rounds ? strtol(rounds, NULL, 10) : 1; i > 0; i--) {
         MIX(0, device);
         MUST(cuCtxSynchronize()); // the spare one of many
         MUST(cuMemcpyHtoDAsync(ADDRESS(device), &value, sizeof value, left));

@@ -48,10 +48,11 @@ def place_timed_code(text: str, folder: str) -> str:
 
     def in_cell(stack: "re.Match[str]") -> str:
         file, cell_number = stack[3], int(stack[4])
+        cell_line = linecache.getline(os.path.join(folder, file), cell_number)
         frames = ""
         for frame in stack[1].splitlines():
             start, _, number = frame.rpartition(":")
-            line, source = timed_line(linecache.getline(os.path.join(folder, file), cell_number), cell_number, int(number))
+            line, source = timed_line(cell_line, cell_number, int(number))
             places.setdefault(number, f"{file}:{line}")
             frames += f"{start.rpartition(' <timed ')[0]} {file}:{line}\n{line:9} | {source}\n"
         return frames

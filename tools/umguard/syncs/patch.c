@@ -138,7 +138,7 @@ static void patch_file(struct patch *patch, const char *path, json_t *rows)
             patch->deleted++;
         }
     }
-    if (patch->deleted > before) {
+    if (readable && patch->deleted > before) {
         if (file.python)
             fill_empty_blocks(&file, edits);
         // The program's last line of output may have come before, with no newline.
