@@ -2,9 +2,11 @@
 
 #include "shim/base/map.h"
 
-// Linux maps nothing below the first or beyond the second. Where kernels reach pageable memory, mmap starts far above
-// the third.
-enum { LOWEST_ADDRESS = 4096, ADDRESS_BITS = 56, BELOW_MAPPINGS_BITS = 44 };
+enum {
+    LOWEST_ADDRESS = 4096,    // Linux maps nothing below this
+    ADDRESS_BITS = 56,        // no address of a program's has more bits
+    BELOW_MAPPINGS_BITS = 44, // where kernels reach pageable memory, the addresses that mmap picks have more
+};
 
 static _Atomic uint64_t generation;
 
@@ -37,7 +39,8 @@ bool unwatched_by_copy(uintptr_t address)
 
 void unwatched_forget(void)
 {
-    generation++;
+    if (observing_order())
+        generation++;
 }
 
 // A kernel may have hundreds of words of arguments. To ask about each at every launch would change the program's pace.
@@ -52,7 +55,7 @@ bool unwatched_by_kernel(uintptr_t word)
         return false;
     uint64_t type = driver_pointer_attribute(word, DRV_POINTER_MEMORY_TYPE);
     bool unwatched = type ? type == DRV_MEMORY_HOST : kernels_reach_pageable_memory() && system_mapped(word);
-    // Any other number may become an address without umguard hearing of it.
+    // Do not remember a number that mmap may turn into an address, since umguard would not hear of that.
     if (!unwatched && (type || !kernels_reach_pageable_memory() || !(word >> BELOW_MAPPINGS_BITS)))
         atomic_store_explicit(slot, key, memory_order_relaxed);
     return unwatched;

@@ -16,8 +16,8 @@ enum entry_kind {
     ENTRY_EVENT,   // the first is EVENT_START, with the pid in `key`
     ENTRY_TEXT,    // `size` bytes fill the slots that follow: the name, or the stack in JSON, whose id is `key`
     ENTRY_DOUBT,   // `key` is an enum doubt
-    ENTRY_OPERAND, // the thread's next work is given the buffer, and surely writes `size` bytes of it. A profile says
-                   // only the first, once
+    ENTRY_OPERAND, // the thread's next work is given the buffer. For `syncs`, it surely writes `size` bytes of it. A
+                   // profile has only one such entry for a buffer
     ENTRY_UPLOAD,  // the work before it takes the buffer to the device
     ENTRY_CLOSED,  // the GPU has become active
     ENTRY_OPEN,    // the GPU has become idle

@@ -11,19 +11,13 @@ static const char *const sync_wrappers[] = {
 static const char *const plain_wrapper_paths[] = {
     "torch/cuda/*", "torch/accelerator/*", "libtorch*", "libc10*",         "c10/cuda/*",  "ATen/cuda/*",
     "cupy*/cuda/*", "numba*/cuda/*",       "pycuda/*",  "cuda/bindings/*", "cuda/core/*", NULL};
+static const char *const handle_makers[] = {"*Create", "*Create_v2", NULL};
 static const char *const timers[] = {"*Wtime*", "*Timer*", "timeit", NULL};
 static const char *const timed_waits[] = {"*wait_for*", "*wait_until*", "*sleep_until*", "*try_lock_*", NULL};
 
-static bool is_among(struct substring name, const char *const *globs)
-{
-    while (*globs && !glob_matches(*globs, name))
-        globs++;
-    return *globs;
-}
-
 static bool is_wrapper(const struct frame *frame)
 {
-    return frame->function && is_among(name_bare(frame->function), sync_wrappers);
+    return frame->function && globs_match(sync_wrappers, name_bare(frame->function));
 }
 
 const struct frame *inside_find_line(struct frames inside, bool python)
@@ -44,11 +38,8 @@ bool inside_only_syncs(struct frames inside)
     const struct frame *outermost = inside.count ? &inside.frame[inside.count - 1] : NULL;
     if (!outermost)
         return false;
-    const char *path = outermost->file ? outermost->file : outermost->module;
-    for (const char *const *glob = plain_wrapper_paths; path && *glob; glob++)
-        if (glob_matches_path(*glob, path))
-            return true;
-    return is_wrapper(outermost) && glob_matches("Kokkos::*", name_qualified(outermost->function));
+    return globs_match_path(plain_wrapper_paths, outermost->file ? outermost->file : outermost->module) ||
+           (is_wrapper(outermost) && glob_matches("Kokkos::*", name_qualified(outermost->function)));
 }
 
 // PyTorch's methods have bindings of this name, and each of its operators passes through at::_ops::NAME::call.
@@ -83,7 +74,7 @@ void inside_print_call(struct text *text, struct frames inside)
 bool inside_makes_handle(struct frames frames)
 {
     return frames.count && origin_of(frames.frame) == ORIGIN_CUDA_LIBRARY && frames.frame->function &&
-           is_among(name_bare(frames.frame->function), (const char *const[]){"*Create", "*Create_v2", NULL});
+           globs_match(handle_makers, name_bare(frames.frame->function));
 }
 
 bool inside_is_timer(struct frames inside)
@@ -92,9 +83,9 @@ bool inside_is_timer(struct frames inside)
     for (const struct frame *frame = inside.frame; frame != inside.frame + inside.count; frame++) {
         struct substring name = name_qualified(frame->function ? frame->function : "");
         if ((frame->python && glob_matches_path("timeit.py", frame->file)) ||
-            (frame == &inside.frame[inside.count - 1] && is_among(name, timers)))
+            (frame == &inside.frame[inside.count - 1] && globs_match(timers, name)))
             return true;
-        only_system &= origin_of(frame) == ORIGIN_SYSTEM && !is_among(name, timed_waits);
+        only_system &= origin_of(frame) == ORIGIN_SYSTEM && !globs_match(timed_waits, name);
     }
     return only_system;
 }

@@ -223,3 +223,18 @@ bool glob_matches_path(const char *glob, const char *path)
         path = slash + 1;
     }
 }
+
+bool globs_match(const char *const *globs, struct substring subject)
+{
+    while (*globs && !glob_matches(*globs, subject))
+        globs++;
+    return *globs;
+}
+
+bool globs_match_path(const char *const *globs, const char *path)
+{
+    for (; path && *globs; globs++)
+        if (glob_matches_path(*globs, path))
+            return true;
+    return false;
+}

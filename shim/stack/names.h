@@ -37,3 +37,7 @@ bool glob_matches_function(const char *glob, const char *function);
 
 // Whether `glob` matches a path, or a part of it that follows a '/'.
 bool glob_matches_path(const char *glob, const char *path);
+
+// The same for a list of globs that ends in NULL: whether any matches. `path` may be NULL.
+bool globs_match(const char *const *globs, struct substring subject);
+bool globs_match_path(const char *const *globs, const char *path);

@@ -52,20 +52,9 @@ static const char *const interpreter_functions[] = {"_Py*", "PyObject_*", "PyEva
 static const char *const interpreter_starters[] = {"__libc_start_*", "start_thread", "*clone", "*clone3", NULL};
 // clang-format on
 
-static bool path_is_among(const char *path, const char *const *globs)
-{
-    for (; path && *globs; globs++)
-        if (glob_matches_path(*globs, path))
-            return true;
-    return false;
-}
-
 static bool function_is_among(const char *function, const char *const *globs)
 {
-    for (; function && *globs; globs++)
-        if (glob_matches(*globs, name_qualified(function)))
-            return true;
-    return false;
+    return function && globs_match(globs, name_qualified(function));
 }
 
 // Whether torch.compile or Triton wrote the file. Inductor's cache can be anywhere too. It names a file "c" and a hash
@@ -76,34 +65,36 @@ static bool is_generated(const char *path)
     const char *name = path ? path_base(path) : "";
     return (name[0] == 'c' && strspn(name, "abcdefghijklmnopqrstuvwxyz234567") == INDUCTOR_NAME_LENGTH &&
             name[INDUCTOR_NAME_LENGTH] == '.') ||
-           path_is_among(path, triton_paths);
+           globs_match_path(triton_paths, path);
 }
 
 bool origin_is_openmp(const char *module)
 {
-    return path_is_among(module, openmp_modules);
+    return globs_match_path(openmp_modules, module);
 }
 
 enum origin origin_of(const struct frame *frame)
 {
     if (frame->python)
-        return path_is_among(frame->file, library_files) || is_generated(frame->file) ? ORIGIN_LIBRARY : ORIGIN_PROGRAM;
+        return globs_match_path(library_files, frame->file) || is_generated(frame->file) ? ORIGIN_LIBRARY
+                                                                                         : ORIGIN_PROGRAM;
     const char *module = frame->module ? path_base(frame->module) : NULL;
-    if (frame->own || path_is_among(frame->file, fortify_files))
+    if (frame->own || globs_match_path(fortify_files, frame->file))
         return ORIGIN_WRAPPER;
     if (frame->symbol && strstr(frame->symbol, "__device_stub_"))
         return ORIGIN_STUB;
     // The static runtime comes without debug information, so a function that has some is the program's.
-    if (path_is_among(module, runtime_modules) || path_is_among(frame->file, runtime_files) ||
+    if (globs_match_path(runtime_modules, module) || globs_match_path(runtime_files, frame->file) ||
         function_is_among(frame->function, runtime_internals) ||
         (!frame->file && function_is_among(frame->function, runtime_calls)))
         return ORIGIN_RUNTIME;
-    if (path_is_among(module, cuda_library_modules))
+    if (globs_match_path(cuda_library_modules, module))
         return ORIGIN_CUDA_LIBRARY;
-    if (path_is_among(module, system_modules) || origin_is_openmp(module) || path_is_among(frame->file, system_files))
+    if (globs_match_path(system_modules, module) || origin_is_openmp(module) ||
+        globs_match_path(system_files, frame->file))
         return ORIGIN_SYSTEM;
-    if ((!frame->executable && path_is_among(frame->module, library_modules)) || is_generated(frame->module) ||
-        is_generated(frame->file) || path_is_among(frame->file, library_files) ||
+    if ((!frame->executable && globs_match_path(library_modules, frame->module)) || is_generated(frame->module) ||
+        is_generated(frame->file) || globs_match_path(library_files, frame->file) ||
         function_is_among(frame->function, library_functions) ||
         (!frame->file && function_is_among(frame->function, standard_functions)))
         return ORIGIN_LIBRARY;
@@ -113,10 +104,10 @@ enum origin origin_of(const struct frame *frame)
 bool origin_is_interpreter(const struct frame *frame)
 {
     // The code that CPython's JIT makes lies in no module.
-    return !frame->python &&
-           (!frame->module || path_is_among(frame->module, interpreter_modules) ||
-            function_is_among(frame->function, interpreter_functions) ||
-            (path_is_among(frame->module, system_modules) && function_is_among(frame->function, interpreter_starters)));
+    return !frame->python && (!frame->module || globs_match_path(interpreter_modules, frame->module) ||
+                              function_is_among(frame->function, interpreter_functions) ||
+                              (globs_match_path(system_modules, frame->module) &&
+                               function_is_among(frame->function, interpreter_starters)));
 }
 
 bool origin_is_python_loop(const struct frame *frame)

@@ -12,3 +12,6 @@ void format_text(const struct format_input *input);
 void format_sarif(const struct format_input *input);
 void format_github(const struct format_input *input);
 void format_suppressions(const struct format_input *input);
+
+// A sentence such as "Seen 3 times in 2 processes." The caller frees it.
+char *format_frequency(const struct merged_site *site);

@@ -11,6 +11,7 @@
 #include "tools/umguard/report/format.h"
 #include "tools/umguard/report/source.h"
 #include "tools/umguard/report/uri.h"
+#include "tools/umguard/syncs/source_file.h"
 #include "tools/umguard/syncs/syncs.h"
 
 // A runner cuts a longer message.
@@ -32,17 +33,18 @@ static void put_escaped(const char *text, const char *special)
     }
 }
 
-// `file` is relative to the checkout, or NULL for an annotation on the whole run.
-static void annotate(const char *level, const char *file, json_int_t line, const char *title, const char *message)
+// `frame` may be NULL. Unless its file is in the checkout, the annotation is on the whole run.
+static void annotate(const char *level, struct sources *sources, const struct merged_frame *frame, const char *title,
+                     const char *message)
 {
     printf("::%s title=umguard%%3A ", level);
     put_escaped(title, ":,");
-    if (file) {
+    if (frame && source_is_below_root(sources, frame)) {
         fputs(",file=", stdout);
-        put_escaped(file, ":,");
+        put_escaped(uri_path_below(sources->root, source_path(sources, frame)), ":,");
+        if (frame->line > 0)
+            printf(",line=%lld", frame->line);
     }
-    if (file && line > 0)
-        printf(",line=%lld", line);
     fputs("::", stdout);
     put_escaped(message, "");
     putchar('\n');
@@ -52,33 +54,28 @@ static void annotate_site(struct sources *sources, const struct merged_site *sit
 {
     const struct merged_finding *finding = site->finding;
     const struct merged_frame *frame = source_choose_frame(sources, finding->stacks[PART_TOUCH], &finding->location);
-    bool in_checkout = frame && source_is_below_root(sources, frame);
     // The whole report if it fits, since a cut one would lose its fix.
     char *report =
         strlen(finding->text) < LONGEST_MESSAGE
             ? command_format("%s", finding->text)
             : command_format("%s\n%s.\n%s\nFix: %s\n", site->summary, finding->title, finding->cause, finding->fix);
-    char *message =
-        command_format("%sSeen %s%lld time%s in %zu process%s.", report, site->at_least ? "at least " : "", site->count,
-                       site->count == 1 ? "" : "s", site->processes, site->processes == 1 ? "" : "es");
-    annotate(site->standing == STANDING_ERROR ? "error" : "warning",
-             in_checkout ? uri_path_below(sources->root, source_path(sources, frame)) : NULL, frame ? frame->line : 0,
-             finding->title, message);
+    char *frequency = format_frequency(site);
+    char *message = command_format("%s%s", report, frequency);
+    annotate(site->standing == STANDING_ERROR ? "error" : "warning", sources, frame, finding->title, message);
+    free(frequency);
     free(message);
     free(report);
 }
 
 static void annotate_removable(struct sources *sources, const json_t *verdict)
 {
-    const char *colon = strrchr(text_in(verdict, "place"), ':');
-    struct merged_frame frame = {.file = text_in(verdict, "file")};
+    struct merged_frame frame = {.file = text_in(verdict, "file"),
+                                 .line = (json_int_t)(source_index_of(text_in(verdict, "place")) + 1)};
     char *message =
         command_format("The sync at %s can go, for the paths that were run: %s.%s", text_in(verdict, "place"),
                        text_in(verdict, "why") ? text_in(verdict, "why") : "nothing depends on it",
                        true_in(verdict, "before_clock") ? " But a timing may depend on it." : "");
-    annotate("notice",
-             source_is_below_root(sources, &frame) ? uri_path_below(sources->root, source_path(sources, &frame)) : NULL,
-             colon ? strtoll(colon + 1, NULL, 10) : 0, "removable sync", message);
+    annotate("notice", sources, &frame, "removable sync", message);
     free(message);
 }
 
@@ -88,16 +85,16 @@ void format_github(const struct format_input *input)
     struct sources sources = sources_start(input->source_root);
     // GitHub shows only a step's first few annotations of each level, so these come before the other warnings.
     if (merge->lost_coverage)
-        annotate("warning", NULL, 0, "lost coverage", "Some touches went unchecked.");
+        annotate("warning", &sources, NULL, "lost coverage", "Some touches went unchecked.");
     if (merge->cut_records)
-        annotate("warning", NULL, 0, "cut-off records", "Some records were cut off, and are left out.");
+        annotate("warning", &sources, NULL, "cut-off records", "Some records were cut off, and are left out.");
     for (size_t i = 0; i < merge->site_count && merge->sites[i].finding; i++)
         annotate_site(&sources, &merge->sites[i]);
 
     const char *message = NULL;
     const json_t *value = NULL;
     json_object_foreach(merge->notices, message, value)
-        annotate(json_is_true(value) ? "warning" : "notice", NULL, 0, "notice", message);
+        annotate(json_is_true(value) ? "warning" : "notice", &sources, NULL, "notice", message);
     size_t index = 0;
     json_array_foreach(merge->syncs, index, value)
         if (!merge->syncs_failed && !syncs_stays(text_in(value, "verdict")) && !text_in(value, "library_place"))

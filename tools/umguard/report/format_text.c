@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "tools/umguard/common/command.h"
 #include "tools/umguard/common/printable.h"
 #include "tools/umguard/report/format.h"
 #include "tools/umguard/syncs/syncs.h"
@@ -10,11 +11,18 @@ static const char *plural(json_int_t count, const char *ending)
     return count == 1 ? "" : ending;
 }
 
+char *format_frequency(const struct merged_site *site)
+{
+    return command_format("Seen %s%lld time%s in %zu process%s.", site->at_least ? "at least " : "", site->count,
+                          plural(site->count, "s"), site->processes, plural((json_int_t)site->processes, "es"));
+}
+
 static void print_report(const struct merged_site *site)
 {
     printable_put_lines("", site->finding->text);
-    printf("Seen %s%lld time%s in %zu process%s.\n\n", site->at_least ? "at least " : "", site->count,
-           plural(site->count, "s"), site->processes, plural((json_int_t)site->processes, "es"));
+    char *frequency = format_frequency(site);
+    printf("%s\n\n", frequency);
+    free(frequency);
 }
 
 static void print_table(const struct merge *merge, enum standing standing)

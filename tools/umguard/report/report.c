@@ -23,11 +23,12 @@ static void format_patch(const struct format_input *input)
 static const struct format {
     const char *name;
     void (*print)(const struct format_input *input);
-} formats[] = {{"text", format_text},
-               {"sarif", format_sarif},
-               {"github", format_github},
-               {"suppressions", format_suppressions},
-               {"patch", format_patch}};
+    const char *source_root; // the default; NULL for the top of the git checkout
+} formats[] = {{"text", format_text, NULL},
+               {"sarif", format_sarif, "."},
+               {"github", format_github, NULL},
+               {"suppressions", format_suppressions, NULL},
+               {"patch", format_patch, NULL}};
 
 static void print_help(void)
 {
@@ -39,9 +40,8 @@ static void print_help(void)
         "      Text for people, SARIF 2.1.0 for code scanning, annotations for GitHub Actions, a file of suppressions\n"
         "      that hides these sites, or a diff that deletes the syncs which every run could do without.\n"
         "  --source-root=FOLDER\n"
-        "      Files under this folder are named by relative paths. The default is the working directory for SARIF, "
-        "and\n"
-        "      the top of its git checkout for annotations and the diff.");
+        "      Files under this folder are named by relative paths. The default is the working directory for SARIF,\n"
+        "      and the top of its git checkout for annotations and the diff.");
 }
 
 static const struct format *find_format(const char *name)
@@ -107,7 +107,7 @@ int report_main(int argc, char **argv)
     for (int i = optind; i < argc; i++)
         read_file_or_folder(&merge, argv[i]);
     merge_finish(&merge);
-    char *root = uri_source_root(source_root || format->print != format_sarif ? source_root : ".");
+    char *root = uri_source_root(source_root ? source_root : format->source_root);
     format->print(&(struct format_input){.merge = &merge, .source_root = root});
     free(root);
     merge_free(&merge);

@@ -5,10 +5,11 @@
 // slash at the end, so the top folder is "". A relative path is taken to start at `base`, itself canonical.
 char *uri_canonical_path(const char *base, const char *path);
 
-// Its canonical path. Ends the command if it has none.
+// The working folder's canonical path. Ends the command if it has none.
 char *uri_working_folder(void);
 
-// The canonical path of `folder`. For NULL, that of the git checkout which holds the working folder, or else of that.
+// The canonical path of `folder`. NULL stands for the top of the git checkout that holds the working folder, or for the
+// working folder itself if it is in no checkout.
 char *uri_source_root(const char *folder);
 
 // The canonical path of a frame's source file. A relative one starts at a build folder that the frame does not name, so

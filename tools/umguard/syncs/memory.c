@@ -4,16 +4,16 @@
 #include "tools/umguard/syncs/replay.h"
 #include "tools/umguard/syncs/torch.h"
 
-// Operations in one lane that were given some memory: those since a touch last found them all complete, or else the
-// last one that a touch found complete.
+// The operations in one lane that were given some memory. A touch that finds them all complete reduces them to the last
+// one, which is kept apart from later operations.
 struct use {
     struct lane *lane;
     uint64_t first;
     struct step last;
-    bool touched;   // it is of the second kind
-    bool by_copy;   // one of them is no kernel
+    bool touched;   // a touch has reduced it
+    bool by_copy;   // one of the operations is a copy or a fill
     bool replaces;  // the last operation writes every byte
-    int32_t thread; // that queued them all, and for the second kind also waited for it and touched; else 0
+    int32_t thread; // that queued them all, or else 0. Once touched, it is 0 unless that thread also synced and touched
 };
 
 // Memory whose touches cannot be told apart: a managed buffer, or pinned buffers that share pages.

@@ -158,12 +158,13 @@ void needs_require(struct process *process, struct lane *lane, struct step step,
 // What this thread does now depends on all the work that any thread has waited for.
 void needs_require_all(struct process *process, enum cause cause, const char *access);
 
-// Keeps the other threads' syncs of the lane, since one of them may have told this thread that the work is complete,
-// and this thread's own latest syncs of their work.
+// Keeps the other threads' syncs of the lane, since one of those threads may have told this one that the work is
+// complete. Also keeps this thread's latest sync of any work that they queued there.
 void needs_hand_over(struct process *process, const struct lane *lane, const char *access);
 
 // A touch opens its pages, so other threads' touches go unseen. Keeps each sync that completed work from `first` to
-// `last`, since those touches may depend on it. `informed` is 0, or a thread whose syncs have been seen to already.
+// `last`, since those touches may depend on it. It passes over the syncs of the thread `informed`, whose own
+// earlier touch has kept the one that matters; 0 passes over none.
 void needs_hidden_touch(struct process *process, const struct lane *lane, uint64_t first, struct step last,
                         int32_t informed, const char *access);
 
