@@ -12,7 +12,9 @@ static const char *place_in(const char *name, const char *mark)
     return line_of(format("../../syncs/%s", name), mark) + strlen("../../syncs/");
 }
 
-#define PLACE(mark) place_in("scenes.c", mark)
+#define PLACE(mark) place_in("tables.c", mark)
+#define TABLES build_path("tests/syncs/tables")
+#define SCENES build_path("tests/syncs/scenes")
 
 // What follows the place in its line of a table.
 static const char *row(const char *table, const char *place)
@@ -34,12 +36,17 @@ static void expect_row(const char *table, const char *place, const char *verdict
     regfree(&pattern);
 }
 
-static struct examined scene(const char *name, const char *setting)
+static struct examined scene_of(const char *program, const char *name, const char *setting)
 {
     struct examined examined =
-        examine((struct process){.argv = ARGS(SCENES, name), .device = test_device(), .env = ARGS(setting)}, NULL);
+        examine((struct process){.argv = ARGS(program, name), .device = test_device(), .env = ARGS(setting)}, NULL);
     EXPECT_STATUS(examined.outcome, 0);
     return examined;
+}
+
+static struct examined scene(const char *name, const char *setting)
+{
+    return scene_of(TABLES, name, setting);
 }
 
 static const char *late_sync_alone(void)
@@ -86,13 +93,13 @@ Test(table, names_python_lines)
 
 Test(table, names_the_sync_that_does_a_spare_ones_job)
 {
-    const char *table = scene("three_in_a_row", NULL).outcome.err;
+    const char *table = scene_of(SCENES, "three_in_a_row", NULL).outcome.err;
     cr_expect_eq(count_of(table, " does its job\n"), 2, "%s", table);
 }
 
 Test(table, tells_needed_from_cannot_tell)
 {
-    const char *table = scene("pinned_memory", NULL).outcome.err;
+    const char *table = scene_of(SCENES, "pinned_memory", NULL).outcome.err;
     cr_expect(count_of(table, "  needed  ") == 2 && count_of(table, "  cannot tell  ") == 1, "%s", table);
 }
 
@@ -179,7 +186,7 @@ Test(table, the_example_keeps_one_sync_of_four)
 Test(command, every_process_of_the_run_counts)
 {
     struct examined examined = examine(
-        (struct process){.argv = ARGS("sh", "-c", "\"$0\" branches; READ_EARLY=1 \"$0\" branches; exit 3", SCENES),
+        (struct process){.argv = ARGS("sh", "-c", "\"$0\" branches; READ_EARLY=1 \"$0\" branches; exit 3", TABLES),
                          .device = test_device()},
         NULL);
     EXPECT_STATUS(examined.outcome, 3);
@@ -205,7 +212,7 @@ Test(command, a_full_temporary_folder_is_said)
 {
     const char *script = "FULL_DISK=1 ROUNDS=9000 \"$0\" many_rounds; \"$0\" branches";
     struct examined examined =
-        examine((struct process){.argv = ARGS("sh", "-c", script, SCENES), .device = test_device()}, NULL);
+        examine((struct process){.argv = ARGS("sh", "-c", script, TABLES), .device = test_device()}, NULL);
     EXPECT_STATUS(examined.outcome, 0);
     EXPECT_IN(examined.outcome.err, "File too large. Set TMPDIR to a folder with more room");
     EXPECT_NOT_IN(examined.outcome.err, "removable");
@@ -214,7 +221,7 @@ Test(command, a_full_temporary_folder_is_said)
 
 Test(command, a_programs_name_is_escaped)
 {
-    const char *name = scratch_file("red\033[31m\xff", format("#!/bin/sh\n%s branches\nexit 1\n", SCENES));
+    const char *name = scratch_file("red\033[31m\xff", format("#!/bin/sh\n%s branches\nexit 1\n", TABLES));
     SHELL("chmod +x \"$1\"", name);
     struct examined examined = examine((struct process){.argv = ARGS(name), .device = test_device()}, NULL);
     EXPECT_IN(examined.outcome.err, "red\\x1b[31m\\xff' failed");
@@ -233,7 +240,7 @@ Test(command, the_json_path_takes_patterns)
 Test(command, options_that_hide_touches_let_no_sync_go)
 {
     for (const char *const *option = ARGS("eager=1", "watch=pinned"); *option; option++) {
-        const char *const *argv = ARGS("env", format("UMGUARD_OPTIONS=watch=all,%s", *option), SCENES, "branches");
+        const char *const *argv = ARGS("env", format("UMGUARD_OPTIONS=watch=all,%s", *option), TABLES, "branches");
         const char *table = examine((struct process){.argv = argv, .device = test_device()}, NULL).outcome.err;
         expect_row(table, PLACE("the spare sync"), "cannot tell", 1, "device sync: cannot tell.*");
         EXPECT_NOT_IN(table, "removable");
@@ -245,7 +252,7 @@ Test(command, leaves_no_journal_and_writes_none_unless_asked)
     const char *folder = scratch_path("temporary");
     SHELL("mkdir \"$1\"", folder);
     scene("branches", format("TMPDIR=%s", folder));
-    struct outcome guarded = process_run(&(struct process){.argv = ARGS(SCENES, "branches"),
+    struct outcome guarded = process_run(&(struct process){.argv = ARGS(TABLES, "branches"),
                                                            .device = test_device(),
                                                            .options = "watch=all",
                                                            .env = ARGS(format("TMPDIR=%s", folder))});
@@ -257,7 +264,7 @@ Test(command, leaves_no_journal_and_writes_none_unless_asked)
 // A sync that it adds on a limited device would make those that it needs on a full one look removable.
 Test(command, portable_code_is_told_of_the_real_device)
 {
-    struct process process = {.argv = ARGS(SCENES, "portable_code"), .device = "full"};
+    struct process process = {.argv = ARGS(TABLES, "portable_code"), .device = "full"};
     EXPECT_IN(examine(process, NULL).outcome.out, "concurrent 1");
     process.env = ARGS("UMGUARD_OPTIONS=present=limited");
     EXPECT_IN(examine(process, NULL).outcome.out, "concurrent 0");

@@ -3,8 +3,6 @@
 
 #include "tests/command/command.h"
 
-#define SCENES build_path("tests/syncs/scenes")
-
 struct examined {
     struct outcome outcome;
     const char *path; // of the JSON

@@ -1,19 +1,13 @@
-// Usage: handovers NAME. Scenes, as in scenes.c, that hand a frame or memory to or from another API. They run on the
+// Usage: handovers NAME. Scenes, as in stage.h, that hand a frame or memory to or from another API. They run on the
 // simulated driver alone, which takes any value for an object of EGL or OpenGL.
 #include <interop.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "tests/syncs/gpu.h"
+#include "tests/syncs/stage.h"
 
-#define MIX(stream, to) LAUNCH(gpu_mix, stream, to, to)
 #define EGL_OBJECT ((void *)1)
 
 enum { FRAMES = 3, GL_BUFFER = 1 };
-
-static uint64_t *device;
-static CUstream left, right; // neither is ordered with any other
 
 static uint64_t *pixels_of(CUgraphicsResource resource)
 {
@@ -196,12 +190,7 @@ static void ends_of_foreign_objects(void)
 
 int main(int argc, char **argv)
 {
-    static const struct {
-        const char *name;
-        void (*play)(void);
-    } scenes[] = {
-    // clang-format off
-#define SCENE(name) {#name, name}
+    static const struct scene scenes[] = {
         SCENE(image_for_each_frame),
         SCENE(image_registered_once),
         SCENE(image_through_the_runtime),
@@ -213,18 +202,11 @@ int main(int argc, char **argv)
         SCENE(consumer_in_two_streams),
         SCENE(producer),
         SCENE(ends_of_foreign_objects),
-        // clang-format on
+        {0},
     };
     gpu_start();
     device = gpu_device(sizeof *device);
     left = gpu_stream(CU_STREAM_NON_BLOCKING);
     right = gpu_stream(CU_STREAM_NON_BLOCKING);
-    for (size_t i = 0; argc == 2 && i < sizeof scenes / sizeof *scenes; i++) {
-        if (strcmp(argv[1], scenes[i].name) == 0) {
-            scenes[i].play();
-            return 0;
-        }
-    }
-    fputs("usage: handovers NAME\n", stderr);
-    return 2;
+    return stage_play(scenes, argc, argv);
 }

@@ -1,32 +1,11 @@
-// Usage: scenes NAME. Each scene is a small program, and each sync in it ends in a comment with its right verdict:
-//
-//   needed REASON [+N]   N lines from here is the access that depends on it
-//   unsure REASON [+N]   the same, where umguard cannot tell
-//   , stream legacy|-N   a sync of that stream, or of the one that is used N lines from here, would do
-//   , clock              a timing may depend on it
-#include <dlfcn.h>
-#include <pthread.h>
-#include <semaphore.h>
+// Usage: scenes NAME. Programs with one thread. stage.h says what the comments on their syncs mean.
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "tests/syncs/gpu.h"
-
-enum { SIZE = 64 << 10 };
-
-#define MIX(stream, to) LAUNCH(gpu_mix, stream, to, to)
-#define LAUNCH_FOR(milliseconds) LAUNCH(gpu_linger, 0, (void *)(milliseconds), NULL)
-#define READ(pointer) ((void)*(volatile uint64_t *)(pointer))
-
-static uint64_t *managed, *pinned, *device;
-static CUstream left, right; // neither is ordered with any other
-static sem_t ready;
+#include "tests/syncs/stage.h"
 
 static void after_every_launch(void)
 {
@@ -206,253 +185,6 @@ static void touch_behind_a_callback(void)
     READ(managed);
 }
 
-static void *read_when_ready(void *unused)
-{
-    sem_wait(&ready);
-    READ(managed);
-    return unused;
-}
-
-static void another_thread_reads(void)
-{
-    pthread_t thread;
-    pthread_create(&thread, NULL, read_when_ready, NULL);
-    MIX(left, managed);
-    MUST(cuStreamSynchronize(left)); // removable
-    MIX(left, managed);
-    MUST(cuStreamSynchronize(left)); // unsure thread -11
-    sem_post(&ready);
-    pthread_join(thread, NULL);
-}
-
-static void *launch_when_ready(void *unused)
-{
-    gpu_start();
-    sem_wait(&ready);
-    MIX(right, device);
-    return unused;
-}
-
-static void another_thread_launches(void)
-{
-    pthread_t thread;
-    pthread_create(&thread, NULL, launch_when_ready, NULL);
-    MIX(left, device);
-    MUST(cuStreamSynchronize(left)); // unsure thread -9
-    sem_post(&ready);
-    pthread_join(thread, NULL);
-    MUST(cuCtxSynchronize()); // needed exit
-}
-
-static sem_t done;
-
-static void *launch_on_request(void *stream)
-{
-    gpu_start();
-    for (;; sem_post(&done)) {
-        sem_wait(&ready);
-        MIX(stream, device);
-    }
-    return NULL;
-}
-
-static void start_launcher(CUstream stream)
-{
-    pthread_t thread;
-    sem_init(&done, 0, 0);
-    pthread_create(&thread, NULL, launch_on_request, stream);
-}
-
-static void launch_there(void)
-{
-    sem_post(&ready);
-    sem_wait(&done);
-}
-
-// As PyTorch's backward() does.
-static void another_thread_shares_the_stream(void)
-{
-    uint64_t value;
-    start_launcher(0);
-    for (int i = 0; i < 5; i++) {
-        MIX(0, device);
-        MUST(cuCtxSynchronize()); // removable
-        launch_there();
-        MUST(cuCtxSynchronize()); // removable
-    }
-    MUST(cuMemcpyDtoH(&value, ADDRESS(device), sizeof value));
-}
-
-// As a training loop that calls item() now and then.
-static void scalars_are_read_beside_another_thread(void)
-{
-    uint64_t *scalar = gpu_pinned(sizeof *scalar);
-    start_launcher(0);
-    for (int i = 0; i < 9; i++) {
-        launch_there();
-        MUST(cuCtxSynchronize()); // removable
-        if (i % 4)
-            continue;
-        MUST(cuMemcpyDtoHAsync(scalar, ADDRESS(device), sizeof *scalar, 0));
-        MUST(cuStreamSynchronize(0)); // needed pinned +1
-        READ(scalar);
-    }
-}
-
-// The first sync has covered the other thread's work, but in another run it may come too early.
-static void only_the_latest_sync_is_sure(void)
-{
-    uint64_t value;
-    start_launcher(0);
-    launch_there();
-    MUST(cuMemcpyDtoH(&value, ADDRESS(device), sizeof value));
-    MUST(cuCtxSynchronize()); // needed exit
-}
-
-static void *launch_and_post(void *unused)
-{
-    gpu_start();
-    MIX(left, managed);
-    sem_post(&ready);
-    return unused;
-}
-
-static void sync_after_the_join_stays(void)
-{
-    pthread_t thread;
-    pthread_create(&thread, NULL, launch_and_post, NULL);
-    sem_wait(&ready);
-    MUST(cuCtxSynchronize()); // removable
-    pthread_join(thread, NULL);
-    MUST(cuCtxSynchronize()); // needed managed +1, stream -12
-    READ(managed);
-}
-
-static void call_library(const char *name, uint64_t *memory)
-{
-    int (*call)(uint64_t *) = dlsym(dlopen("$ORIGIN/libcudnn_mock.so", RTLD_NOW), name);
-    MUST(call(memory));
-}
-
-// The library's own stream, which it fills once, is never ordered with the program's.
-static void stream_of_a_cuda_library(void)
-{
-    uint64_t value;
-    call_library("cudnnCreate", gpu_device(SIZE));
-    MUST(cuCtxSynchronize()); // removable
-    MIX(0, device);
-    MUST(cuMemcpyDtoH(&value, ADDRESS(device), sizeof value));
-    MUST(cuMemFree(ADDRESS(device)));
-}
-
-static void library_works_in_its_own_stream(void)
-{
-    call_library("cudnnCreate", gpu_device(SIZE));
-    MIX(0, device);
-    MUST(cuStreamSynchronize(0)); // needed order -18
-    call_library("cudnnTransform", device);
-}
-
-static void *read_pinned_when_ready(void *unused)
-{
-    sem_wait(&ready);
-    READ(pinned);
-    return unused;
-}
-
-// The reader may have been told after the first sync, and be slow.
-static void another_thread_reads_after_any_kernel(void)
-{
-    pthread_t thread;
-    pthread_create(&thread, NULL, read_pinned_when_ready, NULL);
-    MIX(left, device);
-    MUST(cuStreamSynchronize(left)); // unsure thread -10
-    MIX(left, device);
-    MUST(cuStreamSynchronize(left)); // unsure thread -12
-    sem_post(&ready);
-    pthread_join(thread, NULL);
-}
-
-// The download leaves bytes that the kernel may have written, for a thread whose touch is hidden.
-static void part_of_a_small_buffer_is_read(void)
-{
-    uint64_t *pair = gpu_pinned(2 * sizeof *pair);
-    start_launcher(0);
-    MIX(0, device);
-    MUST(cuCtxSynchronize()); // unsure thread +3
-    MUST(cuMemcpyDtoHAsync(pair, ADDRESS(device), sizeof *pair, 0));
-    MUST(cuStreamSynchronize(0)); // needed pinned +1
-    READ(pair);
-}
-
-static void *download_and_post(void *unused)
-{
-    gpu_start();
-    MUST(cuMemcpyDtoHAsync(pinned + 1, ADDRESS(device), sizeof *pinned, left));
-    sem_post(&ready);
-    pause();
-    return unused;
-}
-
-// The first touch is not of the other thread's download, so only the later sync is sure to cover that.
-static void touch_beside_another_threads_download(void)
-{
-    pthread_t thread;
-    pthread_create(&thread, NULL, download_and_post, NULL);
-    sem_wait(&ready);
-    MUST(cuStreamSynchronize(left)); // needed pinned +1
-    READ(pinned);
-    MUST(cuStreamSynchronize(left)); // needed pinned +1
-    READ(pinned + 1);
-}
-
-// Named as in PyTorch.
-static void CachingHostAllocator_query(CUevent event)
-{
-    while (cuEventQuery(event) == CUDA_ERROR_NOT_READY)
-        continue;
-}
-
-static void pytorch_pins_each_batch(void)
-{
-    CUevent event = gpu_event();
-    uint64_t value;
-    start_launcher(0);
-    for (int i = 0; i < 5; i++) {
-        call_library("pin_memory", pinned);
-        MUST(cuMemcpyHtoDAsync(ADDRESS(device), pinned, SIZE, 0));
-        MUST(cuEventRecord(event, 0));
-        launch_there();
-        MUST(cuCtxSynchronize()); // removable
-        CachingHostAllocator_query(event);
-    }
-    call_library("pin_memory", pinned);
-    MIX(0, pinned);
-    MUST(cuEventRecord(event, 0));
-    MUST(cuStreamSynchronize(0)); // needed pinned -98
-    CachingHostAllocator_query(event);
-    call_library("pin_memory", pinned);
-    MUST(cuMemcpyDtoH(&value, ADDRESS(device), sizeof value));
-}
-
-static void *launch_and_sync(void *unused)
-{
-    gpu_start();
-    MIX(0, device);
-    MUST(cuCtxSynchronize()); // the worker's sync
-    return unused;
-}
-
-static void timed_worker(void)
-{
-    pthread_t thread;
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    pthread_create(&thread, NULL, launch_and_sync, NULL);
-    pthread_join(thread, NULL);
-    clock_gettime(CLOCK_MONOTONIC, &now);
-}
-
 static void read_clock(int number)
 {
     (void)number;
@@ -579,90 +311,9 @@ static void race(void)
     READ(managed);
 }
 
-// ---- These are for command_test.c, which finds their lines by the comments. ----
-
-static void fence(void)
-{
-    MUST(cuCtxSynchronize()); // the fence
-}
-
-static void checked_fence(void)
-{
-    fence();
-}
-
-static void fences(void)
-{
-    MIX(0, managed);
-    checked_fence(); // the first caller
-    if (getenv("READ_EARLY"))
-        READ(managed);
-    MIX(0, managed);
-    checked_fence(); // the second caller
-    MIX(0, managed);
-    checked_fence();
-    READ(managed);
-}
-
-static void idle_times(void)
-{
-    for (int i = 0; i < 3; i++) {
-        LAUNCH_FOR(60);
-        MUST(cuCtxSynchronize()); // the long wait
-        LAUNCH_FOR(20);
-        MUST(cuCtxSynchronize()); // the wait before the host's work
-        usleep(40 * 1000);
-    }
-    MIX(0, managed);
-    MUST(cuCtxSynchronize());
-}
-
-static void many_rounds(void)
-{
-    uint64_t value = 0;
-    if (getenv("FULL_DISK"))
-        setrlimit(RLIMIT_FSIZE, &(struct rlimit){1 << 20, 1 << 20});
-    const char *rounds = getenv("ROUNDS");
-    for (long i = rounds ? strtol(rounds, NULL, 10) : 1; i > 0; i--) {
-        MIX(0, device);
-        MUST(cuCtxSynchronize()); // the spare one of many
-        MUST(cuMemcpyHtoDAsync(ADDRESS(device), &value, sizeof value, left));
-        MUST(cuStreamSynchronize(left));
-    }
-}
-
-static void portable_code(void)
-{
-    int concurrent;
-    MUST(cuDeviceGetAttribute(&concurrent, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, 0));
-    printf("concurrent %d\n", concurrent);
-}
-
-static void branches(void)
-{
-    MIX(left, managed);
-    MUST(cuCtxSynchronize()); // the early sync
-    if (getenv("READ_EARLY"))
-        READ(managed);
-    MIX(left, managed);
-    MUST(cuCtxSynchronize()); // the spare sync
-    MIX(left, managed);       // the last launch
-    if (getenv("SECOND_STREAM"))
-        MIX(right, device);
-    MUST(cuCtxSynchronize()); // the late sync
-    READ(managed);            // the late read
-}
-
 int main(int argc, char **argv)
 {
-#define SCENE(name) \
-    {               \
-#name, name \
-    }
-    static const struct {
-        const char *name;
-        void (*play)(void);
-    } scenes[] = {
+    static const struct scene scenes[] = {
         SCENE(after_every_launch),
         SCENE(three_in_a_row),
         SCENE(memory_that_the_kernel_never_uses),
@@ -679,20 +330,7 @@ int main(int argc, char **argv)
         SCENE(frees),
         SCENE(callback),
         SCENE(touch_behind_a_callback),
-        SCENE(another_thread_reads),
-        SCENE(another_thread_launches),
-        SCENE(another_thread_shares_the_stream),
-        SCENE(scalars_are_read_beside_another_thread),
-        SCENE(only_the_latest_sync_is_sure),
-        SCENE(sync_after_the_join_stays),
-        SCENE(stream_of_a_cuda_library),
-        SCENE(library_works_in_its_own_stream),
-        SCENE(another_thread_reads_after_any_kernel),
-        SCENE(part_of_a_small_buffer_is_read),
-        SCENE(touch_beside_another_threads_download),
         SCENE(clock_is_read_on_a_small_stack),
-        SCENE(timed_worker),
-        SCENE(pytorch_pins_each_batch),
         SCENE(another_process),
         SCENE(shared_mapping),
         SCENE(timing),
@@ -702,25 +340,8 @@ int main(int argc, char **argv)
         SCENE(graph),
         SCENE(failing_kernel),
         SCENE(race),
-        SCENE(fences),
-        SCENE(portable_code),
-        SCENE(branches),
-        SCENE(idle_times),
-        SCENE(many_rounds),
+        {0},
     };
-    gpu_start();
-    managed = gpu_managed(SIZE, CU_MEM_ATTACH_GLOBAL);
-    pinned = gpu_pinned(SIZE);
-    device = gpu_device(SIZE);
-    left = gpu_stream(CU_STREAM_NON_BLOCKING);
-    right = gpu_stream(CU_STREAM_NON_BLOCKING);
-    sem_init(&ready, 0, 0);
-    for (size_t i = 0; argc == 2 && i < sizeof scenes / sizeof *scenes; i++) {
-        if (strcmp(argv[1], scenes[i].name) == 0) {
-            scenes[i].play();
-            return 0;
-        }
-    }
-    fputs("usage: scenes NAME\n", stderr);
-    return 2;
+    stage_set();
+    return stage_play(scenes, argc, argv);
 }

@@ -1,4 +1,5 @@
-// Holds the verdicts on each scene equal to the comments in scenes.c and handovers.c, on every device and gate.
+// Holds the verdicts on each scene equal to the comments in scenes.c, threads.c and handovers.c, on every device and
+// gate.
 #include <stdlib.h>
 
 #include "tests/syncs/examine.h"
@@ -63,6 +64,12 @@ static void expect_everywhere(const char *program, const char *scene, int status
         expect_everywhere("scenes", #name, 0); \
     }
 
+#define THREADS(name)                           \
+    Test(threads, name)                         \
+    {                                           \
+        expect_everywhere("threads", #name, 0); \
+    }
+
 #define HANDOVER(name)                            \
     Test(handovers, name)                         \
     {                                             \
@@ -87,19 +94,7 @@ SCENE(order_through_the_legacy_stream)
 SCENE(frees)
 SCENE(callback)
 SCENE(touch_behind_a_callback)
-SCENE(another_thread_reads)
-SCENE(another_thread_launches)
-SCENE(another_thread_shares_the_stream)
-SCENE(scalars_are_read_beside_another_thread)
-SCENE(only_the_latest_sync_is_sure)
-SCENE(sync_after_the_join_stays)
-SCENE(stream_of_a_cuda_library)
-SCENE(library_works_in_its_own_stream)
-SCENE(another_thread_reads_after_any_kernel)
-SCENE(part_of_a_small_buffer_is_read)
-SCENE(touch_beside_another_threads_download)
 SCENE(clock_is_read_on_a_small_stack)
-SCENE(pytorch_pins_each_batch)
 SCENE(another_process)
 SCENE(shared_mapping)
 SCENE(timing)
@@ -107,6 +102,19 @@ SCENE(timed_loop)
 SCENE(loop_before_a_timing)
 SCENE(polling)
 SCENE(graph)
+
+THREADS(another_thread_reads)
+THREADS(another_thread_launches)
+THREADS(another_thread_shares_the_stream)
+THREADS(scalars_are_read_beside_another_thread)
+THREADS(only_the_latest_sync_is_sure)
+THREADS(sync_after_the_join_stays)
+THREADS(stream_of_a_cuda_library)
+THREADS(library_works_in_its_own_stream)
+THREADS(another_thread_reads_after_any_kernel)
+THREADS(part_of_a_small_buffer_is_read)
+THREADS(touch_beside_another_threads_download)
+THREADS(pytorch_pins_each_batch)
 
 HANDOVER(image_for_each_frame)
 HANDOVER(image_registered_once)
